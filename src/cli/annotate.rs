@@ -1,0 +1,146 @@
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+
+use super::progress::Progress;
+use super::{Engine, grouped, open_input, say, warn};
+use crate::dataflow::{self, Hosts, Job, Outcome, Report, Shard};
+use crate::error::Result;
+use crate::storage::Location;
+
+const EXAMPLES: &str = "\
+Examples:
+  entiflow annotate captions_val2017.json instances_val2017.json -o out
+  entiflow annotate 'scenes/*.parquet' -o s3://bucket/out --shard 3/16
+  entiflow annotate scenes.jsonl.zst -o /shared/out --hosts hosts.txt --process 0
+  entiflow annotate flickr30k/test.txt -o out --pipeline flickr30k
+
+Running the same command again resumes it.";
+
+/// Annotate captions and boxes, and write a scene table in Parquet
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Annotate {
+    /// COCO's captions and instances files, scene tables (files, folders or globs), or a Flickr30k Entities folder
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<String>,
+    /// The output folder, on a disk or at s3://
+    #[arg(short, long, value_name = "OUT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    output: String,
+    #[command(flatten)]
+    engine: Engine,
+    /// Worker threads in this process [default: one a core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    workers: Option<u16>,
+    /// Run as a cluster: a file with a host:port a line
+    #[arg(long, value_name = "FILE", requires = "process")]
+    hosts: Option<PathBuf>,
+    /// This process's line of the hosts file, from 0
+    #[arg(long, value_name = "I", requires = "hosts")]
+    process: Option<usize>,
+    /// Do only share I of N, from 0, for job arrays that write to one folder
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Read only the input's first N rows
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroU64>,
+    /// Stop once more than N rows are rejected [default: 1% of the rows, or 10 if that is more]
+    #[arg(long, value_name = "N")]
+    max_rejects: Option<u64>,
+    /// Start again, in place of the run that OUT holds
+    #[arg(long)]
+    overwrite: bool,
+}
+
+impl Annotate {
+    pub fn run(self) -> Result<()> {
+        let (started, pipeline) = (Instant::now(), self.engine.pipeline()?);
+        pipeline.require_consistent()?;
+        let hosts =
+            self.hosts.as_deref().zip(self.process).map(|(path, process)| Hosts::read(path, process)).transpose()?;
+        let (device, model, output) =
+            (self.engine.device.resolve()?, self.engine.model(&pipeline)?, Location::parse(&self.output)?);
+        let mut input = open_input(&self.inputs, &pipeline.columns, false)?;
+        self.limit.map_or(Ok(()), |rows| input.limit(rows.get()))?;
+        let job = Job {
+            input,
+            output: output.clone(),
+            pipeline,
+            model,
+            device,
+            workers: self
+                .workers
+                .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from),
+            shard: self.shard.unwrap_or(Shard::WHOLE),
+            hosts,
+            max_rejects: self.max_rejects,
+            overwrite: self.overwrite,
+            #[cfg(test)]
+            panic_at_unit: None,
+        };
+        let mut progress = Progress::default();
+        let outcome = dataflow::run(job, &mut |done, expected| progress.show(done, expected));
+        drop(progress);
+
+        let Outcome { rows, already_done, report } = outcome?;
+        let seconds = started.elapsed().as_secs_f64();
+        warn_of_faults(&report, &output);
+        say(&match already_done {
+            true => "already done".to_owned(),
+            false => format!(
+                "annotated {} images on {device} in {seconds:.1} s, {} a second",
+                grouped(rows),
+                grouped((rows as f64 / seconds) as u64)
+            ),
+        });
+        say(&contents(&report, &output));
+        Ok(())
+    }
+}
+
+pub(super) fn contents(report: &Report, output: &Location) -> String {
+    let counts = &report.counts;
+    let [rows, mentions, entities, links, subsets] =
+        [counts.rows_out, counts.mentions, counts.entities, counts.links, counts.relations].map(grouped);
+    let parts = if report.is_complete() {
+        String::new()
+    } else {
+        format!(", in {} of {} parts so far", report.parts_done, report.parts)
+    };
+    format!(
+        "{} holds {rows} images{parts}: {mentions} mentions, {entities} entities, {links} links, {subsets} subsets",
+        output.join("scenes")
+    )
+}
+
+pub(super) fn warn_of_faults(report: &Report, output: &Location) {
+    let counts = &report.counts;
+    if let Some(first) = &report.first_reject {
+        let list = if report.is_complete() {
+            format!(", as {} lists", output.join("_run/rejects.jsonl"))
+        } else {
+            String::new()
+        };
+        warn(&format!("{} rows were rejected{list}. The first is {first}", grouped(counts.rejects)));
+    }
+    if let Some(id) = report.repeated_image_ids.first() {
+        warn(&format!(
+            "{} rows repeat an earlier row's image_id, such as {id}; all are kept",
+            grouped(report.repeated_rows)
+        ));
+    }
+    if counts.unusable_regions > 0 {
+        warn(&format!(
+            "{} boxes lack a number or have no area in the picture, and so get no link",
+            grouped(counts.unusable_regions)
+        ));
+    }
+    if counts.scenes_out_of_budget > 0 {
+        warn(&format!(
+            "{} scenes used up the solver's budget, and have solved = 'budget'",
+            grouped(counts.scenes_out_of_budget)
+        ));
+    }
+}

@@ -1,0 +1,86 @@
+use std::num::NonZeroU64;
+
+use clap::Args;
+
+use super::{Engine, open_input, print, print_json};
+use crate::error::{Error, Result};
+use crate::eval::{GoldSet, Report};
+use crate::formats::ColumnNames;
+
+const EXAMPLES: &str = "\
+Examples:
+  entiflow eval gold.jsonl out
+  entiflow eval gold.jsonl --pipeline coco --raw --json
+  entiflow eval flickr30k/test.txt --pipeline joint --limit 100";
+
+/// Score a table, or a pipeline, against gold labels
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Eval {
+    /// A labelled scene table, a Flickr30k Entities folder, or a list of ids inside one
+    gold: String,
+    /// The table to score. Without one, the pipeline annotates gold's scenes in memory
+    #[arg(conflicts_with_all = ["pipeline", "model", "raw"])]
+    table: Option<String>,
+    /// Find the mentions in the raw captions, in place of taking gold's
+    #[arg(long)]
+    raw: bool,
+    /// Score only the first N gold scenes
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroU64>,
+    /// Print every figure as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    engine: Engine,
+}
+
+impl Eval {
+    pub fn run(self) -> Result<()> {
+        if self.table.is_none() && self.engine.pipeline.is_none() && self.engine.model.is_none() {
+            return Err(Error::Usage("give a TABLE to score, or --pipeline to annotate and score in memory".into()));
+        }
+        let pipeline = self.engine.pipeline()?;
+        let mut gold = open_input(std::slice::from_ref(&self.gold), &pipeline.columns, true)?;
+        self.limit.map_or(Ok(()), |rows| gold.limit(rows.get()))?;
+        let gold = GoldSet::read(&self.gold, &gold)?;
+        let report = match &self.table {
+            Some(table) => {
+                gold.score_table(table, &open_input(std::slice::from_ref(table), &ColumnNames::new(), true)?)?
+            }
+            None => {
+                gold.score_pipeline(pipeline.clone(), self.engine.model(&pipeline)?, self.engine.device, self.raw)?
+            }
+        };
+        if self.json { print_json(&report) } else { print(&as_text(&report)) }
+    }
+}
+
+fn as_text(report: &Report) -> String {
+    let figure = |name: &str| report.figures.get(name).map_or_else(String::new, |value| format!("{value:.2}"));
+    let interval = |name: &str| {
+        report.intervals.get(name).map_or_else(String::new, |[low, high]| format!("{low:.1} to {high:.1}"))
+    };
+    let mut lines = vec![
+        format!("{} images; figures in percent\n", report.images),
+        format!("{:<14}{:>9} {:>7}{:>8}   95% interval", "", "precision", "recall", "F1"),
+    ];
+    for measure in report.figures.keys().filter_map(|name| name.strip_suffix("_f1")) {
+        let [precision, recall, f1] = ["p", "r", "f1"].map(|part| figure(&format!("{measure}_{part}")));
+        lines.push(format!("{measure:<14}{precision:>9} {recall:>7}{f1:>8}   {}", interval(&format!("{measure}_f1"))));
+    }
+    lines.push(String::new());
+    for name in report.figures.keys().filter(|name| !["_p", "_r", "_f1"].iter().any(|part| name.ends_with(part))) {
+        lines.push(format!("{name:<31}{:>8}   {}", figure(name), interval(name)));
+    }
+    if !report.link_thresholds.is_empty() {
+        lines.push(format!("\n{:<14}{:>9} {:>7}", "links from", "precision", "recall"));
+        lines.extend(
+            report
+                .link_thresholds
+                .iter()
+                .map(|row| format!("{:<14.1}{:>9.2} {:>7.2}", row.min_confidence, row.precision, row.recall)),
+        );
+    }
+    lines.join("\n")
+}

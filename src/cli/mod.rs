@@ -1,0 +1,134 @@
+//! The command line. It parses and prints; the work is done elsewhere.
+
+mod annotate;
+mod eval;
+mod progress;
+mod show;
+mod status;
+mod train;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anstyle::{AnsiColor, Style};
+use clap::{Args, Parser, Subcommand};
+
+use crate::error::{Error, InFile, Result};
+use crate::formats::{ColumnNames, Input, Options};
+use crate::model::{Device, Model};
+use crate::pipeline::Pipeline;
+
+const EXAMPLES: &str = "\
+Examples:
+  entiflow annotate captions_val2017.json instances_val2017.json -o out
+  entiflow show out 397133
+  entiflow eval gold.jsonl out
+
+Exit codes: 0 done, 1 failure, 2 bad usage, 3 too many rejected rows.";
+
+/// Turns image captions and boxes into entity annotations.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Annotate(annotate::Annotate),
+    Status(status::Status),
+    Show(show::Show),
+    Train(train::Train),
+    Eval(eval::Eval),
+}
+
+/// The choices that every command with a model shares.
+#[derive(Args)]
+struct Engine {
+    /// A built-in pipeline (coco, flickr30k and others) or a TOML file [default: coco]
+    #[arg(long, value_name = "NAME|FILE")]
+    pipeline: Option<String>,
+    /// A model file, in place of the pipeline's or the built-in one
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// Where the networks run
+    #[arg(long, default_value = "auto", value_name = "auto|cpu|cuda:N")]
+    device: Device,
+}
+
+impl Engine {
+    fn pipeline(&self) -> Result<Arc<Pipeline>> {
+        Pipeline::open(self.pipeline.as_deref().unwrap_or("coco")).map(Arc::new)
+    }
+
+    fn model(&self, pipeline: &Pipeline) -> Result<Arc<Model>> {
+        Model::open(self.model.as_deref().or(pipeline.model.as_deref()))
+    }
+}
+
+/// Runs the `entiflow` command on the process's arguments.
+pub fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    // A panic is caught and worded below, or where it means a damaged file or a lost peer.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let outcome = std::panic::catch_unwind(|| match command {
+        Command::Annotate(command) => command.run(),
+        Command::Status(command) => command.run(),
+        Command::Show(command) => command.run(),
+        Command::Train(command) => command.run(),
+        Command::Eval(command) => command.run(),
+    });
+    let Err(error) = outcome.unwrap_or_else(|panic| Err(Error::bug(&*panic))) else { return ExitCode::SUCCESS };
+    say_labelled("error", AnsiColor::Red, &error.to_string());
+    ExitCode::from(match error {
+        Error::Usage(_) => 2,
+        Error::TooManyRejects(_) => 3,
+        _ => 1,
+    })
+}
+
+fn open_input(names: &[String], columns: &ColumnNames, labels: bool) -> Result<Input> {
+    let input = Input::open(names, Options { columns: columns.clone(), labels })?;
+    input.warnings.iter().for_each(|warning| warn(warning));
+    Ok(input)
+}
+
+/// Writes a result to standard output. A reader that has left, such as `head`, is no failure.
+fn print(text: &str) -> Result<()> {
+    match writeln!(anstream::stdout(), "{}", text.trim_end()) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.in_file("standard output"),
+    }
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(&serde_json::to_string_pretty(value).in_file("standard output")?)
+}
+
+/// Writes a message to standard error, which may be closed or full without harm to the work.
+fn say(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", printable(text));
+}
+
+fn warn(text: &str) {
+    say_labelled("warning", AnsiColor::Yellow, text);
+}
+
+fn say_labelled(label: &str, colour: AnsiColor, text: &str) {
+    let style: Style = colour.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(text));
+}
+
+/// Users' text without the characters that would steer a terminal.
+fn printable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() && letter != '\n', " ")
+}
+
+fn grouped(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}

@@ -1,0 +1,62 @@
+//! How a run shows that it is alive, and hears that it should stop.
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::{grouped, say};
+use crate::error::{Error, Result};
+
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+/// A bar on a terminal, and elsewhere a line now and then.
+#[derive(Default)]
+pub(super) struct Progress {
+    /// From the first report on. Before it there is nothing to lose, and a signal simply ends the process.
+    bar: Option<(ProgressBar, Instant)>,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Progress {
+    pub fn show(&mut self, done: u64, expected: u64) -> Result<()> {
+        if self.bar.is_none() {
+            for signal in [SIGINT, SIGTERM] {
+                // A second signal ends the process at once.
+                signal_hook::flag::register_conditional_default(signal, self.interrupted.clone())
+                    .and_then(|_| signal_hook::flag::register(signal, self.interrupted.clone()))
+                    .map_err(|cause| Error::Failed(format!("cannot listen for signals: {cause}")))?;
+            }
+        }
+        let (bar, logged) = self.bar.get_or_insert_with(|| (new_bar(), Instant::now()));
+        bar.set_length(expected);
+        bar.set_position(done);
+        if !std::io::stderr().is_terminal() && logged.elapsed() > LOG_INTERVAL {
+            *logged = Instant::now();
+            let [done, expected, rate] = [done, expected, bar.per_sec() as u64].map(grouped);
+            say(&format!("{done} of about {expected} images, {rate} a second, {} left", HumanDuration(bar.eta())));
+        }
+        if self.interrupted.load(Ordering::Relaxed) {
+            return Err(Error::Failed("interrupted; the same command resumes the run".into()));
+        }
+        Ok(())
+    }
+}
+
+fn new_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template(
+        "{wide_bar:.cyan/blue} {human_pos}/{human_len} images, {rate} a second, {eta} left",
+    );
+    let rate =
+        |state: &ProgressState, out: &mut dyn std::fmt::Write| _ = out.write_str(&grouped(state.per_sec() as u64));
+    ProgressBar::new(0).with_style(style.expect("the template is sound").with_key("rate", rate))
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(|(bar, _)| bar.finish_and_clear());
+    }
+}

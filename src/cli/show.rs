@@ -1,0 +1,106 @@
+use anstyle::{AnsiColor, Style};
+use clap::Args;
+
+use super::{open_input, print, printable};
+use crate::error::{Error, InFile, Result};
+use crate::formats::ColumnNames;
+use crate::scene::{Gold, Limits, slice_chars};
+
+const COLOURS: [AnsiColor; 6] =
+    [AnsiColor::Red, AnsiColor::Green, AnsiColor::Blue, AnsiColor::Yellow, AnsiColor::Magenta, AnsiColor::Cyan];
+
+/// Print one scene, with each entity in its own colour
+#[derive(Args)]
+#[command(after_help = "Examples:\n  entiflow show out 397133\n  entiflow show gold.jsonl 397133")]
+pub(super) struct Show {
+    /// An output folder or a labelled scene table
+    table: String,
+    /// The scene's image_id
+    id: String,
+}
+
+impl Show {
+    pub fn run(self) -> Result<()> {
+        let input = open_input(std::slice::from_ref(&self.table), &ColumnNames::new(), true)?;
+        let mut first_fault = None;
+        for unit in 0..input.units() {
+            for row in input.read(unit)?.rows {
+                match row.parsed {
+                    Ok(gold) if gold.scene.image_id == self.id => {
+                        gold.check(&Limits::LOOSEST).in_file(&self.table)?;
+                        return print(&as_text(&gold));
+                    }
+                    Ok(_) => {}
+                    Err(fault) => first_fault = first_fault.or(Some(format!("; a row could not be read: {fault}"))),
+                }
+            }
+        }
+        Err(Error::file(&self.table, format!("no row has the image_id {}{}", self.id, first_fault.unwrap_or_default())))
+    }
+}
+
+fn style(entity: usize) -> Style {
+    COLOURS[entity % COLOURS.len()].bright(entity / COLOURS.len() % 2 == 1).on_default().bold()
+}
+
+fn one_line(text: &str) -> String {
+    printable(text).replace('\n', " ")
+}
+
+fn as_text(gold: &Gold) -> String {
+    let (scene, bold) = (&gold.scene, Style::new().bold());
+    let mut lines = vec![
+        format!(
+            "{bold}{}{bold:#}  {}",
+            one_line(&scene.image_id),
+            one_line(scene.file_name.as_deref().unwrap_or_default())
+        ),
+        String::new(),
+    ];
+    lines.extend((0..scene.captions.len()).map(|caption| format!("  {}", marked_caption(gold, caption))));
+    lines.push(String::new());
+    lines.extend((0..gold.entities.len()).map(|entity| format!("  {}", described_entity(gold, entity))));
+    lines.join("\n")
+}
+
+/// Brackets and numbers carry the entities where there is no colour.
+fn marked_caption(gold: &Gold, caption: usize) -> String {
+    let text = &gold.scene.captions[caption].text;
+    let mut mentions: Vec<_> =
+        gold.spans().iter().zip(&gold.entity_of).filter(|(span, _)| span.caption_index == caption).collect();
+    mentions.sort_unstable();
+    let (mut line, mut reach) = (String::new(), 0);
+    for (&span, entity) in mentions {
+        let (style, number) =
+            entity.map_or((Style::new().dimmed(), String::new()), |entity| (style(entity), entity.to_string()));
+        line += &format!(
+            "{}{style}[{}]{number}{style:#}",
+            one_line(slice_chars(text, reach, span.char_start)),
+            one_line(gold.scene.phrase(span))
+        );
+        reach = span.char_end;
+    }
+    line + &one_line(slice_chars(text, reach, text.chars().count()))
+}
+
+fn described_entity(gold: &Gold, index: usize) -> String {
+    let (entity, own) = (&gold.entities[index], style(index));
+    let first = gold
+        .entity_of
+        .iter()
+        .position(|&of| of == Some(index))
+        .map_or("", |mention| gold.scene.phrase(gold.spans()[mention]));
+    let mut facts: Vec<String> = entity.lexical_type.iter().map(|kind| kind.name().to_owned()).collect();
+    facts.extend(entity.cardinality.map(|count| format!("count {count}")));
+    facts.extend(
+        gold.subsets
+            .range((index, 0)..(index + 1, 0))
+            .map(|&(_, whole)| format!("subset of {}{whole}{:#}", style(whole), style(whole))),
+    );
+    facts.extend(entity.links.iter().map(|(&region, confidence)| {
+        let category = gold.scene.regions[region].category.as_deref().map(one_line);
+        let details: Vec<String> = category.into_iter().chain(confidence.map(|p| format!("{p:.2}"))).collect();
+        if details.is_empty() { format!("box {region}") } else { format!("box {region} ({})", details.join(" ")) }
+    }));
+    format!("{own}{index:>2} {:<24}{own:#} {}", one_line(first), facts.join(", "))
+}

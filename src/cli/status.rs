@@ -1,0 +1,45 @@
+use clap::Args;
+
+use super::annotate::{contents, warn_of_faults};
+use super::{grouped, print, print_json, printable};
+use crate::dataflow;
+use crate::error::Result;
+use crate::storage::Location;
+
+/// Tell how far a run is, and which shards are missing
+#[derive(Args)]
+#[command(after_help = "Examples:\n  entiflow status out\n  entiflow status s3://bucket/out --json")]
+pub(super) struct Status {
+    /// The run's output folder
+    #[arg(value_name = "OUT")]
+    output: String,
+    /// Print the run's report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Status {
+    pub fn run(self) -> Result<()> {
+        let output = Location::parse(&self.output)?;
+        let status = dataflow::Status::of(output.clone())?;
+        if self.json {
+            return print_json(&status);
+        }
+        let report = &status.report;
+        warn_of_faults(report, &output);
+        let state = match status.complete {
+            true => "complete".to_owned(),
+            false => format!(
+                "unfinished: {} of about {} rows read; the same command resumes it",
+                grouped(report.counts.rows_in),
+                grouped(status.estimated_rows)
+            ),
+        };
+        let missing = if status.missing_shards.is_empty() {
+            String::new()
+        } else {
+            format!("missing shards: {}", status.missing_shards.join(" "))
+        };
+        print(&printable(&[state, contents(report, &output), missing].join("\n")))
+    }
+}

@@ -1,0 +1,76 @@
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+
+use super::{Engine, open_input, say};
+use crate::error::{Error, InFile, Result};
+use crate::model::{Corpus, Model, Start, train};
+use crate::storage::Location;
+use crate::text::{Lexicon, derive_labels};
+
+const EXAMPLES: &str = "\
+Examples:
+  entiflow train flickr30k/train.txt my-gold.jsonl -o my.model
+  entiflow train flickr30k/train.txt -o logistic.model --pipeline logistic";
+
+/// Train a model on labelled scenes
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Train {
+    /// Labelled scene tables, Flickr30k Entities folders, or lists of ids inside such a folder
+    #[arg(required = true)]
+    gold: Vec<String>,
+    /// The model file to write
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// A word table, in place of the words of --model or of the built-in model
+    #[arg(long, value_name = "FILE")]
+    words: Option<PathBuf>,
+    #[command(flatten)]
+    engine: Engine,
+}
+
+impl Train {
+    pub fn run(self) -> Result<()> {
+        let (pipeline, started) = (self.engine.pipeline()?, Instant::now());
+        let folder = self.check_output()?;
+        let start = match &self.words {
+            Some(path) => Start::Words(
+                Lexicon::from_table(&std::fs::read_to_string(path).in_file(path.display())?).in_file(path.display())?,
+            ),
+            None => Start::Model(self.engine.model(&pipeline)?),
+        };
+        let mut corpus = Corpus::default();
+        open_input(&self.gold, &pipeline.columns, true)?.for_each_gold(&pipeline.limits, |mut gold, from_flickr| {
+            if from_flickr {
+                derive_labels(&mut gold, start.lexicon());
+            }
+            corpus.add(gold, from_flickr);
+            Ok(())
+        })?;
+        say(&format!("training on {} scenes, on {}", corpus.len(), self.engine.device.resolve()?));
+        let progress = |network: &str, epoch, epochs, loss: f64| {
+            say(&format!("{network} epoch {epoch}/{epochs}: loss {loss:.4} after {} s", started.elapsed().as_secs()));
+        };
+        let model = train(&corpus, &start, &pipeline.training, self.engine.device, &progress)?;
+        let bytes = model.to_bytes().in_file(self.output.display())?;
+        let summary = format!("wrote {} ({:.1} MB)", self.output.display(), bytes.len() as f64 / 1e6);
+        Location::Disk(self.output).replace(bytes, &Location::Disk(folder))?;
+        say(&summary);
+        Ok(())
+    }
+
+    /// Finds out before the training, and not after, that its result could not be kept. Returns the folder.
+    fn check_output(&self) -> Result<PathBuf> {
+        let (name, folder) = (
+            self.output.display(),
+            std::path::absolute(&self.output).in_file(self.output.display())?.with_file_name(""),
+        );
+        if self.output.exists() && !Model::is_at(&self.output) {
+            return Err(Error::file(name, "it exists and is not an entiflow model, so it is left alone"));
+        }
+        std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).in_file(name)?;
+        Ok(folder)
+    }
+}

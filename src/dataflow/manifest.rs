@@ -1,0 +1,97 @@
+//! What a run is: the things that decide its rows.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::formats::{Input, SCHEMA_VERSION, Signature};
+use crate::model::Model;
+use crate::pipeline::Pipeline;
+
+/// The layout of `_run/`, and how inputs are cut into units.
+pub(super) const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Manifest {
+    pub format_version: u32,
+    pub schema_version: u32,
+    /// In every part's name, so that one run's parts are never taken for another's.
+    pub run_id: String,
+    pub units: usize,
+    pub estimated_rows: u64,
+    pub limit: Option<u64>,
+    pub model: String,
+    pub pipeline: Pipeline,
+    pub inputs: Vec<Signature>,
+}
+
+impl Manifest {
+    pub fn new(input: &Input, pipeline: &Pipeline, model: &Model) -> Result<Self> {
+        let mut manifest = Self {
+            format_version: FORMAT_VERSION,
+            schema_version: SCHEMA_VERSION,
+            run_id: String::new(),
+            units: input.units(),
+            estimated_rows: input.estimated_rows(),
+            limit: input.row_limit(),
+            model: model.hash.clone(),
+            pipeline: pipeline.clone(),
+            inputs: input.signatures()?,
+        };
+        manifest.run_id = crate::digest(manifest.traits().map(|(_, hash)| hash).concat().as_bytes())[..8].to_owned();
+        Ok(manifest)
+    }
+
+    /// What must be equal for two runs to be one, each with its name for the user.
+    pub fn traits(&self) -> [(&'static str, String); 4] {
+        let inputs: String = self.inputs.iter().map(|input| &*input.hash).collect();
+        [
+            ("input", crate::digest(inputs.as_bytes())),
+            ("--limit", format!("{:?}", self.limit)),
+            ("pipeline", crate::digest(self.pipeline.to_json().as_bytes())),
+            ("model", self.model.clone()),
+        ]
+    }
+
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        self.traits()
+            .into_iter()
+            .zip(other.traits())
+            .filter(|(own, other)| own != other)
+            .map(|((name, _), _)| name)
+            .collect()
+    }
+}
+
+/// One of several even shares of a list.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Shard {
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+    const MOST: usize = 1_000_000;
+
+    /// Consecutive items, so that a share is read in one sweep.
+    pub(super) fn of(self, items: usize) -> Range<usize> {
+        items * self.index / self.count..items * (self.index + 1) / self.count
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parsed = text
+            .split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+        let sound = parsed.filter(|shard| shard.index < shard.count && shard.count <= Self::MOST);
+        sound.ok_or_else(|| {
+            format!("a shard is I/N, where I counts from 0 and is less than N, and N is at most {}", Self::MOST)
+        })
+    }
+}

@@ -1,0 +1,257 @@
+//! A bulk run: planning it, working through it on timely, and closing it. This is the only user of timely.
+
+mod cluster;
+mod folder;
+mod manifest;
+mod operators;
+mod receipt;
+mod rendezvous;
+mod report;
+#[cfg(test)]
+mod tests;
+mod workers;
+
+pub(crate) use manifest::Shard;
+pub(crate) use rendezvous::Hosts;
+pub(crate) use report::{Report, Status};
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::formats::Input;
+use crate::model::{Device, Model};
+use crate::pipeline::Pipeline;
+use crate::stages::Stages;
+use crate::storage::Location;
+use cluster::{Cluster, Message};
+use folder::{Folder, REJECTS, SUCCESS};
+use manifest::Manifest;
+use workers::Workers;
+
+const MOMENT: Duration = Duration::from_millis(100);
+
+pub(crate) struct Job {
+    pub input: Input,
+    pub output: Location,
+    pub pipeline: Arc<Pipeline>,
+    pub model: Arc<Model>,
+    pub device: Device,
+    pub workers: usize,
+    pub shard: Shard,
+    pub hosts: Option<Hosts>,
+    pub max_rejects: Option<u64>,
+    pub overwrite: bool,
+    #[cfg(test)]
+    pub panic_at_unit: Option<usize>,
+}
+
+/// What is left to do when the processes start.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Plan {
+    run_id: String,
+    pending: Vec<usize>,
+    earlier_rejects: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    /// The rows that this process went through.
+    pub rows: u64,
+    /// Whether there was nothing left to do.
+    pub already_done: bool,
+    /// The whole folder's, earlier runs and other shards included.
+    pub report: Report,
+}
+
+/// Told several times a second how many of about how many rows this process has been through.
+/// An error from it stops the run.
+pub(crate) type Watcher<'a> = &'a mut dyn FnMut(u64, u64) -> Result<()>;
+
+pub(crate) fn run(job: Job, watcher: Watcher) -> Result<Outcome> {
+    job.pipeline.require_consistent()?;
+    if job.input.reads_from(&job.output) {
+        return Err(Error::file(&job.output, "it holds the input, and is left alone; choose another folder"));
+    }
+    // A model that cannot run must fail before the folder is touched.
+    Stages::new(job.pipeline.clone(), job.model.clone(), job.device)?;
+    let manifest = Manifest::new(&job.input, &job.pipeline, &job.model)?;
+    let traits = manifest
+        .traits()
+        .into_iter()
+        .chain([("--shard", format!("{:?}", job.shard)), ("--max-rejects", format!("{:?}", job.max_rejects))]);
+    let cluster = job
+        .hosts
+        .clone()
+        .map(|hosts| Cluster::join(hosts, traits.map(|(name, hash)| (name.into(), hash)).collect()))
+        .transpose()?;
+
+    let mut process = Process { job: Arc::new(job), cluster, watcher, rows: [0; 2] };
+    let outcome = process.run(manifest);
+    if let Some(cluster) = process.cluster {
+        cluster.leave(match &outcome {
+            Ok(outcome) if cluster_leader(&process.job) => {
+                Message::Closed(serde_json::to_string(outcome).expect("an outcome is plain data"))
+            }
+            Ok(_) => Message::Heartbeat,
+            Err(error) => Message::Failed {
+                reason: error.to_string(),
+                too_many_rejects: matches!(error, Error::TooManyRejects(_)),
+            },
+        });
+    }
+    outcome
+}
+
+/// Process 0 plans and closes the run, as does a process that is alone.
+fn cluster_leader(job: &Job) -> bool {
+    job.hosts.as_ref().is_none_or(|hosts| hosts.process == 0)
+}
+
+struct Process<'a> {
+    job: Arc<Job>,
+    cluster: Option<Cluster>,
+    watcher: Watcher<'a>,
+    /// Rows done and expected.
+    rows: [u64; 2],
+}
+
+impl Process<'_> {
+    fn run(&mut self, manifest: Manifest) -> Result<Outcome> {
+        let leads = cluster_leader(&self.job);
+        let (folder, plan) = if leads { self.plan(manifest)? } else { self.await_plan(manifest)? };
+        let folder = Arc::new(folder);
+        match self.work(&folder, &plan) {
+            Err(Error::TooManyRejects(_)) => {
+                let (report, rejects) = Report::gather(&folder, &folder.list()?)?;
+                report.store(&folder, rejects)?;
+                return Err(self.too_many_rejects(&report, self.rejects_allowed_so_far()));
+            }
+            worked => worked?,
+        }
+        if !leads {
+            let closed = self.await_cluster(|cluster| cluster.closed.clone())?;
+            let outcome = serde_json::from_str(&closed)
+                .map_err(|cause| Error::Failed(format!("process 0 sent no sound outcome: {cause}")))?;
+            return Ok(Outcome { rows: self.rows[0], ..outcome });
+        }
+        if self.cluster.is_some() {
+            self.await_cluster(|cluster| cluster.others_finished().then_some(()))?;
+        }
+        self.close(&folder, &plan)
+    }
+
+    fn plan(&self, manifest: Manifest) -> Result<(Folder, Plan)> {
+        let Job { output, shard, overwrite, .. } = &*self.job;
+        let (folder, pending) = Folder::claim(output.clone(), manifest, *shard, *overwrite)?;
+        let done: Vec<usize> =
+            shard.of(folder.manifest.units).filter(|unit| pending.binary_search(unit).is_err()).collect();
+        let mut plan = Plan { run_id: folder.manifest.run_id.clone(), pending, earlier_rejects: 0 };
+        folder.for_each_receipt(if plan.pending.is_empty() { &[] } else { &done }, |_, receipt| {
+            plan.earlier_rejects += receipt.counts.rejects;
+            Ok(())
+        })?;
+        self.tell(Message::Plan(plan.clone()));
+        Ok((folder, plan))
+    }
+
+    fn await_plan(&mut self, manifest: Manifest) -> Result<(Folder, Plan)> {
+        let plan = self.await_cluster(|cluster| cluster.plan.take())?;
+        Ok((
+            Folder { root: self.job.output.clone(), manifest: Manifest { run_id: plan.run_id.clone(), ..manifest } },
+            plan,
+        ))
+    }
+
+    fn work(&mut self, folder: &Arc<Folder>, plan: &Plan) -> Result<()> {
+        let share = self
+            .job
+            .hosts
+            .as_ref()
+            .map_or(Shard::WHOLE, |hosts| Shard { index: hosts.process, count: hosts.addresses.len() });
+        let units = plan.pending[share.of(plan.pending.len())].to_vec();
+        self.rows[1] = folder.manifest.estimated_rows * units.len() as u64 / folder.manifest.units as u64;
+        let workers = Workers::start(self.job.clone(), folder.clone(), units);
+        loop {
+            let ended = workers.wait(MOMENT)?;
+            let [rows, rejects, ticks] = workers.progress().read();
+            self.rows = [rows, if ended { rows } else { self.rows[1].max(rows) }];
+            self.tell(if ended { Message::Finished { rejects } } else { Message::Progress { rejects, ticks } });
+            self.look_around()?;
+            if plan.earlier_rejects + rejects + self.cluster.as_ref().map_or(0, Cluster::rejects)
+                > self.rejects_allowed_so_far()
+            {
+                return Err(Error::TooManyRejects(String::new()));
+            }
+            if ended {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whoever finds every unit done writes the report and `_SUCCESS`.
+    fn close(&self, folder: &Folder, plan: &Plan) -> Result<Outcome> {
+        let listing = folder.list()?;
+        folder.check_owner()?;
+        if !self.job.shard.of(folder.manifest.units).all(|unit| folder.is_done(unit, &listing)) {
+            return Err(Error::file(
+                &folder.root,
+                "parts that this run wrote are gone; do all processes share this folder, and no other run?",
+            ));
+        }
+        let (report, rejects) = Report::gather(folder, &listing)?;
+        let sealed = listing.has(SUCCESS) && plan.pending.is_empty();
+        if report.is_complete() && !sealed {
+            report.store(folder, rejects)?;
+            let allowed = self.rejects_allowed(report.counts.rows_in);
+            if report.counts.rejects > allowed {
+                return Err(self.too_many_rejects(&report, allowed));
+            }
+            folder.seal(&listing)?;
+        }
+        Ok(Outcome { rows: self.rows[0], already_done: plan.pending.is_empty(), report })
+    }
+
+    fn rejects_allowed(&self, rows: u64) -> u64 {
+        self.job.max_rejects.unwrap_or((rows / 100).max(10))
+    }
+
+    /// Until the end the number of rows is a guess, so a run is stopped only when it is well past its limit.
+    fn rejects_allowed_so_far(&self) -> u64 {
+        self.rejects_allowed(2 * self.job.input.estimated_rows().max(self.rows[0]))
+    }
+
+    fn too_many_rejects(&self, report: &Report, allowed: u64) -> Error {
+        let limit = if self.job.max_rejects.is_some() {
+            format!("--max-rejects {allowed}")
+        } else {
+            "1% of the rows, or 10".into()
+        };
+        let first = report.first_reject.as_ref().map(|reject| format!(". The first is {reject}")).unwrap_or_default();
+        let (rejects, rows, list) = (report.counts.rejects, report.counts.rows_in, self.job.output.join(REJECTS));
+        Error::TooManyRejects(format!(
+            "{rejects} of {rows} rows so far were rejected, which is past the limit ({limit}){first}\nSee {list}. A higher --max-rejects resumes the run."
+        ))
+    }
+
+    fn tell(&self, message: Message) {
+        self.cluster.iter().for_each(|cluster| cluster.send(message.clone()));
+    }
+
+    fn look_around(&mut self) -> Result<()> {
+        (self.watcher)(self.rows[0], self.rows[1])?;
+        self.cluster.as_mut().map_or(Ok(()), Cluster::listen)
+    }
+
+    fn await_cluster<T>(&mut self, ready: impl Fn(&mut Cluster) -> Option<T>) -> Result<T> {
+        loop {
+            self.look_around()?;
+            if let Some(value) = self.cluster.as_mut().and_then(&ready) {
+                return Ok(value);
+            }
+            std::thread::sleep(MOMENT / 5);
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! One worker's dataflow: read ► chunk ► featurize ► score ► solve ► write.
+//!
+//! Workers take units from one queue, so none idles while another has a backlog. A unit then stays
+//! on its worker, where its batches are in cache.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use timely::container::CapacityContainerBuilder;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::generic::{Operator, source};
+use timely::dataflow::{Scope, Stream};
+use timely::worker::Worker;
+
+use super::receipt::{Receipt, STAGES};
+use super::workers::Shared;
+use crate::error::{Error, Result};
+use crate::formats::{Passed, Place};
+use crate::inference::Effort;
+use crate::scene::Annotation;
+use crate::stages::{Batch, Stages};
+
+/// A batch on its way, with the time that each stage has spent on it.
+struct Parcel<T> {
+    batch: Batch<T>,
+    seconds: [f64; STAGES.len()],
+    /// Rides on a unit's last batch.
+    closing: Option<Closing>,
+}
+
+/// What the writer needs of a unit beside its scenes.
+struct Closing {
+    unit: usize,
+    lines: u64,
+    passed: Passed,
+    /// Each row's place and id, in case it is rejected.
+    origins: Vec<(Place, Option<String>)>,
+}
+
+type Parcels<'scope, T> = Stream<'scope, (), Vec<Parcel<T>>>;
+
+/// Timely has no back-pressure, so the reader waits while a batch is under way. A probe would do
+/// that too, but would make every worker wait for the slowest.
+type UnderWay = Rc<Cell<bool>>;
+
+pub(super) fn build(worker: &mut Worker, shared: &Arc<Shared>, stages: Stages) {
+    let (stages, under_way) = (Rc::new(stages), UnderWay::default());
+    worker.dataflow::<(), _, _>(|scope| {
+        let context = (shared, &stages);
+        let scenes = read(scope, shared.clone(), under_way.clone());
+        let chunked = stage(scenes, 1, context, Stages::chunk);
+        let featurized = stage(chunked, 2, context, Stages::featurize);
+        let scored = stage(featurized, 3, context, Stages::score);
+        let solved = stage(scored, 4, context, {
+            let shared = shared.clone();
+            // Scene by scene, so that peers can tell a slow batch from a stalled one.
+            move |stages, batch| {
+                batch
+                    .into_iter()
+                    .flat_map(|scene| stages.solve(vec![scene]))
+                    .inspect(|_| shared.progress.tick())
+                    .collect()
+            }
+        });
+        write(solved, shared.clone(), under_way);
+    });
+}
+
+fn read(scope: Scope<'_, ()>, shared: Arc<Shared>, under_way: UnderWay) -> Parcels<'_, ()> {
+    source::<_, CapacityContainerBuilder<_>, _, _>(scope, STAGES[0], |capability, operator| {
+        let (activator, mut capability, mut waiting) =
+            (scope.activator_for(operator.address), Some(capability), VecDeque::new());
+        move |output| {
+            if waiting.is_empty() && !under_way.get() {
+                waiting = shared.attempt(|| next_unit(&shared)).unwrap_or_default();
+            }
+            capability.take_if(|_| shared.is_stopped() || waiting.is_empty() && !under_way.get());
+            let Some(capability) = &capability else { return };
+            if !under_way.replace(true) {
+                output.session(capability).give_iterator(waiting.pop_front().into_iter());
+            }
+            activator.activate();
+        }
+    })
+}
+
+/// The next unit's batches, of which there is at least one; none when the queue is empty.
+fn next_unit(shared: &Shared) -> Result<VecDeque<Parcel<()>>> {
+    let Some((number, started, fetched)) = shared.take_unit()? else { return Ok(VecDeque::new()) };
+    let unit = fetched()?;
+    let split = |row: crate::formats::Row| {
+        let id = row.parsed.as_ref().ok().map(|gold| gold.scene.image_id.clone());
+        ((row.place, id), row.parsed.map(|gold| (gold.scene, ())).map_err(Error::Scene))
+    };
+    let (origins, mut scenes): (Vec<_>, VecDeque<_>) = unit.rows.into_iter().map(split).unzip();
+    let (size, mut parcels) = (shared.job.pipeline.batch_size.get(), VecDeque::new());
+    while scenes.len() > size {
+        parcels.push_back(Parcel { batch: scenes.drain(..size).collect(), seconds: Default::default(), closing: None });
+    }
+    let seconds = std::array::from_fn(|stage| if stage == 0 { started.elapsed().as_secs_f64() } else { 0.0 });
+    parcels.push_back(Parcel {
+        batch: scenes.into(),
+        seconds,
+        closing: Some(Closing { unit: number, lines: unit.lines, passed: unit.passed, origins }),
+    });
+    Ok(parcels)
+}
+
+fn stage<'scope, A: 'static, B: 'static>(
+    input: Parcels<'scope, A>,
+    index: usize,
+    (shared, stages): (&Arc<Shared>, &Rc<Stages>),
+    step: impl Fn(&Stages, Batch<A>) -> Batch<B> + 'static,
+) -> Parcels<'scope, B> {
+    let (shared, stages) = (shared.clone(), stages.clone());
+    let advance = move |Parcel { batch, mut seconds, closing }| {
+        let started = Instant::now();
+        let batch = shared.attempt(|| Ok(step(&stages, batch)))?;
+        seconds[index] = started.elapsed().as_secs_f64();
+        Some(Parcel { batch, seconds, closing })
+    };
+    input.unary::<CapacityContainerBuilder<_>, _, _, _>(Pipeline, STAGES[index], |_, _| {
+        move |input, output| {
+            input.for_each_stamp(|time, parcels| {
+                output.session(&time).give_iterator(parcels.flat_map(|parcels| parcels.drain(..)).filter_map(&advance))
+            });
+        }
+    })
+}
+
+fn write(input: Parcels<'_, (Annotation, Effort)>, shared: Arc<Shared>, under_way: UnderWay) {
+    let (mut results, mut receipt) = (Vec::new(), Receipt::default());
+    input.sink(Pipeline, STAGES[5], move |(input, _)| {
+        input.for_each_stamp(|_, parcels| {
+            for Parcel { batch, seconds, closing } in parcels.flat_map(|parcels| parcels.drain(..)) {
+                shared.progress.add_rows(batch.len());
+                receipt.seconds.iter_mut().zip(seconds).for_each(|(sum, seconds)| *sum += seconds);
+                results.extend(batch);
+                if let Some(closing) = closing {
+                    shared.attempt(|| {
+                        commit(&shared, closing, std::mem::take(&mut results), std::mem::take(&mut receipt))
+                    });
+                }
+                under_way.set(false);
+            }
+        });
+    });
+}
+
+fn commit(shared: &Shared, closing: Closing, results: Batch<(Annotation, Effort)>, mut receipt: Receipt) -> Result<()> {
+    let (started, kept) = (Instant::now(), results.iter().map(Result::is_ok).collect());
+    let mut scenes = Vec::with_capacity(results.len());
+    for (result, (place, image_id)) in results.into_iter().zip(closing.origins) {
+        match result {
+            Ok((scene, (annotation, effort))) => {
+                receipt.add_row(&scene, &annotation, effort);
+                scenes.push((scene, annotation));
+            }
+            Err(reason) => receipt.add_reject(place, image_id, reason.to_string()),
+        }
+    }
+    let part = shared.encoder.encode(scenes, &closing.passed, kept)?;
+    (receipt.starts_file, receipt.lines) = (shared.job.input.starts_file(closing.unit), closing.lines);
+    receipt.seconds[5] = started.elapsed().as_secs_f64();
+    shared.folder.commit(closing.unit, &receipt, part)?;
+    shared.progress.add_rejects(receipt.counts.rejects);
+    Ok(())
+}

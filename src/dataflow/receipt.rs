@@ -1,0 +1,111 @@
+//! What became of one unit's rows.
+
+use serde::{Deserialize, Serialize};
+
+use crate::formats::Place;
+use crate::inference::Effort;
+use crate::scene::{Annotation, Scene, Solved};
+
+pub(super) const STAGES: [&str; 6] = ["read", "chunk", "featurize", "score", "solve", "write"];
+
+/// How much of a rejected line is copied.
+const KEPT_BYTES: usize = 64 << 10;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Receipt {
+    pub counts: Counts,
+    /// By [`STAGES`].
+    pub seconds: [f64; 6],
+    pub solver: Effort,
+    pub starts_file: bool,
+    pub lines: u64,
+    pub rejects: Vec<Reject>,
+    /// [`id_hash`] of each row written, in sixteen hexadecimal digits.
+    pub id_hashes: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Counts {
+    pub rows_in: u64,
+    pub rows_out: u64,
+    pub rejects: u64,
+    pub mentions: u64,
+    pub entities: u64,
+    pub links: u64,
+    pub relations: u64,
+    pub unusable_regions: u64,
+    pub scenes_out_of_budget: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Reject {
+    pub source: String,
+    /// In a receipt it counts from the unit's start.
+    pub line: Option<u64>,
+    pub byte: Option<u64>,
+    pub row: Option<u64>,
+    pub image_id: Option<String>,
+    pub reason: String,
+    pub text: Option<String>,
+}
+
+pub(super) fn id_hash(image_id: &str) -> String {
+    crate::digest(image_id.as_bytes())[..16].to_owned()
+}
+
+impl Receipt {
+    pub fn add_row(&mut self, scene: &Scene, annotation: &Annotation, effort: Effort) {
+        self.counts += Counts {
+            rows_in: 1,
+            rows_out: 1,
+            rejects: 0,
+            mentions: annotation.mentions.len() as u64,
+            entities: annotation.entities.len() as u64,
+            links: annotation.entities.iter().map(|entity| entity.links.len() as u64).sum(),
+            relations: annotation.relations.len() as u64,
+            unusable_regions: scene.regions.iter().filter(|region| scene.visible_rect(region).is_none()).count() as u64,
+            scenes_out_of_budget: (annotation.solved == Solved::Budget).into(),
+        };
+        self.solver += effort;
+        self.id_hashes += &id_hash(&scene.image_id);
+    }
+
+    pub fn add_reject(&mut self, place: Place, image_id: Option<String>, reason: String) {
+        self.counts += Counts { rows_in: 1, rejects: 1, ..Counts::default() };
+        let Place { source, line, byte, row, text } = place;
+        let text = (!text.is_empty())
+            .then(|| String::from_utf8_lossy(text[..text.len().min(KEPT_BYTES)].trim_ascii_end()).into_owned());
+        self.rejects.push(Reject { source: source.to_string(), line, byte, row, image_id, reason, text });
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = u64> {
+        let digits = self.id_hashes.as_bytes().chunks(16);
+        digits.filter_map(|digits| u64::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok())
+    }
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.rows_in += other.rows_in;
+        self.rows_out += other.rows_out;
+        self.rejects += other.rejects;
+        self.mentions += other.mentions;
+        self.entities += other.entities;
+        self.links += other.links;
+        self.relations += other.relations;
+        self.unusable_regions += other.unusable_regions;
+        self.scenes_out_of_budget += other.scenes_out_of_budget;
+    }
+}
+
+impl std::fmt::Display for Reject {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { line, byte, row, .. } = *self;
+        write!(
+            out,
+            "{}: {}",
+            Place { source: (*self.source).into(), line, byte, row, text: Default::default() },
+            self.reason
+        )
+    }
+}

@@ -1,0 +1,125 @@
+//! A run's receipts, added up: `_run/report.json`, `_run/rejects.jsonl` and `entiflow status`.
+
+use std::collections::BTreeSet;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
+
+use super::folder::{Folder, Listing, REJECTS, REPORT, SUCCESS};
+use super::manifest::Shard;
+use super::receipt::{Counts, Reject, STAGES, id_hash};
+use crate::error::{InFile, Result};
+use crate::formats::{Input, Options};
+use crate::inference::Effort;
+use crate::storage::Location;
+
+const NAMED_REPEATS: usize = 1000;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub parts: usize,
+    pub parts_done: usize,
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// Rows whose `image_id` an earlier row has too, and the first of those ids.
+    pub repeated_rows: u64,
+    pub repeated_image_ids: IndexSet<String>,
+    /// Summed over all workers.
+    pub stage_seconds: IndexMap<String, f64>,
+    pub solver: Effort,
+    pub first_reject: Option<Reject>,
+}
+
+impl Report {
+    pub fn is_complete(&self) -> bool {
+        self.parts_done == self.parts
+    }
+
+    /// Adds up all that is done, and lists the rejected rows as JSON Lines.
+    pub(super) fn gather(folder: &Folder, listing: &Listing) -> Result<(Self, Vec<u8>)> {
+        let done: Vec<usize> = (0..folder.manifest.units).filter(|&unit| folder.is_done(unit, listing)).collect();
+        let mut report = Self { parts: folder.manifest.units, parts_done: done.len(), ..Self::default() };
+        let (mut seconds, mut ids, mut rejects) = ([0.0; STAGES.len()], Vec::new(), Vec::new());
+        // The unit that follows the last one seen, and the lines of its file before it, if they are known.
+        let mut next = (0, None);
+        folder.for_each_receipt(&done, |unit, receipt| {
+            let lines_before = if receipt.starts_file { Some(0) } else { next.1.filter(|_| next.0 == unit) };
+            next = (unit + 1, lines_before.map(|lines| lines + receipt.lines));
+            report.counts += receipt.counts;
+            report.solver += receipt.solver;
+            seconds.iter_mut().zip(receipt.seconds).for_each(|(sum, seconds)| *sum += seconds);
+            ids.extend(receipt.ids());
+            for mut reject in receipt.rejects {
+                reject.line = reject.line.zip(lines_before).map(|(line, before)| line + before);
+                serde_json::to_writer(&mut rejects, &reject).in_file(REJECTS)?;
+                rejects.push(b'\n');
+                report.first_reject.get_or_insert(Reject { text: None, ..reject });
+            }
+            Ok(())
+        })?;
+        report.stage_seconds = STAGES
+            .into_iter()
+            .zip(seconds)
+            .map(|(stage, seconds)| (stage.into(), (seconds * 1e3).round() / 1e3))
+            .collect();
+        ids.sort_unstable();
+        let repeats = || ids.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]);
+        report.repeated_rows = repeats().count() as u64;
+        report.name_repeats(folder, &done, repeats().collect())?;
+        Ok((report, rejects))
+    }
+
+    /// Receipts hold only hashes, so the ids come from the parts that have them.
+    fn name_repeats(&mut self, folder: &Folder, done: &[usize], mut unnamed: BTreeSet<u64>) -> Result<()> {
+        folder.for_each_receipt(if unnamed.is_empty() { &[] } else { done }, |unit, receipt| {
+            if self.repeated_image_ids.len() < NAMED_REPEATS && receipt.ids().any(|id| unnamed.contains(&id)) {
+                let part = Input::open(&[folder.part(unit).to_string()], Options::default())?;
+                for unit in 0..part.units() {
+                    let ids = part.read(unit)?.rows.into_iter().filter_map(|row| Some(row.parsed.ok()?.scene.image_id));
+                    self.repeated_image_ids.extend(
+                        ids.filter(|id| u64::from_str_radix(&id_hash(id), 16).is_ok_and(|hash| unnamed.remove(&hash))),
+                    );
+                }
+            }
+            Ok(())
+        })?;
+        self.repeated_image_ids.truncate(NAMED_REPEATS);
+        Ok(())
+    }
+
+    pub(super) fn store(&self, folder: &Folder, rejects: Vec<u8>) -> Result<()> {
+        folder.check_owner()?;
+        folder.write(REJECTS, rejects)?;
+        folder.write_json(REPORT, self)
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct Status {
+    /// Whether `_SUCCESS` is there, with every part.
+    pub complete: bool,
+    pub estimated_rows: u64,
+    /// As `I/N`, for each N that the run has been started with.
+    pub missing_shards: Vec<String>,
+    #[serde(flatten)]
+    pub report: Report,
+}
+
+impl Status {
+    pub fn of(root: Location) -> Result<Self> {
+        let folder = Folder::open(root)?;
+        let listing = folder.list()?;
+        let (report, _) = Report::gather(&folder, &listing)?;
+        let shards = folder
+            .shard_counts(&listing)
+            .into_iter()
+            .flat_map(|count| (0..count).map(move |index| Shard { index, count }));
+        let missing = shards.filter(|shard| !shard.of(report.parts).all(|unit| folder.is_done(unit, &listing)));
+        Ok(Self {
+            complete: report.is_complete() && listing.has(SUCCESS),
+            estimated_rows: if report.is_complete() { report.counts.rows_in } else { folder.manifest.estimated_rows },
+            missing_shards: missing.map(|Shard { index, count }| format!("{index}/{count}")).collect(),
+            report,
+        })
+    }
+}

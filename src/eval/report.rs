@@ -1,0 +1,116 @@
+//! Images' tallies as figures in percent, with bootstrap intervals.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::tally::Tally;
+use super::{BINS, ratio};
+use crate::inference::Effort;
+
+const RESAMPLES: usize = 1000;
+
+#[derive(Serialize)]
+pub(crate) struct Report {
+    #[serde(flatten)]
+    pub figures: IndexMap<String, f64>,
+    pub images: usize,
+    /// 95% intervals, from resampling the images.
+    pub intervals: IndexMap<String, [f64; 2]>,
+    pub link_thresholds: Vec<Threshold>,
+    /// Only where a pipeline was run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inference: Option<Spent>,
+}
+
+/// What keeping only the links of at least this confidence would give.
+#[derive(Serialize)]
+pub(crate) struct Threshold {
+    pub min_confidence: f64,
+    pub precision: f64,
+    pub recall: f64,
+}
+
+#[derive(Serialize, Default)]
+pub(crate) struct Spent {
+    pub problems: Effort,
+    pub seconds: f64,
+}
+
+/// Through text, which rounds as Python does.
+fn percent(share: f64) -> f64 {
+    format!("{:.2}", 100.0 * share).parse().unwrap_or(f64::NAN)
+}
+
+fn total<'a>(tallies: impl Iterator<Item = &'a Tally>) -> Tally {
+    let mut total = Tally::default();
+    tallies.for_each(|tally| total.absorb(tally));
+    total
+}
+
+/// Each figure's name and value; `None` where it has nothing to measure.
+fn figures(total: &Tally) -> Vec<((&'static str, &'static str), Option<f64>)> {
+    let plain = total.shares.iter().filter(|share| !share.name.0.starts_with("blanc"));
+    let mut figures: Vec<_> = plain
+        .map(|share| {
+            (
+                share.name,
+                (share.whole > 0.0 || !share.name.0.starts_with("count")).then(|| ratio(share.part, share.whole)),
+            )
+        })
+        .collect();
+    let share = |name| {
+        total.shares.iter().find(|share| share.name == name).map_or((0.0, 0.0), |share| (share.part, share.whole))
+    };
+    // BLANC is the mean over the two kinds of pair, or over the one kind that gold has.
+    let kinds: Vec<_> =
+        ["blanc_joined", "blanc_apart"].into_iter().filter(|&kind| share((kind, "r")).1 > 0.0).collect();
+    for measure in ["p", "r", "f1"] {
+        let sum = kinds.iter().map(|&kind| share((kind, measure))).map(|(part, whole)| ratio(part, whole)).sum();
+        figures.push((("blanc", measure), Some(ratio(sum, kinds.len() as f64))));
+    }
+    let (links, gap) = total
+        .bins
+        .iter()
+        .fold((0.0, 0.0), |(links, gap), [count, confidence, right]| (links + count, gap + (confidence - right).abs()));
+    figures.push((("link", "calibration_error"), (links > 0.0).then(|| gap / links)));
+    figures
+}
+
+impl Report {
+    pub(super) fn new(tallies: &[Tally], inference: Option<Spent>) -> Self {
+        let (all, mut random) = (total(tallies.iter()), fastrand::Rng::with_seed(1));
+        let resampled: Vec<_> = (0..RESAMPLES)
+            .map(|_| figures(&total(tallies.iter().map(|_| &tallies[random.usize(..tallies.len())]))))
+            .collect();
+        let mut report = Self {
+            figures: IndexMap::new(),
+            images: tallies.len(),
+            intervals: IndexMap::new(),
+            link_thresholds: Vec::new(),
+            inference,
+        };
+        for (index, ((measure, part), value)) in figures(&all).into_iter().enumerate() {
+            let mut values: Vec<f64> = resampled.iter().filter_map(|figures| figures[index].1).collect();
+            let Some(value) = value.filter(|_| !values.is_empty()) else { continue };
+            values.sort_by(f64::total_cmp);
+            let tail = values.len() / 40;
+            report.figures.insert(format!("{measure}_{part}"), percent(value));
+            report
+                .intervals
+                .insert(format!("{measure}_{part}"), [values[tail], values[values.len() - 1 - tail]].map(percent));
+        }
+        let gold_links =
+            all.shares.iter().find(|share| share.name == ("grounding", "r")).map_or(0.0, |share| share.whole);
+        for least in 0..BINS {
+            let (links, right) =
+                all.bins[least..].iter().fold((0.0, 0.0), |(links, right), bin| (links + bin[0], right + bin[2]));
+            let (precision, recall) = (percent(ratio(right, links)), percent(ratio(right, gold_links)));
+            report.link_thresholds.extend((links > 0.0).then_some(Threshold {
+                min_confidence: least as f64 / BINS as f64,
+                precision,
+                recall,
+            }));
+        }
+        report
+    }
+}

@@ -1,0 +1,233 @@
+//! One image's share of every figure.
+
+use std::collections::BTreeSet;
+
+use super::chains::{self, Chain};
+use super::reading::{Judged, Reading};
+use super::{BINS, ratio};
+use crate::grid::{argmax, cells, components};
+use crate::inference::{CARDINALITIES, Label};
+use crate::scene::{Gold, LexicalType, Span};
+
+/// The least intersection over union, in characters, at which two spans are one mention.
+const MIN_OVERLAP: f64 = 0.25;
+
+/// A figure is the sum of its parts over the sum of its wholes. Its name is the two halves joined.
+#[derive(Clone, Copy)]
+pub(super) struct Share {
+    pub name: (&'static str, &'static str),
+    pub part: f64,
+    pub whole: f64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Tally {
+    /// The same names in the same order for every image.
+    pub(super) shares: Vec<Share>,
+    /// The found links by confidence: how many, their summed confidence, and how many are right.
+    pub(super) bins: [[f64; 3]; BINS],
+}
+
+/// One side's decisions as sets over keys that both sides share.
+struct Side<'a> {
+    reading: &'a Reading,
+    /// Each scored mention's key, and its index in `reading`.
+    kept: Vec<(usize, usize)>,
+    spans: BTreeSet<Span>,
+    chains: Vec<Chain>,
+    /// Pairs of keys whose labels in the two directions agree, and those whose labels do not.
+    null: BTreeSet<(usize, usize)>,
+    coreference: BTreeSet<(usize, usize)>,
+    subset: BTreeSet<(usize, usize)>,
+    contradictory: BTreeSet<(usize, usize)>,
+    links: BTreeSet<(usize, usize)>,
+}
+
+impl<'a> Side<'a> {
+    fn new(reading: &'a Reading, keys: Vec<usize>, unlabelled: &[bool]) -> Self {
+        let kept: Vec<_> = keys.into_iter().zip(0..).filter(|&(key, _)| unlabelled.get(key) != Some(&true)).collect();
+        let labels = |a: usize, b: usize| (reading.labels[(a, b)], reading.labels[(b, a)]);
+        let pairs_where = |wanted: &dyn Fn((Label, Label), bool) -> bool| {
+            let pairs = cells(kept.len(), kept.len()).map(|(a, b)| (kept[a], kept[b])).filter(|(a, b)| a.0 != b.0);
+            pairs.filter(|(a, b)| wanted(labels(a.1, b.1), a.0 < b.0)).map(|(a, b)| (a.0, b.0)).collect()
+        };
+        let visual: Vec<_> = kept.iter().filter(|&&(_, index)| reading.mentions[index].visual).collect();
+        let joined = |a: usize, b: usize| labels(visual[a].1, visual[b].1) == (Label::Coreference, Label::Coreference);
+        Self {
+            spans: kept.iter().map(|&(_, index)| reading.mentions[index].span).collect(),
+            chains: components(visual.len(), joined)
+                .into_iter()
+                .map(|chain| chain.into_iter().map(|at| visual[at].0).collect())
+                .collect(),
+            null: pairs_where(&|labels, ordered| ordered && labels == (Label::Null, Label::Null)),
+            coreference: pairs_where(&|labels, ordered| ordered && labels == (Label::Coreference, Label::Coreference)),
+            subset: pairs_where(&|labels, _| labels == (Label::Subset, Label::Superset)),
+            contradictory: pairs_where(&|(forward, backward), ordered| ordered && forward != backward.reversed()),
+            links: kept
+                .iter()
+                .flat_map(|&(key, index)| reading.mentions[index].links.keys().map(move |&region| (key, region)))
+                .collect(),
+            reading,
+            kept,
+        }
+    }
+
+    fn mention(&self, key: usize) -> Option<&Judged> {
+        self.kept.iter().find(|(own, _)| *own == key).map(|&(_, index)| &self.reading.mentions[index])
+    }
+}
+
+/// For each found mention, the gold one that it overlaps most, or else a key of its own.
+fn align(gold: &Reading, found: &Reading) -> Vec<usize> {
+    let overlap = |(i, j): (usize, usize)| {
+        let (a, b) = (found.mentions[i].span, gold.mentions[j].span);
+        let shared = if a.caption_index == b.caption_index {
+            a.char_end.min(b.char_end).saturating_sub(a.char_start.max(b.char_start))
+        } else {
+            0
+        };
+        (shared as f64 / (a.char_end.max(b.char_end) - a.char_start.min(b.char_start)) as f64, i, j)
+    };
+    let known = gold.mentions.len();
+    let mut candidates: Vec<_> =
+        cells(found.mentions.len(), known).map(overlap).filter(|&(share, ..)| share >= MIN_OVERLAP).collect();
+    candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut keys: Vec<usize> = (known..known + found.mentions.len()).collect();
+    for (_, i, j) in candidates {
+        if keys[i] >= known && !keys.contains(&j) {
+            keys[i] = j;
+        }
+    }
+    keys
+}
+
+fn counts<T: Ord>(gold: &BTreeSet<T>, found: &BTreeSet<T>) -> [f64; 3] {
+    [gold.intersection(found).count(), gold.len(), found.len()].map(|count| count as f64)
+}
+
+impl Tally {
+    pub fn new(row: &Gold, reading: &Reading) -> Self {
+        let truth = Reading::of_row(row);
+        let gold = Side::new(&truth, (0..truth.mentions.len()).collect(), &row.unlabelled);
+        let found = Side::new(reading, align(&truth, reading), &row.unlabelled);
+        let mut tally = Self::default();
+        tally.add_f1("mention", counts(&gold.spans, &found.spans));
+        tally.add_relations(&gold, &found);
+        tally.add_chains(&gold.chains, &found.chains);
+        tally.add_grounding(&gold, &found, row.scene.regions.len());
+        tally.add_counts(&gold, &found);
+        tally
+    }
+
+    fn add(&mut self, name: (&'static str, &'static str), part: f64, whole: f64) {
+        self.shares.push(Share { name, part, whole });
+    }
+
+    fn add_f1(&mut self, name: &'static str, [both, gold, found]: [f64; 3]) {
+        self.add((name, "p"), both, found);
+        self.add((name, "r"), both, gold);
+        self.add((name, "f1"), 2.0 * both, gold + found);
+    }
+
+    fn add_relations(&mut self, gold: &Side, found: &Side) {
+        let labels = [
+            ("coref", counts(&gold.coreference, &found.coreference)),
+            ("subset", counts(&gold.subset, &found.subset)),
+            ("null", counts(&gold.null, &found.null)),
+        ];
+        labels.into_iter().for_each(|(name, counts)| self.add_f1(name, counts));
+        self.add(
+            ("relation", "accuracy"),
+            labels.iter().map(|(_, counts)| counts[0]).sum(),
+            labels.iter().map(|(_, counts)| counts[1]).sum(),
+        );
+        let wrong = gold
+            .coreference
+            .symmetric_difference(&found.coreference)
+            .chain(gold.subset.symmetric_difference(&found.subset));
+        let misrelated: Chain = wrong.chain(&found.contradictory).flat_map(|&(a, b)| [a, b]).collect();
+        let right = gold.chains.iter().filter(|chain| found.chains.contains(chain) && chain.is_disjoint(&misrelated));
+        self.add(("correct", "chains"), right.count() as f64, gold.chains.len() as f64);
+        self.add(("correct", "images_relations"), misrelated.is_empty().into(), 1.0);
+    }
+
+    fn add_chains(&mut self, gold: &[Chain], found: &[Chain]) {
+        let neither = gold.is_empty() && found.is_empty();
+        let [precision, recall] =
+            if neither { [1.0; 2] } else { [chains::b_cubed(found, gold), chains::b_cubed(gold, found)] };
+        self.add(("b3", "p"), precision, 1.0);
+        self.add(("b3", "r"), recall, 1.0);
+        self.add(("b3", "f1"), ratio(2.0 * precision * recall, precision + recall), 1.0);
+        self.add_f1("muc", chains::muc(gold, found));
+        self.add_f1("ceaf_e", chains::ceaf_e(gold, found));
+        let [joined, apart] = chains::blanc(gold, found);
+        self.add_f1("blanc_joined", joined);
+        self.add_f1("blanc_apart", apart);
+    }
+
+    fn add_grounding(&mut self, gold: &Side, found: &Side, regions: usize) {
+        self.add_f1("grounding", counts(&gold.links, &found.links));
+        let wrong: Vec<usize> = gold.links.symmetric_difference(&found.links).map(|&(key, _)| key).collect();
+        let wrong_links = |key: usize| wrong.iter().filter(|&&other| other == key).count();
+        let (mentions, possible) = (gold.kept.len() as f64, (gold.kept.len() * regions) as f64);
+        self.add(
+            ("grounding", "accuracy"),
+            possible - gold.kept.iter().map(|&(key, _)| wrong_links(key)).sum::<usize>() as f64,
+            possible,
+        );
+        self.add(
+            ("correct", "mentions_grounding"),
+            gold.kept.iter().filter(|&&(key, _)| wrong_links(key) == 0).count() as f64,
+            mentions,
+        );
+        self.add(("correct", "images_grounding"), wrong.is_empty().into(), 1.0);
+        for &(key, index) in &found.kept {
+            for (&region, confidence) in &found.reading.mentions[index].links {
+                let Some(confidence) = confidence.map(f64::from) else { continue };
+                // A stored 0.7 is a hair under it, and belongs with 0.7 all the same.
+                let bin = &mut self.bins[((confidence * BINS as f64 + 1e-5) as usize).min(BINS - 1)];
+                *bin = [bin[0] + 1.0, bin[1] + confidence, bin[2] + f64::from(gold.links.contains(&(key, region)))];
+            }
+        }
+    }
+
+    /// The poster's task. A gold entity with boxes is as many things as it has boxes, and is
+    /// answered by the found chain that holds most of its mentions.
+    fn add_counts(&mut self, gold: &Side, found: &Side) {
+        let mut by_type = [[0.0; 2]; LexicalType::COUNT];
+        let stated = found.reading.mentions.iter().any(|mention| mention.cardinality.is_some());
+        for chain in gold.chains.iter().filter(|_| stated) {
+            let Some(entity) =
+                chain.first().and_then(|&key| gold.mention(key)).filter(|entity| !entity.links.is_empty())
+            else {
+                continue;
+            };
+            let shared: Vec<usize> = found.chains.iter().map(|other| chain.intersection(other).count()).collect();
+            let answer = found
+                .chains
+                .get(argmax(&shared))
+                .and_then(|other| found.mention(*other.intersection(chain).next()?)?.cardinality);
+            let capped = |count: usize| count.min(CARDINALITIES - 1);
+            let [right, all] = &mut by_type[entity.lexical_type.unwrap_or_default() as usize];
+            (*right, *all) = (*right + f64::from(answer.map(capped) == Some(capped(entity.links.len()))), *all + 1.0);
+        }
+        self.add(
+            ("count", "accuracy"),
+            by_type.iter().map(|counts| counts[0]).sum(),
+            by_type.iter().map(|counts| counts[1]).sum(),
+        );
+        for (kind, [right, all]) in LexicalType::ALL.into_iter().zip(by_type) {
+            self.add(("count_accuracy", kind.name()), right, all);
+        }
+    }
+
+    pub(super) fn absorb(&mut self, other: &Self) {
+        if self.shares.is_empty() {
+            return self.clone_from(other);
+        }
+        for (own, other) in self.shares.iter_mut().zip(&other.shares) {
+            (own.part, own.whole) = (own.part + other.part, own.whole + other.whole);
+        }
+        self.bins.as_flattened_mut().iter_mut().zip(other.bins.as_flattened()).for_each(|(own, other)| *own += other);
+    }
+}

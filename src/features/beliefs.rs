@@ -1,0 +1,226 @@
+//! Features of what the scorer's last round believed.
+//!
+//! A pair alone cannot see that both its mentions corefer with a third, or that a box is already
+//! taken. These features give the next round that view: the first round's soft entities, their
+//! rivals, and their boxes.
+
+use super::{Features, largest};
+use crate::grid::Grid;
+
+/// Probabilities by mention and mention, or by mention and region. Diagonals are 0.
+#[derive(Debug, Clone)]
+pub(crate) struct Beliefs {
+    pub coreference: Grid<f32>,
+    /// That the row is a subset of the column.
+    pub subset: Grid<f32>,
+    pub link: Grid<f32>,
+}
+
+/// Beliefs below this are taken as none, which keeps every product below sparse.
+const NEGLIGIBLE: f32 = 0.03;
+
+/// The rows of a sparse matrix.
+#[derive(Debug, Clone)]
+pub(crate) struct Weights {
+    entries: Vec<(usize, f32)>,
+    ends: Vec<usize>,
+}
+
+impl Weights {
+    /// Scales down each row whose sum is past `cap`.
+    fn new(rows: usize, columns: usize, cap: f32, weight: impl Fn(usize, usize) -> f32) -> Self {
+        let mut weights = Self { entries: Vec::with_capacity(rows * 4), ends: Vec::with_capacity(rows + 1) };
+        weights.ends.push(0);
+        for row in 0..rows {
+            let start = weights.entries.len();
+            weights.entries.extend((0..columns).map(|c| (c, weight(row, c))).filter(|&(_, w)| w > NEGLIGIBLE));
+            let total: f32 = weights.entries[start..].iter().map(|(_, weight)| weight).sum();
+            if total > cap {
+                weights.entries[start..].iter_mut().for_each(|(_, weight)| *weight *= cap / total);
+            }
+            weights.ends.push(weights.entries.len());
+        }
+        weights
+    }
+
+    pub fn row(&self, row: usize) -> &[(usize, f32)] {
+        &self.entries[self.ends[row]..self.ends[row + 1]]
+    }
+
+    fn mean(&self, row: usize, value: impl Fn(usize) -> f32) -> f32 {
+        self.row(row).iter().map(|&(column, weight)| weight * value(column)).sum()
+    }
+
+    fn times(&self, matrix: &Grid<f32>) -> Grid<f32> {
+        let mut product = Grid::filled(self.ends.len() - 1, matrix.columns(), 0.0);
+        for row in 0..product.rows() {
+            for &(source, weight) in self.row(row) {
+                product.row_mut(row).iter_mut().zip(matrix.row(source)).for_each(|(sum, x)| *sum += weight * x);
+            }
+        }
+        product
+    }
+}
+
+/// Beliefs with what follows from them.
+pub(crate) struct Review<'a> {
+    features: &'a Features,
+    beliefs: &'a Beliefs,
+    /// Each mention's soft entity, itself included, and its soft subsets and supersets.
+    pub entity: Weights,
+    pub subsets: Weights,
+    pub supersets: Weights,
+    /// Each mention's regions, and each region's mentions.
+    pub regions: Weights,
+    pub describers: Weights,
+    chain_length: Vec<f32>,
+    /// The beliefs of a mention's whole entity.
+    entity_coreference: Grid<f32>,
+    entity_subset: Grid<f32>,
+    entity_link: Grid<f32>,
+    /// How much a mention's entity shares a caption with another mention without being it.
+    entity_apart: Grid<f32>,
+    /// How much of a region lies in a mention's boxes, and how much it holds them.
+    in_boxes_of: Grid<f32>,
+    around_boxes_of: Grid<f32>,
+    /// By mention: its expected number of boxes.
+    box_count: Vec<f32>,
+    /// By region: the expected number of entities that take it.
+    takers: Vec<f32>,
+}
+
+impl<'a> Review<'a> {
+    pub fn new(features: &'a Features, beliefs: &'a Beliefs) -> Self {
+        let Beliefs { coreference, subset, link } = beliefs;
+        let (mentions, boxes, layout) = (link.rows(), link.columns(), &features.layout);
+        let entity = Weights::new(mentions, mentions, 1.0, |i, j| if i == j { 1.0 } else { coreference[(i, j)] });
+        let regions = Weights::new(mentions, boxes, 1.0, |mention, region| link[(mention, region)]);
+        let mut apart = Grid::filled(mentions, mentions, 0.0);
+        for i in 0..mentions {
+            for j in features.document.neighbours(i).filter(|&j| j != i) {
+                apart[(i, j)] = 1.0 - coreference[(i, j)];
+            }
+        }
+        let chain_length: Vec<f32> = (0..mentions).map(|m| 1.0 + coreference.row(m).iter().sum::<f32>()).collect();
+        Self {
+            features,
+            beliefs,
+            subsets: Weights::new(mentions, mentions, 1.0, |i, j| subset[(j, i)]),
+            supersets: Weights::new(mentions, mentions, 1.0, |i, j| subset[(i, j)]),
+            describers: Weights::new(boxes, mentions, 1.0, |region, mention| link[(mention, region)]),
+            entity_coreference: entity.times(coreference),
+            entity_subset: entity.times(subset),
+            entity_link: entity.times(link),
+            entity_apart: entity.times(&apart),
+            in_boxes_of: regions.times(&Grid::from_fn(boxes, boxes, |whole, part| layout.inside[(part, whole)])),
+            around_boxes_of: regions.times(&layout.inside),
+            box_count: (0..mentions).map(|mention| link.row(mention).iter().sum()).collect(),
+            takers: (0..boxes).map(|r| (0..mentions).map(|m| link[(m, r)] / chain_length[m]).sum()).collect(),
+            chain_length,
+            entity,
+            regions,
+        }
+    }
+}
+
+/// A sum of probabilities on a scale that suits a network's input.
+fn squashed(sum: f32) -> f32 {
+    2.0 * sum / (sum + 2.0)
+}
+
+features! {
+    pub(crate) fn mention_beliefs(review: &Review, mention: usize) -> [f32; MENTION_BELIEFS] {
+        let Beliefs { coreference, subset, link } = review.beliefs;
+        let all = 0..link.rows();
+        ---
+        chain_length: squashed(review.chain_length[mention] - 1.0),
+        best_partner: largest(coreference.row(mention).iter().copied()),
+        supersets: squashed(subset.row(mention).iter().sum()),
+        subset_entities: squashed(all.map(|other| subset[(other, mention)] / review.chain_length[other]).sum()),
+        boxes: squashed(review.box_count[mention]),
+        entity_boxes: squashed(review.entity.mean(mention, |other| review.box_count[other])),
+        best_box: largest(link.row(mention).iter().copied()),
+        unclaimed_boxes: squashed(review.takers.iter().map(|takers| (1.0 - takers).max(0.0)).sum()),
+    }
+}
+
+features! {
+    pub(crate) fn region_beliefs(review: &Review, region: usize) -> [f32; REGION_BELIEFS] {
+        let link = &review.beliefs.link;
+        ---
+        takers: squashed(review.takers[region]),
+        best_taker: largest((0..link.rows()).map(|mention| link[(mention, region)])),
+    }
+}
+
+features! {
+    pub(crate) fn pair_beliefs(review: &Review, i: usize, j: usize) -> [f32; PAIR_BELIEFS] {
+        let (Beliefs { coreference, subset, link }, document) = (review.beliefs, &review.features.document);
+        let between = |matrix: &Grid<f32>, a: usize, b: usize| review.entity.mean(b, |other| matrix[(a, other)]);
+        let rival = |a: usize, b: usize| largest(document.neighbours(b).filter(|&k| k != b).map(|k| review.entity_coreference[(a, k)]));
+        let beside = |a: usize, b: usize| largest(document.neighbours(b).map(|k| subset[(a, k)].max(subset[(k, a)])));
+        let linked = |a: Option<usize>, b: Option<usize>| a.zip(b).map_or(0.0, |pair| coreference[pair]);
+        let shared_boxes = |a: usize, b: usize| review.regions.mean(a, |region| link[(b, region)]);
+        let (mut shared, mut either) = (0.0, 0.5);
+        let () = coreference.row(i).iter().zip(coreference.row(j)).for_each(|(a, b)| (shared, either) = (shared + a * b, either + a + b - a * b));
+        ---
+        coreferent: coreference[(i, j)],
+        i_subset: subset[(i, j)],
+        j_subset: subset[(j, i)],
+        shared_partners: shared / either,
+        i_with_entity: review.entity_coreference[(j, i)],
+        j_with_entity: review.entity_coreference[(i, j)],
+        entities_coreferent: between(&review.entity_coreference, i, j),
+        i_entity_subset: between(&review.entity_subset, i, j),
+        j_entity_subset: between(&review.entity_subset, j, i),
+        seen_apart: (between(&review.entity_apart, i, j) * review.chain_length[i].max(review.chain_length[j])).min(2.0),
+        i_rival: rival(i, j),
+        j_rival: rival(j, i),
+        i_set_in_caption: beside(i, j),
+        j_set_in_caption: beside(j, i),
+        subset_through_third: review.supersets.mean(i, |k| subset[(k, j)]) - review.supersets.mean(j, |k| subset[(k, i)]),
+        common_superset: review.supersets.mean(i, |k| subset[(j, k)]),
+        common_subset: review.subsets.mean(i, |k| subset[(k, j)]),
+        next_coreferent: linked(document.next(i), document.next(j)),
+        previous_coreferent: linked(document.previous(i), document.previous(j)),
+        crossed_neighbours: linked(document.next(i), document.previous(j)).max(linked(document.previous(i), document.next(j))),
+        i_boxes_in_j: shared_boxes(i, j),
+        j_boxes_in_i: shared_boxes(j, i),
+        box_count_gap: squashed(review.box_count[i]) - squashed(review.box_count[j]),
+    }
+}
+
+features! {
+    pub(crate) fn link_beliefs(review: &Review, mention: usize, region: usize) -> [f32; LINK_BELIEFS] {
+        let (Beliefs { coreference, subset, link }, document) = (review.beliefs, &review.features.document);
+        let row = review.entity_link.row(mention);
+        let unrelated = |k: usize| if k == mention { 0.0 } else { 1.0 - coreference[(mention, k)] - subset[(mention, k)] - subset[(k, mention)] };
+        let (mut rival_sum, mut rival_best) = (0.0, 0.0f32);
+        let () = review.describers.row(region).iter().for_each(|&(k, _)| {
+            let claim = unrelated(k) * link[(k, region)];
+            (rival_sum, rival_best) = (rival_sum + claim / review.chain_length[k], rival_best.max(claim));
+        });
+        let near = |matrix: &Grid<f32>, neighbour: fn(&crate::text::Document, usize) -> Option<usize>| {
+            review.entity.mean(mention, |k| neighbour(document, k).map_or(0.0, |other| matrix[(other, region)]))
+        };
+        let (previous, next) = (crate::text::Document::previous, crate::text::Document::next);
+        ---
+        linked: link[(mention, region)],
+        entity_linked: row[region],
+        superset_linked: review.supersets.mean(mention, |k| link[(k, region)]),
+        subset_linked: review.subsets.mean(mention, |k| link[(k, region)]),
+        rival_claims: squashed(rival_sum),
+        best_rival_claim: rival_best,
+        share_of_claims: entity_linked / (entity_linked + rival_sum + 0.02),
+        share_of_boxes: linked / (review.box_count[mention] + 0.02),
+        behind_best_box: largest(row.iter().copied()) - entity_linked,
+        better_boxes: squashed(row.iter().filter(|&&other| other > entity_linked).sum()),
+        in_own_boxes: review.in_boxes_of[(mention, region)],
+        around_own_boxes: review.around_boxes_of[(mention, region)],
+        in_previous_boxes: near(&review.in_boxes_of, previous),
+        around_previous_boxes: near(&review.around_boxes_of, previous),
+        in_next_boxes: near(&review.in_boxes_of, next),
+        around_next_boxes: near(&review.around_boxes_of, next),
+        in_subject_boxes: near(&review.in_boxes_of, |document, k| Some(document.neighbours(k).start)),
+    }
+}

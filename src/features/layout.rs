@@ -1,0 +1,170 @@
+//! A scene's usable boxes: their geometry and categories.
+
+use super::link::Namings;
+use super::{damped, largest};
+use crate::grid::Grid;
+use crate::scene::{Rect, Scene};
+use crate::text::{CategorySet, Convention, Lexicon, WordId, hash, listed_category, normalised};
+
+/// A box in fractions of the picture.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Shape {
+    pub centre_x: f32,
+    pub centre_y: f32,
+    pub width: f32,
+    pub height: f32,
+    pub area: f32,
+    /// Width over height in pixels, as a logarithm.
+    pub aspect: f32,
+    pub crowd: bool,
+    /// Its place in [`Layout::categories`].
+    pub category: Option<usize>,
+    /// How many of its category are larger; of all boxes, where it has none.
+    pub size_rank: usize,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Category {
+    pub key: u32,
+    pub words: Vec<WordId>,
+    /// The lemma of the name's last word.
+    pub noun: WordId,
+    pub noun_key: u32,
+    /// The listed categories that the name stands for: "sofa" is COCO's couch.
+    pub listed: CategorySet,
+    pub regions: Vec<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Layout {
+    /// Each usable region's index in the scene. All else here is indexed as this list is.
+    pub sources: Vec<usize>,
+    pub shapes: Vec<Shape>,
+    /// The share of the row's box that lies in the column's; 0 on the diagonal.
+    pub inside: Grid<f32>,
+    pub categories: Vec<Category>,
+}
+
+impl Layout {
+    pub fn new(scene: &Scene, lexicon: &Lexicon) -> Self {
+        let usable = scene.regions.iter().enumerate().filter_map(|(index, r)| Some((index, scene.visible_rect(r)?)));
+        let (sources, rects): (Vec<usize>, Vec<Rect>) = usable.unzip();
+        let side = |given: Option<u32>, edge: fn(&Rect) -> f64| {
+            given.filter(|&side| side > 0).map_or_else(|| rects.iter().map(edge).fold(0.0, f64::max), f64::from)
+        };
+        let (width, height) = (side(scene.image_width, |r| r.right), side(scene.image_height, |r| r.bottom));
+
+        let mut categories: Vec<Category> = Vec::new();
+        let mut shapes = Vec::with_capacity(rects.len());
+        for (rect, region) in rects.iter().zip(sources.iter().map(|&index| &scene.regions[index])) {
+            let name = region.category.as_deref().map(|name| normalised(name.trim()).replace('_', " "));
+            let category = name.filter(|name| !name.is_empty()).map(|name| {
+                let key = hash(name.as_bytes());
+                let at = categories.iter().position(|known| known.key == key).unwrap_or_else(|| {
+                    categories.push(Category::new(&name, key, lexicon));
+                    categories.len() - 1
+                });
+                categories[at].regions.push(shapes.len());
+                at
+            });
+            shapes.push(Shape {
+                centre_x: ((rect.left + rect.right) / 2.0 / width) as f32,
+                centre_y: ((rect.top + rect.bottom) / 2.0 / height) as f32,
+                width: (rect.width() / width) as f32,
+                height: (rect.height() / height) as f32,
+                area: ((rect.area() / width / height) as f32).max(1e-9),
+                aspect: (rect.width() / rect.height()).ln().clamp(-3.0, 3.0) as f32,
+                crowd: region.crowd,
+                category,
+                size_rank: 0,
+            });
+        }
+        for index in 0..shapes.len() {
+            let own = shapes[index];
+            shapes[index].size_rank = shapes.iter().filter(|s| s.category == own.category && s.area > own.area).count();
+        }
+        let inside = Grid::from_fn(rects.len(), rects.len(), |a, b| {
+            if a == b { 0.0 } else { (rects[a].shared_area(&rects[b]) / rects[a].area()) as f32 }
+        });
+        Self { sources, shapes, inside, categories }
+    }
+
+    pub fn len(&self) -> usize {
+        self.sources.len()
+    }
+
+    /// Whether the second box holds nearly all of the first.
+    pub fn is_inside(&self, part: usize, whole: usize) -> bool {
+        self.inside[(part, whole)] > 0.75
+    }
+
+    /// The larger of the shares that each box has in the other.
+    pub fn contact(&self, a: usize, b: usize) -> f32 {
+        self.inside[(a, b)].max(self.inside[(b, a)])
+    }
+}
+
+impl Category {
+    fn new(name: &str, key: u32, lexicon: &Lexicon) -> Self {
+        let texts: Vec<&str> = name.split_whitespace().take(8).collect();
+        let words: Vec<WordId> = texts.iter().map(|text| lexicon.look_up(text)).collect();
+        let last = words.last().copied().unwrap_or_default();
+        let noun = lexicon[last].lemma;
+        let listed =
+            listed_category(name).unwrap_or_else(|| lexicon.naming(words.iter().rev().nth(1).copied(), last).named);
+        let noun_key =
+            if last == WordId::UNKNOWN { hash(texts.last().unwrap_or(&"").as_bytes()) | 1 << 31 } else { noun.0 };
+        Self { key, words, noun, noun_key, listed, regions: Vec::new() }
+    }
+}
+
+features! {
+    pub(super) fn region_features(layout: &Layout, namings: &Namings, convention: Convention, index: usize) -> [f32; REGION_FEATURES] {
+        let (shapes, own) = (&layout.shapes, &layout.shapes[index]);
+        let others = || (0..layout.len()).filter(move |&other| other != index);
+        let kin = || others().filter(|&other| shapes[other].category == own.category);
+        let salience = |region: usize| shapes[region].category.map_or(0.0, |category| namings.salience[category]);
+        let props = || others().filter(|&other| shapes[other].category != own.category && salience(other) > 0.0);
+        let holder = others().filter(|&o| layout.is_inside(index, o)).map(|o| &shapes[o]).reduce(|a, b| if b.area < a.area { b } else { a });
+        let in_holder = |measure: fn(&Shape, &Shape) -> f32| holder.map_or(0.0, |holder| measure(own, holder).clamp(-2.0, 2.0));
+        let apart = |other: usize| (own.centre_x - shapes[other].centre_x).abs() + (own.centre_y - shapes[other].centre_y).abs();
+        let is_twin = |other: &Shape| (other.aspect - own.aspect).abs() < 0.5 && (0.5..2.0).contains(&(other.area / own.area));
+        ---
+        centre_x: own.centre_x * 4.0 - 2.0,
+        centre_y: own.centre_y * 4.0 - 2.0,
+        off_centre: centre_x.abs(),
+        width: own.width * 2.0,
+        height: own.height * 2.0,
+        size: own.area.sqrt() * 2.0,
+        log_area: own.area.ln().max(-10.0) / 2.0 + 2.0,
+        aspect: own.aspect,
+        at_side: own.width / 2.0 + (own.centre_x - 0.5).abs() > 0.49,
+        at_top: own.centre_y - own.height / 2.0 < 0.01,
+        at_bottom: own.centre_y + own.height / 2.0 > 0.99,
+        crowd: own.crowd,
+        has_category: own.category.is_some(),
+        all_described: convention == Convention::Flickr30k,
+        regions: damped(layout.len()),
+        size_rank: damped(others().filter(|&other| shapes[other].area > own.area).count()),
+        kin_count: damped(kin().count()),
+        kin_rank: damped(own.size_rank),
+        largest_of_kin: own.size_rank == 0,
+        size_among_kin: (own.area / largest(kin().map(|other| shapes[other].area)).max(own.area)).sqrt(),
+        next_smaller_kin: (largest(kin().map(|other| shapes[other].area).filter(|&area| area <= own.area)) / own.area).sqrt(),
+        twins: damped(kin().filter(|&other| is_twin(&shapes[other])).count()),
+        kin_held: damped(kin().filter(|&other| layout.is_inside(other, index)).count()),
+        inside_kin: largest(kin().map(|other| layout.inside[(index, other)])),
+        boxes_held: damped(others().filter(|&other| layout.is_inside(other, index)).count()),
+        holders: damped(others().filter(|&other| layout.is_inside(index, other)).count()),
+        duplicated: largest(others().map(|other| layout.inside[(index, other)].min(layout.inside[(other, index)]))),
+        x_in_holder: in_holder(|own, holder| (own.centre_x - holder.centre_x).abs() / holder.width * 3.0),
+        y_in_holder: in_holder(|own, holder| (own.centre_y - holder.centre_y) / holder.height * 3.0),
+        width_in_holder: in_holder(|own, holder| own.width / holder.width),
+        height_in_holder: in_holder(|own, holder| own.height / holder.height),
+        holder_aspect: in_holder(|_, holder| holder.aspect),
+        mentioned: salience(index),
+        touches_mentioned: largest(props().map(|other| layout.contact(index, other) * salience(other))),
+        touches_chief_mentioned: largest(props().filter(|&o| shapes[o].size_rank == 0).map(|other| layout.contact(index, other))),
+        near_mentioned: largest(props().map(|other| (1.0 - 2.0 * apart(other)) * salience(other))),
+    }
+}

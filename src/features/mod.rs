@@ -1,0 +1,94 @@
+//! What the scorers see of a scene: singleton, pair, region and link features.
+//!
+//! A trained model depends on the order and meaning of every feature here, so a change needs a new
+//! model format. No feature reads a label, or the order in which a file lists its boxes.
+
+/// Declares real-valued features, each name beside its computation. A feature may use those above it.
+macro_rules! features {
+    ($(#[$doc:meta])* $vis:vis fn $function:ident($($argument:ident: $type:ty),* $(,)?) -> [f32; $count:ident] {
+        $(let $pattern:pat = $setup:expr;)* ---
+        $($name:ident: $value:expr,)*
+    }) => {
+        pub(crate) const $count: usize = [$(stringify!($name)),*].len();
+
+        $(#[$doc])*
+        $vis fn $function($($argument: $type),*) -> [f32; $count] {
+            $(let $pattern = $setup;)*
+            $(let $name = $value;)*
+            [$(f32::from($name)),*]
+        }
+    };
+}
+
+mod beliefs;
+mod counts;
+mod layout;
+mod link;
+mod pair;
+mod singleton;
+
+pub(crate) use beliefs::{
+    Beliefs, LINK_BELIEFS, MENTION_BELIEFS, PAIR_BELIEFS, REGION_BELIEFS, Review, link_beliefs, mention_beliefs,
+    pair_beliefs, region_beliefs,
+};
+pub(crate) use counts::Counts;
+pub(crate) use layout::{Layout, REGION_FEATURES};
+pub(crate) use link::LINK_FEATURES;
+pub(crate) use pair::{PAIR_FEATURES, THESIS_PAIR_FEATURES, thesis_pair_features};
+pub(crate) use singleton::{CODE_COUNT, MENTION_CODES, MENTION_FEATURES, THESIS_CODES};
+
+use crate::grid::pairs;
+use crate::scene::Scene;
+use crate::text::{Convention, Document, Lexicon};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Features {
+    pub document: Document,
+    pub layout: Layout,
+    /// Per mention: the hot position of each one-hot feature, all below [`CODE_COUNT`].
+    pub codes: Vec<[u16; MENTION_CODES]>,
+    pub mentions: Vec<[f32; MENTION_FEATURES]>,
+    /// Per pair of mentions, in the order of [`pairs`].
+    pub pairs: Vec<[f32; PAIR_FEATURES]>,
+    /// Per usable region.
+    pub regions: Vec<[f32; REGION_FEATURES]>,
+    /// Per mention and usable region, mention by mention.
+    pub links: Vec<[f32; LINK_FEATURES]>,
+}
+
+impl Features {
+    pub fn new(scene: &Scene, document: Document, convention: Convention, lexicon: &Lexicon, counts: &Counts) -> Self {
+        let layout = Layout::new(scene, lexicon);
+        let naming = link::Namings::new(&document, &layout, lexicon, counts);
+        let standings = singleton::standings(&document);
+        let rivals = pair::Rivals::new(&document, &standings, lexicon);
+        let mentions = 0..document.mentions.len();
+        let mut pair_rows = Vec::with_capacity(mentions.len() * mentions.len() / 2);
+        pair_rows.extend(pairs(mentions.len()).map(|(i, j)| pair::pair_features(&rivals, counts, convention, i, j)));
+        Self {
+            codes: mentions
+                .clone()
+                .map(|m| singleton::codes(&document, &standings[m], convention, lexicon, m))
+                .collect(),
+            mentions: mentions.map(|m| singleton::values(&document, &standings[m], &naming, &layout, m)).collect(),
+            pairs: pair_rows,
+            regions: (0..layout.len()).map(|r| layout::region_features(&layout, &naming, convention, r)).collect(),
+            links: link::all_link_features(&document, &layout, &naming),
+            document,
+            layout,
+        }
+    }
+
+    pub fn mention_count(&self) -> usize {
+        self.document.mentions.len()
+    }
+}
+
+/// A count on a scale that suits a network's input.
+fn damped(count: usize) -> f32 {
+    count as f32 / (count as f32 + 3.0)
+}
+
+fn largest(values: impl IntoIterator<Item = f32>) -> f32 {
+    values.into_iter().fold(0.0, |largest, value| if value > largest { value } else { largest })
+}

@@ -1,0 +1,137 @@
+//! Features of two mentions: thesis tables 4.2 and 4.3, and what the rest of the image adds.
+//!
+//! The tables' features of one side alone, marked (i/j) there, are the singleton features.
+
+use super::singleton::Standing;
+use super::{Counts, damped, largest};
+use crate::grid::{Grid, pairs};
+use crate::scene::LexicalType;
+use crate::text::{Convention, Document, Gender, Lexicon, Lists, ParsedMention, WordId, antecedent};
+
+/// What pair features share: each mention's likeness to every other, and its best match in each caption.
+pub(super) struct Rivals<'a> {
+    document: &'a Document,
+    standings: &'a [Standing],
+    lexicon: &'a Lexicon,
+    similarity: Grid<f32>,
+    best_in_caption: Grid<f32>,
+    antecedents: Vec<Option<usize>>,
+}
+
+impl<'a> Rivals<'a> {
+    pub fn new(document: &'a Document, standings: &'a [Standing], lexicon: &'a Lexicon) -> Self {
+        let mentions = &document.mentions;
+        let mut similarity = Grid::filled(mentions.len(), mentions.len(), 0.0);
+        for (i, j) in pairs(mentions.len()) {
+            let (a, b) = (&mentions[i], &mentions[j]);
+            let value = if a.head.lemma_key == b.head.lemma_key { 1.0 } else { lexicon.similarity(a.lemma, b.lemma) };
+            (similarity[(i, j)], similarity[(j, i)]) = (value, value);
+        }
+        let best_in_caption = Grid::from_fn(mentions.len(), document.captions.len(), |mention, caption| {
+            largest(similarity.row(mention)[document.captions[caption].clone()].iter().copied())
+        });
+        let antecedents = (0..mentions.len()).map(|mention| antecedent(document, mention, lexicon)).collect();
+        Self { document, standings, lexicon, similarity, best_in_caption, antecedents }
+    }
+}
+
+fn same(a: Option<WordId>, b: Option<WordId>) -> bool {
+    a.is_some() && a == b
+}
+
+/// 1 where two sets of bits meet, -1 where both have members and none is shared, else 0.
+fn agreement(a: u64, b: u64) -> f32 {
+    if a & b != 0 { 1.0 } else { -f32::from(a != 0 && b != 0) }
+}
+
+features! {
+    /// The features of tables 4.2 and 4.3 that need both mentions, for an ordered pair.
+    pub(crate) fn thesis_pair_features(document: &Document, lexicon: &Lexicon, i: usize, j: usize) -> [f32; THESIS_PAIR_FEATURES] {
+        let (a, b) = (&document.mentions[i], &document.mentions[j]);
+        let (at, bt) = (&a.setting, &b.setting);
+        let (a_lemma, b_lemma) = (lexicon[a.lemma].text.as_bytes(), lexicon[b.lemma].text.as_bytes());
+        let (short, long) = if a_lemma.len() < b_lemma.len() { (a_lemma, b_lemma) } else { (b_lemma, a_lemma) };
+        let (a_first, b_first) = (lexicon[a.first_word].listed.lists, lexicon[b.first_word].listed.lists);
+        let (a_categories, b_categories) = (a.head_naming.all(), b.head_naming.all());
+        let of_type = |m: usize| document.mentions[document.neighbours(m)].iter().filter(|o| o.lexical_type == a.lexical_type).count();
+        ---
+        caption_match: a.span.caption_index == b.span.caption_index,
+        adjacent: caption_match && i + 1 == j,
+        distance: if caption_match && i < j { damped(j - i) } else { 0.0 },
+        lemma_match: a.head.lemma_key == b.head.lemma_key,
+        head_number_match: a.head.plural == b.head.plural,
+        head_match: lemma_match && head_number_match,
+        substring_match: short.len() > 2 && long.windows(short.len()).any(|part| part[0] == short[0] && part == short),
+        extent_match: a.extent != 0 && a.extent == b.extent,
+        personal_pronoun_match: a.first_word == b.first_word && a_first.contains(Lists::POSSESSIVE),
+        type_match: a.lexical_type == b.lexical_type,
+        type_match_other: type_match && a.lexical_type == LexicalType::Other,
+        type_match_only: type_match && of_type(i) == 1 && of_type(j) == 1,
+        category_match: (f32::from(a_categories & b_categories != 0) + f32::from(a_categories != 0 && a_categories == b_categories)) / 2.0,
+        left_chunk_match: at.left_chunk == bt.left_chunk,
+        right_chunk_match: at.right_chunk == bt.right_chunk,
+        determiner_plurality_match: (a_first & b_first).intersects(Lists::SINGULAR_DETERMINER | Lists::PLURAL_DETERMINER),
+        both_subjects: at.subject_of.is_some() && bt.subject_of.is_some(),
+        both_objects: at.object_of.is_some() && bt.object_of.is_some(),
+        subject_of_match: same(at.subject_of, bt.subject_of),
+        object_of_match: same(at.object_of, bt.object_of),
+        i_identity_j: adjacent && at.before_copula,
+        i_of_j: adjacent && at.before_of,
+    }
+}
+
+features! {
+    fn context_features(rivals: &Rivals, counts: &Counts, convention: Convention, i: usize, j: usize) -> [f32; CONTEXT_FEATURES] {
+        let Rivals { document, lexicon, standings, .. } = rivals;
+        let (a, b) = (&document.mentions[i], &document.mentions[j]);
+        let [own, other] = counts.relation_rates(a, b, convention);
+        let (next, previous) = (document.next(i).zip(document.next(j)), document.previous(i).zip(document.previous(j)));
+        let likeness = |pair: Option<(usize, usize)>| pair.map_or(0.0, |pair| rivals.similarity[pair]);
+        let colours = |(i, j): (usize, usize)| agreement(document.mentions[i].colours.into(), document.mentions[j].colours.into());
+        let contains = |m: &ParsedMention, other: &ParsedMention| m.container.is_some_and(|x| x.lemma_key == other.head.lemma_key);
+        let modifies = |m: &ParsedMention, other: &ParsedMention| other.modifier_set & 1 << (m.head.lemma_key.wrapping_mul(0x9e37_79b9) >> 26) != 0;
+        ---
+        similarity: rivals.similarity[(i, j)],
+        i_margin: similarity - rivals.best_in_caption[(i, b.span.caption_index)],
+        j_margin: similarity - rivals.best_in_caption[(j, a.span.caption_index)],
+        i_kind_of_j: lexicon.is_kind_of(a.lemma, b.lemma) || a.head_naming.named & b.head_naming.loose != 0,
+        j_kind_of_i: lexicon.is_kind_of(b.lemma, a.lemma) || b.head_naming.named & a.head_naming.loose != 0,
+        container_is_head: contains(a, b) || contains(b, a),
+        container_match: a.container.zip(b.container).is_some_and(|(x, y)| x.lemma_key == y.lemma_key),
+        head_is_modifier: modifies(a, b) || modifies(b, a),
+        shared_modifiers: damped((a.modifier_set & b.modifier_set).count_ones() as usize),
+        gender: f32::from(a.gender == b.gender && a.gender != Gender::Unknown) - f32::from(a.gender.clashes(b.gender)),
+        colour: colours((i, j)),
+        number_match: a.plural == b.plural,
+        quantity: if a.quantity == 0 || b.quantity == 0 { 0.0 } else if a.quantity == b.quantity { 1.0 } else { -1.0 },
+        type_rank_match: a.lexical_type == b.lexical_type && standings[i].type_rank == standings[j].type_rank,
+        preposition_match: same(a.setting.left_preposition, b.setting.left_preposition),
+        previous_similarity: likeness(previous),
+        next_similarity: likeness(next),
+        next_colour: next.map_or(0.0, colours),
+        rule_antecedent: rivals.antecedents[j] == Some(i),
+        seen: own[0],
+        subset_rate: own[1],
+        superset_rate: own[2],
+        coreference_rate: own[3],
+        seen_in_other_corpus: other[0],
+        other_subset_rate: other[1],
+        other_superset_rate: other[2],
+        other_coreference_rate: other[3],
+    }
+}
+
+pub(crate) const PAIR_FEATURES: usize = THESIS_PAIR_FEATURES + CONTEXT_FEATURES;
+
+pub(super) fn pair_features(
+    rivals: &Rivals,
+    counts: &Counts,
+    convention: Convention,
+    i: usize,
+    j: usize,
+) -> [f32; PAIR_FEATURES] {
+    let mut row = [0.0; PAIR_FEATURES];
+    row[..THESIS_PAIR_FEATURES].copy_from_slice(&thesis_pair_features(rivals.document, rivals.lexicon, i, j));
+    row[THESIS_PAIR_FEATURES..].copy_from_slice(&context_features(rivals, counts, convention, i, j));
+    row
+}

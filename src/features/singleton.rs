@@ -1,0 +1,132 @@
+//! Features of one mention: those of thesis section 4.1.1, and how it stands among the others.
+
+use super::link::Namings;
+use super::{Layout, damped, largest};
+use crate::scene::LexicalType;
+use crate::text::{Chunk, Convention, Document, Lexicon, Lists, ParsedMention};
+
+/// How a mention compares with the rest of its image.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Standing {
+    /// How many of its type come before it in its caption.
+    pub type_rank: usize,
+    pub type_count: usize,
+    /// Mentions of its lemma in its own caption and in the others.
+    pub lemma_here: usize,
+    pub lemma_elsewhere: usize,
+    /// Mentions of its type in other captions.
+    pub singular_peers: usize,
+    pub plural_peers: usize,
+    /// The largest number that a mention of its type states.
+    pub peer_quantity: u8,
+    /// The most mentions of its type that one caption has.
+    pub fullest_caption: usize,
+}
+
+pub(super) fn standings(document: &Document) -> Vec<Standing> {
+    let standing = |(index, own): (usize, &ParsedMention)| {
+        let mut standing = Standing::default();
+        for caption in &document.captions {
+            let here = caption.contains(&index);
+            let mut of_type = 0;
+            for (other_index, other) in caption.clone().zip(&document.mentions[caption.clone()]) {
+                let same_lemma = usize::from(other.head.lemma_key == own.head.lemma_key);
+                *(if here { &mut standing.lemma_here } else { &mut standing.lemma_elsewhere }) += same_lemma;
+                if other.lexical_type == own.lexical_type && !other.is_anaphor() {
+                    of_type += 1;
+                    standing.peer_quantity = standing.peer_quantity.max(other.quantity);
+                    standing.type_rank += usize::from(here && other_index < index);
+                    standing.type_count += usize::from(here);
+                    standing.plural_peers += usize::from(!here && other.plural);
+                    standing.singular_peers += usize::from(!here && !other.plural);
+                }
+            }
+            standing.fullest_caption = standing.fullest_caption.max(of_type);
+        }
+        standing
+    };
+    document.mentions.iter().enumerate().map(standing).collect()
+}
+
+/// Declares one-hot features as `name[size]: value`; larger values share the last position.
+macro_rules! one_hots {
+    ($document:ident, $standing:ident, $convention:ident, $lexicon:ident, $index:ident, $mention:ident;
+     thesis { $($thesis:ident[$thesis_size:expr]: $thesis_value:expr,)* }
+     ours { $($name:ident[$size:expr]: $value:expr,)* }) => {
+        /// How many of the one-hot features are the thesis's; they come first.
+        pub(crate) const THESIS_CODES: usize = [$(stringify!($thesis)),*].len();
+        pub(crate) const MENTION_CODES: usize = THESIS_CODES + [$(stringify!($name)),*].len();
+        pub(crate) const CODE_COUNT: usize = 0 $(+ $thesis_size)* $(+ $size)*;
+
+        pub(super) fn codes(
+            $document: &Document, $standing: &Standing, $convention: Convention, $lexicon: &Lexicon, $index: usize,
+        ) -> [u16; MENTION_CODES] {
+            let $mention = &$document.mentions[$index];
+            let mut offset = 0;
+            let mut code = |size: usize, value: usize| {
+                offset += size;
+                (offset - size + value.min(size - 1)) as u16
+            };
+            [$(code($thesis_size, $thesis_value as usize),)* $(code($size, $value as usize),)*]
+        }
+    };
+}
+
+one_hots! {
+    document, standing, convention, lexicon, index, mention;
+    thesis {
+        contains_article[2]: mention.lists.contains(Lists::ARTICLE),
+        contains_mass[2]: mention.lists.contains(Lists::MASS),
+        contains_collective[2]: mention.lists.contains(Lists::COLLECTIVE),
+        contains_portion[2]: mention.lists.contains(Lists::PORTION),
+        plural_noun[2]: mention.head.plural,
+        pronoun_type[10]: mention.pronoun.map_or(9, |kind| kind as u8),
+        known_quantity[8]: mention.quantity,
+        lexical_type[LexicalType::COUNT]: mention.lexical_type,
+        left_chunk[Chunk::COUNT]: mention.setting.left_chunk,
+        right_chunk[Chunk::COUNT]: mention.setting.right_chunk,
+        is_subject[2]: mention.setting.subject_of.is_some(),
+        is_object[2]: mention.setting.object_of.is_some(),
+        x_of_y[2]: mention.setting.before_of,
+        appositive[2]: mention.setting.appositive,
+        in_list[2]: mention.setting.in_list,
+        is_animate[2]: mention.is_animate(),
+        is_that[2]: &*lexicon[mention.head.word].text == "that",
+        place_in_caption[6]: (index - document.neighbours(index).start),
+        category[81]: mention.head_naming.named.trailing_zeros(),
+    }
+    ours {
+        convention[2]: convention,
+        plural[2]: mention.plural,
+        gender[3]: mention.gender,
+        young[2]: mention.lists.contains(Lists::YOUNG),
+        supersense[32]: lexicon[mention.head.word].supersense,
+        common_first_word[64]: mention.first_word.0,
+        common_left_preposition[128]: mention.setting.left_preposition.unwrap_or_default().0,
+        length[6]: mention.tokens.len(),
+        mentions_after[4]: (document.neighbours(index).end - index - 1),
+        type_rank[4]: standing.type_rank,
+        type_count[5]: standing.type_count,
+        fullest_caption[5]: standing.fullest_caption,
+        peer_quantity[7]: standing.peer_quantity,
+    }
+}
+
+features! {
+    pub(super) fn values(
+        document: &Document, standing: &Standing, namings: &Namings, layout: &Layout, index: usize,
+    ) -> [f32; MENTION_FEATURES] {
+        let other_captions = document.captions.len().saturating_sub(1).max(1) as f32;
+        let per_caption = |count: usize| (count as f32 / other_captions).min(3.0);
+        let fits = namings.fits.row(index);
+        ---
+        lemma_repeated_here: standing.lemma_here > 1,
+        lemma_elsewhere: per_caption(standing.lemma_elsewhere),
+        singular_peers: per_caption(standing.singular_peers),
+        plural_peers: per_caption(standing.plural_peers),
+        lone_caption: document.captions.len() == 1,
+        regions: damped(layout.len()),
+        candidate_regions: damped(namings.candidates(layout, index).count()),
+        best_link_rate: largest(fits.iter().map(|fit| fit.head_rate)),
+    }
+}

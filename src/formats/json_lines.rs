@@ -1,0 +1,206 @@
+//! Scene tables as JSON Lines. A unit is the lines that start in one range of the text's bytes.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+
+use super::columns::Shape;
+use super::{Fetched, Options, Place, Row, Source, Unit, json_row};
+use crate::error::{Error, InFile, Result};
+use crate::storage::File;
+
+/// Stored runs depend on this, since it fixes their parts.
+const UNIT_BYTES: u64 = 1 << 20;
+pub(super) const LONGEST_LINE: u64 = 8 << 20;
+const SAMPLE_BYTES: u64 = 32 << 10;
+
+pub(super) fn is_compressed(file: &File) -> bool {
+    [".gz", ".zst", ".zstd"].iter().any(|suffix| file.location.name().to_lowercase().ends_with(suffix))
+}
+
+/// The file's text from its start, unpacked if its name says so.
+pub(super) fn text_of(file: &File, block: u64) -> io::Result<Box<dyn BufRead + Send>> {
+    let packed = file.reader(0, block);
+    let text: Box<dyn Read + Send> = match file.location.name().to_lowercase() {
+        name if name.ends_with(".gz") => Box::new(flate2::read::MultiGzDecoder::new(packed)),
+        _ if is_compressed(file) => Box::new(zstd::Decoder::new(packed)?),
+        _ => Box::new(packed),
+    };
+    Ok(Box::new(BufReader::with_capacity(SAMPLE_BYTES as usize, text)))
+}
+
+struct Line {
+    byte: u64,
+    /// Cut off just past [`LONGEST_LINE`].
+    text: Vec<u8>,
+}
+
+impl Line {
+    fn is_blank(&self) -> bool {
+        self.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.text).trim_ascii().is_empty()
+    }
+}
+
+struct Cursor {
+    text: Box<dyn BufRead + Send>,
+    byte: u64,
+    at_line_start: bool,
+}
+
+impl Cursor {
+    fn new(text: Box<dyn BufRead + Send>, byte: u64) -> Self {
+        Self { text, byte, at_line_start: byte == 0 }
+    }
+
+    /// The lines that start in a range, which lies at or past those already asked for.
+    fn lines(&mut self, range: Range<u64>) -> io::Result<Vec<Line>> {
+        if self.byte < range.start {
+            self.byte += io::copy(&mut self.text.by_ref().take(range.start - 1 - self.byte), &mut io::sink())?;
+            self.at_line_start = false;
+        }
+        let mut lines = Vec::new();
+        while self.byte < range.end {
+            let (mut text, byte, wanted) = (Vec::new(), self.byte, self.at_line_start);
+            let most = if wanted { LONGEST_LINE + 1 } else { range.end - byte };
+            if self.text.by_ref().take(most).read_until(b'\n', &mut text)? == 0 {
+                break;
+            }
+            (self.byte, self.at_line_start) = (byte + text.len() as u64, text.ends_with(b"\n"));
+            lines.extend(wanted.then_some(Line { byte, text }));
+        }
+        Ok(lines)
+    }
+}
+
+/// The file's first few lines that are not blank.
+pub(super) fn first_lines(file: &File) -> io::Result<Vec<Vec<u8>>> {
+    let (mut cursor, mut lines) = (Cursor::new(text_of(file, SAMPLE_BYTES)?, 0), Vec::new());
+    // Three, so that one long bad row is not taken for the whole file.
+    while lines.len() < 3 && cursor.byte < LONGEST_LINE && !cursor.text.fill_buf()?.is_empty() {
+        let sample = cursor.lines(cursor.byte..cursor.byte + SAMPLE_BYTES)?;
+        lines.extend(sample.into_iter().filter(|line| !line.is_blank()).map(|line| line.text));
+    }
+    Ok(lines)
+}
+
+pub(super) struct JsonLines {
+    file: File,
+    options: Arc<Options>,
+    shape: Shape,
+    /// Of the text, once unpacked.
+    length: u64,
+    rows: u64,
+    /// Where a compressed file was left, and the unit that comes next there.
+    cursor: Mutex<Option<(usize, Cursor)>>,
+}
+
+impl JsonLines {
+    pub fn open(file: File, first_lines: &[Vec<u8>], options: Arc<Options>) -> Result<Self> {
+        let shape = json_row::shape(first_lines.iter().map(Vec::as_slice), &options.columns).in_file(&file)?;
+        let mut source = Self { length: file.size, file, options, shape, rows: 0, cursor: Mutex::new(None) };
+        let last = source.measure().map_err(|cause| source.unreadable(&cause))?;
+        if let Some(Line { byte, text }) = last
+            && !text.ends_with(b"\n")
+            && !text.trim_ascii().is_empty()
+            && text.len() as u64 <= LONGEST_LINE
+            && serde_json::from_slice::<serde::de::IgnoredAny>(&text).is_err_and(|cause| cause.is_eof())
+        {
+            return Err(Error::file(
+                &source.file,
+                format!("truncated: the file ends inside its last line, which starts at byte {byte}"),
+            ));
+        }
+        source.rows =
+            source.length * first_lines.len() as u64 / first_lines.iter().map(Vec::len).sum::<usize>().max(1) as u64;
+        Ok(source)
+    }
+
+    /// Finds the text's length and its last line. Only a compressed file has to be read for that.
+    fn measure(&mut self) -> io::Result<Option<Line>> {
+        if !is_compressed(&self.file) {
+            let ends_whole = self.file.read(self.length.saturating_sub(1)..self.length)? == b"\n"[..];
+            let tail = self.length.saturating_sub(if ends_whole { 0 } else { 4 * SAMPLE_BYTES })..self.length;
+            return Ok(self.cursor_at(tail.start, SAMPLE_BYTES).lines(tail)?.pop());
+        }
+        let (mut cursor, mut last) = (Cursor::new(text_of(&self.file, UNIT_BYTES)?, 0), None);
+        let cut_off = |cause: io::Error, byte| {
+            io::Error::other(format!("truncated or damaged after byte {byte} of its text: {cause}"))
+        };
+        while !cursor.text.fill_buf().map_err(|cause| cut_off(cause, cursor.byte))?.is_empty() {
+            last = cursor
+                .lines(cursor.byte..cursor.byte + UNIT_BYTES)
+                .map_err(|cause| cut_off(cause, cursor.byte))?
+                .pop()
+                .or(last);
+        }
+        self.length = cursor.byte;
+        Ok(last)
+    }
+
+    /// A cursor in a plain file, one byte early so that it can tell whether a line starts at `byte`.
+    fn cursor_at(&self, byte: u64, block: u64) -> Cursor {
+        let early = byte.saturating_sub(1);
+        Cursor::new(Box::new(BufReader::new(self.file.reader(early, block))), early)
+    }
+
+    fn unreadable(&self, cause: &io::Error) -> Error {
+        Error::file(&self.file, cause)
+    }
+
+    fn parse(&self, lines: Vec<Line>) -> Unit {
+        let (source, count): (Arc<str>, _) = (self.file.to_string().into(), lines.len() as u64);
+        let rows = (1..).zip(lines).filter(|(_, line)| !line.is_blank()).map(|(line, Line { byte, text })| {
+            let parsed = match text.len() as u64 {
+                0..=LONGEST_LINE => json_row::parse(text.trim_ascii_end(), self.shape, &self.options, || {
+                    format!("{}@{byte}", self.file.location.name())
+                }),
+                _ => Err(format!("the line is longer than the limit of {LONGEST_LINE} bytes")),
+            };
+            Row {
+                place: Place {
+                    source: source.clone(),
+                    line: Some(line),
+                    byte: Some(byte),
+                    row: None,
+                    text: Bytes::from(text),
+                },
+                parsed,
+            }
+        });
+        Unit { rows: rows.collect(), lines: count, passed: Vec::new() }
+    }
+}
+
+impl Source for JsonLines {
+    fn units(&self) -> usize {
+        self.length.div_ceil(UNIT_BYTES) as usize
+    }
+
+    fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    fn shape(&self) -> Option<Shape> {
+        Some(self.shape)
+    }
+
+    fn fetch(&self, unit: usize) -> Result<Fetched<'_>> {
+        let range = unit as u64 * UNIT_BYTES..self.length.min((unit as u64 + 1) * UNIT_BYTES);
+        if !is_compressed(&self.file) {
+            return Ok(Box::new(move || {
+                let lines = self.cursor_at(range.start, UNIT_BYTES + SAMPLE_BYTES / 2).lines(range);
+                Ok(self.parse(lines.map_err(|cause| self.unreadable(&cause))?))
+            }));
+        }
+        let mut left = self.cursor.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut cursor = match left.take() {
+            Some((next, cursor)) if next <= unit => cursor,
+            _ => Cursor::new(text_of(&self.file, UNIT_BYTES).in_file(&self.file)?, 0),
+        };
+        let lines = cursor.lines(range).in_file(&self.file)?;
+        *left = (unit + 1 < self.units()).then_some((unit + 1, cursor));
+        Ok(Box::new(move || Ok(self.parse(lines))))
+    }
+}

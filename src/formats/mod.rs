@@ -1,0 +1,112 @@
+//! Files in, rows out, and back. This is the only user of arrow and parquet.
+//!
+//! Every input is a list of *units*: runs of rows that the input alone fixes. Each unit becomes one
+//! part of the output, which is what makes a run splittable and resumable.
+
+mod coco;
+mod columns;
+mod discover;
+mod flickr;
+mod input;
+mod json_lines;
+mod json_row;
+mod loaded;
+mod parquet_input;
+mod passed;
+mod record;
+mod scalar;
+#[cfg(test)]
+mod schemas;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use columns::{ColumnNames, check_column_names};
+pub(crate) use input::{Input, Signature};
+pub(crate) use table::{PartEncoder, SCHEMA_VERSION};
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::FieldRef;
+use bytes::Bytes;
+
+use crate::error::Result;
+use crate::scene::Gold;
+
+#[derive(Debug, Default)]
+pub(crate) struct Options {
+    pub columns: ColumnNames,
+    /// Whether entities and relations are read, and required.
+    pub labels: bool,
+}
+
+/// Where a row came from. Lines and rows count from 1, and bytes from 0.
+#[derive(Debug, Clone)]
+pub(crate) struct Place {
+    pub source: Arc<str>,
+    /// Counted from its unit's start, since the lines before that have not been read.
+    pub line: Option<u64>,
+    pub byte: Option<u64>,
+    pub row: Option<u64>,
+    /// The row as written, if it is a line.
+    pub text: Bytes,
+}
+
+impl Place {
+    fn of(source: &Arc<str>) -> Self {
+        Self { source: source.clone(), line: None, byte: None, row: None, text: Bytes::new() }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match (self.line, self.row, self.byte) {
+            (Some(line), _, _) => write!(out, "{}, line {line}", self.source),
+            (_, Some(row), _) => write!(out, "{}, row {row}", self.source),
+            (_, _, Some(byte)) => write!(out, "{}, byte {byte}", self.source),
+            _ => self.source.fmt(out),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Row {
+    pub place: Place,
+    /// The scene, or why the row is none.
+    pub parsed: Result<Gold, String>,
+}
+
+/// A unit's other columns by name, with a value for each of its rows.
+pub(crate) type Passed = Vec<(String, ArrayRef)>;
+
+#[derive(Default)]
+pub(crate) struct Unit {
+    pub rows: Vec<Row>,
+    /// How many lines it has, blank ones included.
+    pub lines: u64,
+    pub passed: Passed,
+}
+
+/// What remains of reading a unit, which workers can do side by side.
+pub(crate) type Fetched<'a> = Box<dyn FnOnce() -> Result<Unit> + 'a>;
+
+trait Source: Send + Sync {
+    fn units(&self) -> usize;
+
+    /// How many rows it has, or an estimate.
+    fn rows(&self) -> u64;
+
+    /// `None` if it is not a table as the user wrote it.
+    fn shape(&self) -> Option<columns::Shape> {
+        None
+    }
+
+    fn passed_columns(&self) -> Vec<FieldRef> {
+        Vec::new()
+    }
+
+    /// Cheapest when units are asked for in order.
+    fn fetch(&self, unit: usize) -> Result<Fetched<'_>>;
+}

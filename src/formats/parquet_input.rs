@@ -1,0 +1,216 @@
+//! Scene tables as Parquet. A unit is some consecutive rows of one row group.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{Array, ArrayRef, RecordBatch, make_array};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use bytes::Bytes;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::file::reader::{ChunkReader, Length};
+use serde::Deserialize;
+
+use super::columns::{ColumnNames, Shape, rename};
+use super::record::{Labels, Record};
+use super::{Fetched, Options, Place, Row, Source, Unit};
+use crate::error::{Error, InFile, Result};
+use crate::storage::{File, Reader};
+
+/// Stored runs depend on this, since it fixes their parts.
+const UNIT_ROWS: usize = 1024;
+
+type Cause = Box<dyn std::error::Error>;
+
+impl Length for File {
+    fn len(&self) -> u64 {
+        self.size
+    }
+}
+
+impl ChunkReader for File {
+    type T = Reader;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Reader> {
+        Ok(self.reader(start, 2048))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        let bytes = self.read(start..start.saturating_add(length as u64))?;
+        if bytes.len() < length {
+            return Err(parquet::errors::ParquetError::EOF(format!("{length} bytes are wanted at byte {start}")));
+        }
+        Ok(bytes)
+    }
+}
+
+/// The parquet crate panics on some damaged files, which are the user's fault and no bug of ours.
+fn guarded<T>(read: impl FnOnce() -> Result<T, Cause>) -> Result<T, Cause> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|panic| Err(crate::error::panic_message(&*panic).into()))
+}
+
+pub(super) struct ParquetTable {
+    file: File,
+    options: Arc<Options>,
+    metadata: ArrowReaderMetadata,
+    /// The columns under the scene table's names.
+    fields: Fields,
+    shape: Shape,
+    /// Each unit's row group, and its first row there and in the file.
+    units: Vec<(usize, usize, usize)>,
+    /// Skipping into a row group costs as much as reading it, so the reader stays for the unit that comes next.
+    cursor: Mutex<Option<(usize, ParquetRecordBatchReader)>>,
+}
+
+impl ParquetTable {
+    pub fn open(file: File, options: Arc<Options>) -> Result<Self> {
+        // Without the writer's Arrow schema, large, view and dictionary columns all read as plain ones.
+        let plain = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let metadata = guarded(|| Ok(ArrowReaderMetadata::load(&file, plain)?)).map_err(|cause| {
+            Error::file(
+                &file,
+                format!("truncated or not Parquet: no sound footer ends at byte {} ({cause})", file.size),
+            )
+        })?;
+        let fields = renamed(metadata.schema().fields(), &options.columns, None);
+        let names: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
+        let is_list = |name: &str| {
+            fields.find(name).is_some_and(|(_, field)| matches!(field.data_type(), DataType::List(_) | DataType::Null))
+        };
+        let shape = Shape::of(&names, is_list).in_file(&file)?;
+        let (mut units, mut first) = (Vec::new(), 0);
+        for (group, rows) in metadata.metadata().row_groups().iter().map(|group| group.num_rows()).enumerate() {
+            let rows = u32::try_from(rows)
+                .map_err(|_| Error::file(&file, format!("damaged: row group {group} claims {rows} rows")))?
+                as usize;
+            units.extend((0..rows).step_by(UNIT_ROWS).map(|row| (group, row, first + row)));
+            first += rows;
+        }
+        Ok(Self { file, options, metadata, fields, shape, units, cursor: Mutex::new(None) })
+    }
+
+    fn next_batch(&self, unit: usize) -> Result<RecordBatch, Cause> {
+        let (group, row, _) = self.units[unit];
+        let mut left = self.cursor.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let (next, mut reader) = match left.take() {
+            Some((next, reader)) if next <= unit && self.units[next].0 == group => (next, reader),
+            _ => {
+                let builder =
+                    ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone());
+                (unit, builder.with_row_groups(vec![group]).with_offset(row).with_batch_size(UNIT_ROWS).build()?)
+            }
+        };
+        let batch = reader.nth(unit - next).ok_or("its rows end early")??;
+        if batch.num_rows() != UNIT_ROWS.min(self.metadata.metadata().row_group(group).num_rows() as usize - row) {
+            return Err("it has other rows than its footer counts".into());
+        }
+        *left = self.units.get(unit + 1).is_some_and(|next| next.0 == group).then_some((unit + 1, reader));
+        Ok(batch)
+    }
+
+    fn parse(&self, batch: &RecordBatch, first_row: usize) -> Result<Unit, Cause> {
+        let (mut fields, mut arrays, mut passed) = (Vec::new(), Vec::new(), Vec::new());
+        for (field, column) in self.fields.iter().zip(batch.columns()) {
+            let name = field.name().as_str();
+            if !self.shape.reads(name) {
+                passed.push((name.to_owned(), column.clone()));
+            } else if name != "solved" && (self.options.labels || !matches!(name, "entities" | "relations")) {
+                let column = cast(&relabelled(column, field.data_type())?, &readable(field.data_type()))?;
+                fields.push(Arc::new(Field::new(name, column.data_type().clone(), true)));
+                arrays.push(column);
+            }
+        }
+        let (table, source): (_, Arc<str>) =
+            (serde_arrow::Deserializer::from_arrow(&fields, &arrays)?, self.file.to_string().into());
+        let rows = (0..batch.num_rows()).map(|index| {
+            let (row, cells) = (first_row + index + 1, || table.get(index).ok_or("the row is missing"));
+            let parse = || {
+                let mut record = Record::deserialize(cells()?).map_err(|cause| cause.to_string())?;
+                self.shape.supply_id(&mut record, || format!("{}#{row}", self.file.location.name()));
+                let labels = self.options.labels.then_some(cells()?).map(Labels::deserialize).transpose();
+                record.into_gold(labels.map_err(|cause| cause.to_string())?)
+            };
+            Row { place: Place { row: Some(row as u64), ..Place::of(&source) }, parsed: parse() }
+        });
+        Ok(Unit { rows: rows.collect(), lines: 0, passed })
+    }
+}
+
+impl Source for ParquetTable {
+    fn units(&self) -> usize {
+        self.units.len()
+    }
+
+    fn rows(&self) -> u64 {
+        self.metadata.metadata().row_groups().iter().map(|group| group.num_rows() as u64).sum()
+    }
+
+    fn shape(&self) -> Option<Shape> {
+        Some(self.shape)
+    }
+
+    fn passed_columns(&self) -> Vec<FieldRef> {
+        self.fields.iter().filter(|field| !self.shape.reads(field.name())).cloned().collect()
+    }
+
+    fn fetch(&self, unit: usize) -> Result<Fetched<'_>> {
+        let (group, _, first_row) = self.units[unit];
+        let damaged = move |cause| {
+            Error::file(&self.file, format!("cannot read row group {group} from row {}: {cause}", first_row + 1))
+        };
+        let batch = guarded(|| self.next_batch(unit)).map_err(damaged)?;
+        Ok(Box::new(move || guarded(|| self.parse(&batch, first_row)).map_err(damaged)))
+    }
+}
+
+fn renamed(fields: &Fields, names: &ColumnNames, parent: Option<&str>) -> Fields {
+    fn within(data_type: &DataType, names: &ColumnNames, column: &str) -> DataType {
+        match data_type {
+            DataType::List(item) => {
+                DataType::List(Arc::new(item.as_ref().clone().with_data_type(within(item.data_type(), names, column))))
+            }
+            DataType::Struct(fields) => DataType::Struct(renamed(fields, names, Some(column))),
+            _ => data_type.clone(),
+        }
+    }
+    let theirs: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
+    let ours = fields.iter().map(|field| {
+        let name = rename(names, parent, field.name(), &theirs);
+        let data_type =
+            if parent.is_none() { within(field.data_type(), names, &name) } else { field.data_type().clone() };
+        field.as_ref().clone().with_name(name).with_data_type(data_type)
+    });
+    ours.collect()
+}
+
+/// The same values under a type that differs only in its fields' names.
+fn relabelled(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef, Cause> {
+    let fields = match data_type {
+        _ if array.data_type() == data_type => return Ok(array.clone()),
+        DataType::Struct(fields) => &fields[..],
+        DataType::List(item) => std::slice::from_ref(item),
+        _ => &[],
+    };
+    let data = array.to_data();
+    let children = data
+        .child_data()
+        .iter()
+        .zip(fields)
+        .map(|(child, field)| Ok(relabelled(&make_array(child.clone()), field.data_type())?.to_data()));
+    let children = children.collect::<Result<_, Cause>>()?;
+    Ok(make_array(data.into_builder().data_type(data_type.clone()).child_data(children).build()?))
+}
+
+/// The nearest type that serde reads as a string or a number.
+fn readable(data_type: &DataType) -> DataType {
+    let field = |field: &FieldRef| Arc::new(Field::new(field.name(), readable(field.data_type()), true));
+    match data_type {
+        DataType::List(item) => DataType::List(field(item)),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(field).collect()),
+        DataType::Binary | DataType::Decimal128(_, 0) | DataType::Decimal256(_, 0) => DataType::Utf8,
+        DataType::Float16 | DataType::Decimal128(..) | DataType::Decimal256(..) => DataType::Float64,
+        _ => data_type.clone(),
+    }
+}

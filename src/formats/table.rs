@@ -1,0 +1,124 @@
+//! The output: annotated scenes as Parquet parts.
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::compute::filter;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use serde::{Deserialize, Serialize};
+use serde_arrow::schema::{SchemaLike, TracingOptions};
+
+use crate::error::{Error, Result};
+use crate::pipeline::Pipeline;
+use crate::scene::{Annotation, Caption, Entity, Mention, Region, Relation, Scene, Solved};
+
+pub(crate) const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Row {
+    image_id: String,
+    file_name: Option<String>,
+    image_width: Option<u32>,
+    image_height: Option<u32>,
+    captions: Vec<Caption>,
+    regions: Vec<Region>,
+    mentions: Vec<Mention>,
+    entities: Vec<Entity>,
+    relations: Vec<Relation>,
+    solved: Solved,
+    extra: Option<String>,
+}
+
+impl Row {
+    fn new((scene, annotation): (Scene, Annotation)) -> Self {
+        let Scene { image_id, file_name, image_width, image_height, captions, regions, extra, .. } = scene;
+        let Annotation { mentions, entities, relations, solved } = annotation;
+        Self {
+            image_id,
+            file_name,
+            image_width,
+            image_height,
+            captions,
+            regions,
+            mentions,
+            entities,
+            relations,
+            solved,
+            extra,
+        }
+    }
+}
+
+/// The row's columns, traced from its Rust type.
+pub(super) static FIELDS: LazyLock<Vec<FieldRef>> = LazyLock::new(|| {
+    let traced = Vec::<FieldRef>::from_type::<Row>(TracingOptions::default().enums_without_data_as_strings(true));
+    traced.expect("the row is plain data").iter().map(plain).collect()
+});
+
+/// In the types that every reader has: Spark lacks unsigned integers, and Polars makes dictionaries categorical.
+fn plain(field: &FieldRef) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::UInt32 | DataType::UInt64 => DataType::Int32,
+        DataType::LargeUtf8 | DataType::Dictionary(..) => DataType::Utf8,
+        DataType::LargeList(item) | DataType::List(item) => DataType::List(plain(item)),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(plain).collect()),
+        other => other.clone(),
+    };
+    Arc::new(Field::new(field.name(), data_type, field.is_nullable()))
+}
+
+fn unwritable(cause: impl std::fmt::Display) -> Error {
+    Error::Failed(format!("cannot encode the output as Parquet: {cause}"))
+}
+
+/// Encodes a run's parts, which all have one schema.
+pub(crate) struct PartEncoder {
+    schema: SchemaRef,
+    properties: WriterProperties,
+}
+
+impl PartEncoder {
+    pub fn new(passed: &[FieldRef], pipeline: &Pipeline, model_hash: &str) -> Self {
+        let metadata = [
+            ("schema_version", SCHEMA_VERSION.to_string()),
+            ("pipeline", pipeline.name.clone()),
+            ("settings", pipeline.to_json()),
+            ("model", model_hash.into()),
+        ];
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            // A part is too small for dictionaries to pay, and only ids are worth filtering on by range.
+            .set_dictionary_enabled(false)
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_column_statistics_enabled("image_id".into(), EnabledStatistics::Chunk)
+            .set_key_value_metadata(Some(
+                metadata.map(|(key, value)| KeyValue::new(format!("entiflow.{key}"), value)).into(),
+            ));
+        Self { schema: Arc::new(Schema::new([&FIELDS, passed].concat())), properties: properties.build() }
+    }
+
+    /// `passed` holds the unit's other columns, and `kept` says which of its rows the scenes are.
+    pub fn encode(
+        &self,
+        scenes: Vec<(Scene, Annotation)>,
+        passed: &[(String, ArrayRef)],
+        kept: Vec<bool>,
+    ) -> Result<Vec<u8>> {
+        let rows: Vec<Row> = scenes.into_iter().map(Row::new).collect();
+        let (mut columns, kept) =
+            (serde_arrow::to_arrow(&FIELDS, &rows).map_err(unwritable)?, BooleanArray::from(kept));
+        for (_, column) in passed {
+            columns.push(filter(column, &kept).map_err(unwritable)?);
+        }
+        let options = ArrowWriterOptions::new().with_properties(self.properties.clone()).with_skip_arrow_metadata(true);
+        let mut writer =
+            ArrowWriter::try_new_with_options(Vec::new(), self.schema.clone(), options).map_err(unwritable)?;
+        writer.write(&RecordBatch::try_new(self.schema.clone(), columns).map_err(unwritable)?).map_err(unwritable)?;
+        writer.into_inner().map_err(unwritable)
+    }
+}

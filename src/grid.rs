@@ -1,0 +1,112 @@
+//! A small dense matrix, for what is known of each pair of mentions or each mention and region.
+
+use std::ops::{Index, IndexMut};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Grid<T> {
+    rows: usize,
+    columns: usize,
+    cells: Vec<T>,
+}
+
+impl<T: Clone> Grid<T> {
+    pub fn filled(rows: usize, columns: usize, value: T) -> Self {
+        Self { rows, columns, cells: vec![value; rows * columns] }
+    }
+}
+
+impl<T> Grid<T> {
+    pub fn from_fn(rows: usize, columns: usize, mut cell: impl FnMut(usize, usize) -> T) -> Self {
+        let mut cells = Vec::with_capacity(rows * columns);
+        for row in 0..rows {
+            cells.extend((0..columns).map(|column| cell(row, column)));
+        }
+        Self { rows, columns, cells }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    pub fn cells(&self) -> &[T] {
+        &self.cells
+    }
+
+    pub fn row(&self, row: usize) -> &[T] {
+        &self.cells[row * self.columns..][..self.columns]
+    }
+
+    pub fn row_mut(&mut self, row: usize) -> &mut [T] {
+        &mut self.cells[row * self.columns..][..self.columns]
+    }
+}
+
+impl<T> Index<(usize, usize)> for Grid<T> {
+    type Output = T;
+
+    fn index(&self, (row, column): (usize, usize)) -> &T {
+        &self.cells[row * self.columns + column]
+    }
+}
+
+impl<T> IndexMut<(usize, usize)> for Grid<T> {
+    fn index_mut(&mut self, (row, column): (usize, usize)) -> &mut T {
+        &mut self.cells[row * self.columns + column]
+    }
+}
+
+/// Every `(i, j)` with `i < j < count`.
+pub(crate) fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..count).flat_map(move |i| (i + 1..count).map(move |j| (i, j)))
+}
+
+/// Every `(row, column)`, row by row.
+pub(crate) fn cells(rows: usize, columns: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..rows).flat_map(move |row| (0..columns).map(move |column| (row, column)))
+}
+
+/// The position of the largest value; ties go to the first.
+pub(crate) fn argmax<T: PartialOrd>(values: &[T]) -> usize {
+    (1..values.len()).fold(0, |best, i| if values[i] > values[best] { i } else { best })
+}
+
+/// The connected components of the items `0..count`, in order of their first members.
+pub(crate) fn components(count: usize, joined: impl Fn(usize, usize) -> bool) -> Vec<Vec<usize>> {
+    let mut placed = vec![false; count];
+    let mut found = Vec::new();
+    for first in 0..count {
+        if placed[first] {
+            continue;
+        }
+        let (mut members, mut visited) = (vec![first], 0);
+        while let Some(&member) = members.get(visited) {
+            visited += 1;
+            for (other, placed) in placed.iter_mut().enumerate().skip(first + 1) {
+                if !*placed && joined(member, other) {
+                    *placed = true;
+                    members.push(other);
+                }
+            }
+        }
+        members.sort_unstable();
+        found.push(members);
+    }
+    found
+}
+
+impl Grid<bool> {
+    /// Adds every pair that a chain of pairs implies.
+    pub fn close_transitively(&mut self) {
+        for (via, from) in cells(self.rows, self.rows) {
+            if self[(from, via)] {
+                for to in 0..self.rows {
+                    self[(from, to)] |= self[(via, to)];
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Consistent decisions as an [`Annotation`].
+
+use super::{CARDINALITIES, Decisions, Label, Scores};
+use crate::features::Layout;
+use crate::grid::{argmax, cells, components, pairs};
+use crate::scene::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Scene, slice_chars};
+use crate::text::{Document, Lexicon, ParsedMention, WordId, normalised};
+
+pub(crate) fn assemble(
+    scene: &Scene,
+    (document, layout): (&Document, &Layout),
+    (scores, decisions): (&Scores, &Decisions),
+    lexicon: &Lexicon,
+) -> Annotation {
+    let mut chains = components(scores.mentions(), |i, j| decisions.labels[(i, j)] == Label::Coreference);
+    chains.retain(|chain| decisions.visual[chain[0]]);
+    let mut mentions: Vec<Mention> = document.mentions.iter().map(|parsed| mention(scene, parsed, lexicon)).collect();
+    for (entity, chain) in chains.iter().enumerate() {
+        chain.iter().for_each(|&member| mentions[member].entity_index = Some(entity));
+    }
+
+    let entities = chains.iter().map(|chain| {
+        let linked = (0..layout.len()).filter(|&region| decisions.links[(chain[0], region)]);
+        let links: Vec<Link> = linked
+            .map(|region| Link {
+                region_index: layout.sources[region],
+                region_id: scene.regions[layout.sources[region]].region_id.clone(),
+                link_confidence: rounded_mean(chain.iter().map(|&member| scores.affinity[(member, region)])),
+            })
+            .collect();
+        let mut categories: Vec<&String> =
+            links.iter().flat_map(|link| &scene.regions[link.region_index].category).collect();
+        categories.sort_unstable();
+        categories.dedup();
+        let type_votes: [f32; LexicalType::COUNT] =
+            std::array::from_fn(|t| chain.iter().map(|&m| scores.types[m][t]).sum());
+        Entity {
+            lexical_type: LexicalType::ALL[argmax(&type_votes)],
+            label: label(chain, &mentions),
+            cardinality: voted_count(chain, document, scores, links.len()),
+            categories: categories.into_iter().cloned().collect(),
+            confidence: chain_confidence(chain, scores),
+            links,
+        }
+    });
+    let entities = entities.collect();
+
+    let subsets = cells(chains.len(), chains.len())
+        .filter(|&(a, b)| decisions.labels[(chains[a][0], chains[b][0])] == Label::Subset);
+    let relations = subsets.map(|(source, target)| {
+        let members = chains[source].iter().flat_map(|&i| chains[target].iter().map(move |&j| (i, j)));
+        let confidence = rounded_mean(members.map(|pair| scores.relation[pair][Label::Subset as usize]));
+        Relation { kind: RelationKind::Subset, source, target, confidence }
+    });
+    let relations = relations.collect();
+    if let Some(given) = &scene.mentions {
+        mentions = given.iter().map(|&span| mentions[document.position(span)].clone()).collect();
+    }
+    Annotation { mentions, entities, relations, solved: decisions.effort.solved() }
+}
+
+fn mention(scene: &Scene, parsed: &ParsedMention, lexicon: &Lexicon) -> Mention {
+    let span = parsed.span;
+    let head = slice_chars(&scene.captions[span.caption_index].text, parsed.head.char_start, parsed.head.char_end);
+    let plain = normalised(head);
+    let lemma = match parsed.lemma {
+        WordId::UNKNOWN if parsed.head.plural => plain.strip_suffix('s').unwrap_or(&plain).to_owned(),
+        WordId::UNKNOWN => plain,
+        known => lexicon[known].text.to_string(),
+    };
+    Mention {
+        caption_index: span.caption_index,
+        char_start: span.char_start,
+        char_end: span.char_end,
+        phrase: scene.phrase(span).to_owned(),
+        entity_index: None,
+        head: head.to_owned(),
+        lemma,
+        pronoun: parsed.pronoun.is_some(),
+    }
+}
+
+/// Three decimals say all that a probability here can, and compress far better.
+fn rounded_mean(values: impl Iterator<Item = f32>) -> f32 {
+    let (sum, count) = values.fold((0.0, 0.0f32), |(sum, count), value| (sum + value, count + 1.0));
+    (sum / count.max(1.0) * 1000.0).round() / 1000.0
+}
+
+/// The commonest lemma; a pronoun's only where there is nothing else.
+fn label(chain: &[usize], mentions: &[Mention]) -> String {
+    let uses = |own: &Mention| chain.iter().filter(|&&other| mentions[other].lemma == own.lemma).count();
+    let votes: Vec<_> = chain.iter().map(|&member| (!mentions[member].pronoun, uses(&mentions[member]))).collect();
+    mentions[chain[argmax(&votes)]].lemma.clone()
+}
+
+fn chain_confidence(chain: &[usize], scores: &Scores) -> f32 {
+    let coreference = |i: usize, j: usize| scores.relation[(i, j)][Label::Coreference as usize];
+    match *chain {
+        [lone] => {
+            let partners = (0..scores.mentions()).filter(|&other| other != lone).map(|other| coreference(lone, other));
+            rounded_mean(std::iter::once(1.0 - partners.fold(0.0, f32::max)))
+        }
+        _ => rounded_mean(pairs(chain.len()).map(|(i, j)| coreference(chain[i], chain[j]))),
+    }
+}
+
+/// The poster's vote: each mention splits one vote among the counts that it could refer to.
+///
+/// A bare plural splits its vote as the cardinality scorer does, and leans to the number of linked boxes.
+fn voted_count(chain: &[usize], document: &Document, scores: &Scores, boxes: usize) -> usize {
+    let last = CARDINALITIES - 1;
+    let mut votes = [0.0; CARDINALITIES];
+    for &member in chain {
+        match &document.mentions[member] {
+            stated if stated.quantity > 0 => votes[usize::from(stated.quantity)] += 1.5,
+            singular if !singular.plural => votes[1] += 1.0,
+            _ => {
+                let likely = &scores.cardinality[member];
+                let total: f32 = likely[1..].iter().sum::<f32>() + 1e-6;
+                let leaning = if boxes > 0 { 0.5 } else { 0.0 };
+                votes[boxes.min(last)] += leaning;
+                (if boxes > 0 { 1 } else { 2 }..=last)
+                    .for_each(|count| votes[count] += (1.0 - leaning) * likely[count] / total);
+            }
+        }
+    }
+    match 1 + argmax(&votes[1..]) {
+        many if many == last => boxes.max(last),
+        count => count,
+    }
+}

@@ -1,0 +1,92 @@
+//! Scores in, decisions out: each image's integer linear programs, and the fast paths to their optima.
+//!
+//! This is the only user of good_lp. Every search is bounded by work done and never by the clock,
+//! so results repeat.
+
+mod assemble;
+mod greedy;
+mod grounding;
+mod grounding_search;
+mod printed;
+mod program;
+mod relation_search;
+mod relations;
+mod schemes;
+mod scores;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use assemble::assemble;
+pub(crate) use program::Solver;
+pub(crate) use schemes::{Affinity, Inference, Pronouns, decide};
+pub(crate) use scores::{CARDINALITIES, Label, Scores};
+
+use serde::{Deserialize, Serialize};
+
+use crate::grid::Grid;
+use crate::scene::Solved;
+
+/// What was decided of each mention. Only a consistent scheme's decisions form entities.
+#[derive(Debug, Clone)]
+pub(crate) struct Decisions {
+    pub visual: Vec<bool>,
+    /// What the row is to the column; coreference on the diagonal.
+    pub labels: Grid<Label>,
+    /// By mention and usable region.
+    pub links: Grid<bool>,
+    pub effort: Effort,
+}
+
+/// How many independent problems each method settled, from the cheapest to the dearest.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Effort {
+    /// The separate best choices were consistent already.
+    pub direct: u64,
+    pub searched: u64,
+    pub by_ilp: u64,
+    /// Out of budget, so not proved best.
+    pub unproved: u64,
+}
+
+impl Effort {
+    pub fn solved(&self) -> Solved {
+        if self.unproved == 0 { Solved::Optimal } else { Solved::Budget }
+    }
+}
+
+impl std::ops::AddAssign for Effort {
+    fn add_assign(&mut self, other: Self) {
+        self.direct += other.direct;
+        self.searched += other.searched;
+        self.by_ilp += other.by_ilp;
+        self.unproved += other.unproved;
+    }
+}
+
+/// The work that one image may still take, in steps of some nanoseconds each.
+#[derive(Debug)]
+struct Budget(u64);
+
+impl Budget {
+    /// Whether the work could be afforded.
+    fn spend(&mut self, steps: usize) -> bool {
+        let affordable = self.0 >= steps as u64;
+        self.0 = self.0.saturating_sub(steps as u64);
+        affordable
+    }
+
+    /// Runs a search on at most `steps` of the budget.
+    fn lend<T>(&mut self, steps: u64, search: impl FnOnce(&mut Self) -> T) -> T {
+        let lent = steps.min(self.0);
+        let mut share = Self(lent);
+        let result = search(&mut share);
+        self.0 -= lent - share.0;
+        result
+    }
+}
+
+/// What a search may spend on one problem before the ILP solver, with its tighter bounds, takes over.
+const SEARCH_STEPS: u64 = 3_000_000;
+
+/// Gains closer than this are ties, which go to whatever was found first.
+const TIE: f64 = 1e-9;

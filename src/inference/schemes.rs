@@ -1,0 +1,267 @@
+//! The inference schemes that a pipeline can name.
+
+use serde::{Deserialize, Serialize};
+
+use super::grounding::Grounding;
+use super::printed::{Part, Printed};
+use super::{Budget, Decisions, Effort, Label, Scores, Solver, greedy, relations};
+use crate::grid::{Grid, argmax, cells, components};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Scheme {
+    /// Visual mentions, then relations, then [`Grounding`].
+    #[default]
+    Shipped,
+    /// Each pair's and each link's best label, with no inference.
+    Pairwise,
+    /// Section 4.3.1 by the fast path; links are as in `Pairwise`.
+    Relation,
+    /// The same, by the printed program.
+    RelationPrinted,
+    /// Section 4.4.3; relations are as in `Pairwise`.
+    Grounding,
+    /// The same, by the printed program.
+    GroundingPrinted,
+    Joint,
+    RelationThenGrounding,
+    GroundingThenRelation,
+    /// Section 6.1.2: both apart, then links spread along the relations.
+    RelationThenGroundingStar,
+    JointWithVisual,
+    /// The poster's chains, grounded as in `Shipped`.
+    GreedyChains,
+}
+
+impl Scheme {
+    /// Whether every answer keeps the scene table's invariants.
+    pub fn is_consistent(self) -> bool {
+        !matches!(
+            self,
+            Self::Pairwise | Self::Relation | Self::RelationPrinted | Self::Grounding | Self::GroundingPrinted
+        )
+    }
+}
+
+/// Where affinity comes from (section 6.1.2).
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Affinity {
+    #[default]
+    Classifier,
+    /// Certain where the mention names the box's category, and none elsewhere.
+    Heuristic,
+    Average,
+}
+
+/// What links a pronoun to the other mentions of its caption.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Pronouns {
+    #[default]
+    Classifier,
+    /// Section 3.2.5.
+    Rules,
+}
+
+/// A pipeline's `[inference]` table; docs/pipelines.md describes each key.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Inference {
+    pub scheme: Scheme,
+    pub box_minimum: bool,
+    pub same_category: bool,
+    pub affinity: Affinity,
+    pub pronouns: Pronouns,
+    pub solver: Solver,
+    pub budget: u64,
+    pub visual_threshold: f32,
+    pub coreference_weight: f32,
+    pub subset_weight: f32,
+    pub link_threshold: f32,
+    pub cardinality_weight: f32,
+    pub sharing_penalty: f32,
+    pub chain_threshold: f32,
+}
+
+impl Default for Inference {
+    fn default() -> Self {
+        Self {
+            scheme: Scheme::Shipped,
+            box_minimum: false,
+            same_category: false,
+            affinity: Affinity::Classifier,
+            pronouns: Pronouns::Classifier,
+            solver: Solver::Microlp,
+            budget: 100_000_000,
+            visual_threshold: 0.5,
+            coreference_weight: 1.1,
+            subset_weight: 1.6,
+            link_threshold: 0.42,
+            cardinality_weight: 0.1,
+            sharing_penalty: 0.3,
+            chain_threshold: 0.5,
+        }
+    }
+}
+
+/// One image's inference in progress.
+struct Deciding<'a> {
+    scores: &'a Scores,
+    settings: &'a Inference,
+    allowed: Option<&'a Grid<bool>>,
+    budget: Budget,
+    effort: Effort,
+    visual: Vec<bool>,
+}
+
+type Graphs = (Grid<Label>, Grid<bool>);
+
+/// Runs a scheme. `allowed` lists the links that the thesis's category constraint permits, where it applies.
+pub(crate) fn decide(scores: &Scores, allowed: Option<&Grid<bool>>, settings: &Inference) -> Decisions {
+    let visual = vec![true; scores.mentions()];
+    let mut deciding =
+        Deciding { scores, settings, allowed, budget: Budget(settings.budget), effort: Effort::default(), visual };
+    let (labels, links) = deciding.run();
+    Decisions { visual: deciding.visual, labels, links, effort: deciding.effort }
+}
+
+impl Deciding<'_> {
+    fn run(&mut self) -> Graphs {
+        let settings = self.settings;
+        match settings.scheme {
+            Scheme::Shipped => {
+                self.visual = self.scores.visual.iter().map(|&score| score >= settings.visual_threshold).collect();
+                let labels =
+                    self.relations([1.0, settings.subset_weight, settings.subset_weight, settings.coreference_weight]);
+                self.ground_entities(labels)
+            }
+            Scheme::Pairwise => self.pairwise(),
+            Scheme::Relation => (self.relations([1.0; 4]), self.pairwise().1),
+            Scheme::RelationPrinted => {
+                let labels = self.printed(Part::Free, Part::Absent).map(|(labels, _)| labels);
+                (labels.unwrap_or_else(|| self.relations([1.0; 4])), self.pairwise().1)
+            }
+            Scheme::Grounding => (self.pairwise().0, self.ground_mentions()),
+            Scheme::GroundingPrinted => {
+                let links = self.printed(Part::Absent, Part::Free).map(|(_, links)| links);
+                (self.pairwise().0, links.unwrap_or_else(|| self.ground_mentions()))
+            }
+            Scheme::Joint | Scheme::JointWithVisual => {
+                self.printed(Part::Free, Part::Free).unwrap_or_else(|| self.propagated())
+            }
+            Scheme::RelationThenGrounding => {
+                let labels = self.relations([1.0; 4]);
+                self.printed(Part::Fixed(&labels), Part::Free).unwrap_or_else(|| self.propagated())
+            }
+            Scheme::GroundingThenRelation => {
+                let links = self.ground_mentions();
+                self.printed(Part::Free, Part::Fixed(&links)).unwrap_or_else(|| self.propagated())
+            }
+            Scheme::RelationThenGroundingStar => self.propagated(),
+            Scheme::GreedyChains => {
+                let chain = greedy::poster_chains(self.scores, settings.chain_threshold);
+                let label = |i: usize, j: usize| Label::of(chain[i] == chain[j], chain[i] == chain[j]);
+                self.ground_entities(Grid::from_fn(chain.len(), chain.len(), label))
+            }
+        }
+    }
+
+    fn pairwise(&self) -> Graphs {
+        let (scores, mentions) = (self.scores, self.scores.mentions());
+        let label = |i, j| if i == j { Label::Coreference } else { Label::ALL[argmax(&scores.relation[(i, j)])] };
+        (
+            Grid::from_fn(mentions, mentions, label),
+            Grid::from_fn(mentions, scores.regions(), |m, r| scores.affinity[(m, r)] > 0.5),
+        )
+    }
+
+    /// Equation 4.1 over the visual mentions, with each label's probability weighted.
+    fn relations(&mut self, weights: [f32; 4]) -> Grid<Label> {
+        let (relation, mentions) = (&self.scores.relation, self.scores.mentions());
+        let gains = Grid::from_fn(mentions, mentions, |i, j| {
+            let (forward, backward) = (relation[(i, j)], Label::reverse_scores(relation[(j, i)]));
+            let gain =
+                |label: usize| f64::from(weights[label]) * (f64::from(forward[label]) + f64::from(backward[label]));
+            if self.visual[i] && self.visual[j] { std::array::from_fn(gain) } else { [1.0, 0.0, 0.0, 0.0] }
+        });
+        let within = relations::solve(&gains, &mut self.budget, &mut self.effort);
+        Grid::from_fn(mentions, mentions, |i, j| Label::of(within[(i, j)], within[(j, i)]))
+    }
+
+    fn ground_entities(&mut self, labels: Grid<Label>) -> Graphs {
+        let (scores, settings, regions) = (self.scores, self.settings, self.scores.regions());
+        let mut chains = components(scores.mentions(), |i, j| labels[(i, j)] == Label::Coreference);
+        chains.retain(|chain| self.visual[chain[0]]);
+        let entities = chains.len();
+        let below = Grid::from_fn(entities, entities, |a, b| labels[(chains[a][0], chains[b][0])] == Label::Subset);
+        let within = |a: usize, b: usize| a == b || below[(a, b)];
+        let overlapping = |a: usize, b: usize| (0..entities).any(|part| within(part, a) && within(part, b));
+        let problem = Grounding {
+            gains: Grid::from_fn(entities, regions, |entity, region| {
+                chains[entity].iter().map(|&m| f64::from(scores.affinity[(m, region)] - settings.link_threshold)).sum()
+            }),
+            count_gains: Grid::from_fn(entities, regions + 1, |entity, count| {
+                f64::from(settings.cardinality_weight)
+                    * chains[entity].iter().map(|&m| scores.count_probability(m, count)).sum::<f64>()
+            }),
+            sharing_penalty: Grid::from_fn(entities, entities, |a, b| {
+                let mentions = if overlapping(a, b) { 0 } else { chains[a].len().min(chains[b].len()) };
+                f64::from(settings.sharing_penalty) * mentions as f64
+            }),
+            below,
+            box_minimum: settings.box_minimum && entities > 0,
+        };
+        let entity_links = problem.solve(&mut self.budget, &mut self.effort);
+        let mut links = Grid::filled(scores.mentions(), regions, false);
+        for (entity, chain) in chains.iter().enumerate() {
+            chain.iter().for_each(|&mention| links.row_mut(mention).copy_from_slice(entity_links.row(entity)));
+        }
+        (labels, links)
+    }
+
+    /// Equation 4.2, which is [`Grounding`] with every mention an entity of its own.
+    fn ground_mentions(&mut self) -> Grid<bool> {
+        let (scores, mentions, regions) = (self.scores, self.scores.mentions(), self.scores.regions());
+        // No count's probability can make up for this loss, so it acts as a constraint.
+        const FORBIDDEN: f64 = -2.0;
+        let gain = |m, r| match self.allowed {
+            Some(allowed) if !allowed[(m, r)] => FORBIDDEN,
+            _ => (2.0 * f64::from(scores.affinity[(m, r)]) - 1.0) / regions as f64,
+        };
+        let problem = Grounding {
+            gains: Grid::from_fn(mentions, regions, gain),
+            count_gains: Grid::from_fn(mentions, regions + 1, |mention, count| {
+                scores.count_probability(mention, count)
+            }),
+            below: Grid::filled(mentions, mentions, false),
+            sharing_penalty: Grid::filled(mentions, mentions, 0.0),
+            box_minimum: self.settings.box_minimum && mentions > 0,
+        };
+        problem.solve(&mut self.budget, &mut self.effort)
+    }
+
+    /// Relation then Grounding*, which is also what a printed program falls back to.
+    fn propagated(&mut self) -> Graphs {
+        let (labels, own) = (self.relations([1.0; 4]), self.ground_mentions());
+        let mut links = own.clone();
+        for (part, whole) in cells(labels.rows(), labels.rows()).filter(|&pair| labels[pair].is_within()) {
+            links.row_mut(whole).iter_mut().zip(own.row(part)).for_each(|(linked, spread)| *linked |= spread);
+        }
+        (labels, links)
+    }
+
+    fn printed(&mut self, relations: Part<Label>, links: Part<bool>) -> Option<Graphs> {
+        let Self { scores, settings, allowed, .. } = *self;
+        let visual = settings.scheme == Scheme::JointWithVisual;
+        let program = Printed { scores, relations, links, visual, box_minimum: settings.box_minimum, allowed };
+        // Some of the budget is kept for the fallback.
+        let answer = self.budget.lend(settings.budget / 10 * 9, |budget| program.solve(settings.solver, budget));
+        let proved = answer.as_ref().is_some_and(|answer| answer.optimal);
+        *(if proved { &mut self.effort.by_ilp } else { &mut self.effort.unproved }) += 1;
+        answer.map(|answer| {
+            self.visual = answer.visual;
+            (answer.labels, answer.links)
+        })
+    }
+}

@@ -1,0 +1,72 @@
+use crate::grid::Grid;
+use crate::scene::LexicalType;
+
+/// 0 to 10 boxes, and 11 or more.
+pub(crate) const CARDINALITIES: usize = 12;
+
+/// What one mention is to another. The low bit says that the first lies within the second, and the
+/// high bit the reverse.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Label {
+    Null,
+    Subset,
+    Superset,
+    Coreference,
+}
+
+impl Label {
+    pub const ALL: [Self; 4] = [Self::Null, Self::Subset, Self::Superset, Self::Coreference];
+
+    pub fn of(first_within_second: bool, second_within_first: bool) -> Self {
+        Self::ALL[usize::from(first_within_second) + 2 * usize::from(second_within_first)]
+    }
+
+    pub fn is_within(self) -> bool {
+        matches!(self, Self::Subset | Self::Coreference)
+    }
+
+    pub fn reversed(self) -> Self {
+        Self::reverse_scores(Self::ALL)[self as usize]
+    }
+
+    /// One pair's scores as the pair in the other order has them.
+    pub fn reverse_scores<T>([null, subset, superset, coreference]: [T; 4]) -> [T; 4] {
+        [null, superset, subset, coreference]
+    }
+}
+
+/// A scorer's probabilities for one image.
+#[derive(Debug, Clone)]
+pub(crate) struct Scores {
+    /// By ordered pair of mentions, then by [`Label`].
+    pub relation: Grid<[f32; 4]>,
+    /// By mention and usable region.
+    pub affinity: Grid<f32>,
+    pub cardinality: Vec<[f32; CARDINALITIES]>,
+    pub visual: Vec<f32>,
+    pub types: Vec<[f32; LexicalType::COUNT]>,
+}
+
+impl Scores {
+    pub fn mentions(&self) -> usize {
+        self.affinity.rows()
+    }
+
+    pub fn regions(&self) -> usize {
+        self.affinity.columns()
+    }
+
+    /// The probability of exactly this many boxes. That of 11 or more is split evenly, as in the thesis.
+    pub fn count_probability(&self, mention: usize, count: usize) -> f64 {
+        let last = CARDINALITIES - 1;
+        let shares = if count < last { 1 } else { self.regions() + 1 - last };
+        f64::from(self.cardinality[mention][count.min(last)]) / shares as f64
+    }
+
+    pub fn is_finite(&self) -> bool {
+        let (relation, cardinality) = (self.relation.cells().as_flattened(), self.cardinality.as_flattened());
+        [relation, self.affinity.cells(), cardinality, &self.visual]
+            .iter()
+            .all(|part| part.iter().sum::<f32>().is_finite())
+    }
+}

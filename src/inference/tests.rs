@@ -1,0 +1,290 @@
+//! Holds each fast path to its program's optimum, and both to brute force, on seeded random scores.
+
+use fastrand::Rng;
+
+use super::grounding::Grounding;
+use super::relations::{self, Gains};
+use super::schemes::Scheme;
+use super::{Budget, Decisions, Effort, Inference, Label, Scores, Solver, decide, greedy, relation_search};
+use crate::grid::{Grid, cells, pairs};
+
+const SOLVERS: &[Solver] = if cfg!(feature = "highs") { &[Solver::Microlp, Solver::Highs] } else { &[Solver::Microlp] };
+
+fn plenty() -> Budget {
+    Budget(1 << 50)
+}
+
+#[track_caller]
+fn assert_close(found: f64, best: f64, seed: u64) {
+    assert!((found - best).abs() < 1e-5, "seed {seed}: {found} is not the optimum {best}");
+}
+
+fn distribution<const N: usize>(random: &mut Rng) -> [f32; N] {
+    let weights: [f32; N] = std::array::from_fn(|_| random.f32().powi(3) + 1e-3);
+    weights.map(|weight| weight / weights.iter().sum::<f32>())
+}
+
+fn scores(mentions: usize, regions: usize, random: &mut Rng) -> Scores {
+    Scores {
+        relation: Grid::from_fn(mentions, mentions, |_, _| distribution(random)),
+        affinity: Grid::from_fn(mentions, regions, |_, _| random.f32()),
+        cardinality: (0..mentions).map(|_| distribution(random)).collect(),
+        visual: (0..mentions).map(|_| random.f32().sqrt()).collect(),
+        types: (0..mentions).map(|_| distribution(random)).collect(),
+    }
+}
+
+fn gains(count: usize, random: &mut Rng) -> Gains {
+    let mut gains = Grid::filled(count, count, [0.0; 4]);
+    for (i, j) in pairs(count) {
+        gains[(i, j)] = distribution(random).map(f64::from);
+        gains[(j, i)] = Label::reverse_scores(gains[(i, j)]);
+    }
+    gains
+}
+
+fn every_grid(rows: usize, columns: usize) -> impl Iterator<Item = Grid<bool>> {
+    (0..1u32 << (rows * columns))
+        .map(move |bits| Grid::from_fn(rows, columns, |row, column| bits >> (row * columns + column) & 1 == 1))
+}
+
+fn is_preorder(within: &Grid<bool>) -> bool {
+    let mut closed = within.clone();
+    closed.close_transitively();
+    closed == *within && (0..within.rows()).all(|i| within[(i, i)])
+}
+
+fn every_preorder(count: usize) -> Vec<Grid<bool>> {
+    every_grid(count, count).filter(is_preorder).collect()
+}
+
+fn best(values: impl Iterator<Item = f64>) -> f64 {
+    values.fold(f64::MIN, f64::max)
+}
+
+fn within(decisions: &Decisions) -> Grid<bool> {
+    Grid::from_fn(decisions.labels.rows(), decisions.labels.rows(), |i, j| decisions.labels[(i, j)].is_within())
+}
+
+fn supersets_hold_links(within: &Grid<bool>, links: &Grid<bool>) -> bool {
+    let holds = |(part, whole): (usize, usize)| {
+        (0..links.columns()).all(|region| links[(whole, region)] || !links[(part, region)])
+    };
+    cells(within.rows(), within.rows()).filter(|&pair| within[pair]).all(holds)
+}
+
+fn covers(links: &Grid<bool>) -> bool {
+    (0..links.columns()).all(|region| (0..links.rows()).any(|row| links[(row, region)]))
+}
+
+fn run(scheme: Scheme, solver: Solver, box_minimum: bool, scores: &Scores) -> Decisions {
+    let decisions =
+        decide(scores, None, &Inference { scheme, solver, box_minimum, budget: plenty().0, ..Inference::default() });
+    assert_eq!(decisions.effort.unproved, 0, "{scheme:?} gave up");
+    decisions
+}
+
+/// Equation 4.1.
+fn relation_value(scores: &Scores, within: &Grid<bool>) -> f64 {
+    let ordered = cells(within.rows(), within.rows()).filter(|(i, j)| i != j);
+    ordered.map(|(i, j)| f64::from(scores.relation[(i, j)][Label::of(within[(i, j)], within[(j, i)]) as usize])).sum()
+}
+
+fn box_count(links: &Grid<bool>, mention: usize) -> usize {
+    links.row(mention).iter().filter(|&&linked| linked).count()
+}
+
+/// Equation 4.2.
+fn grounding_value(scores: &Scores, links: &Grid<bool>) -> f64 {
+    let agreement = |cell| f64::from(if links[cell] { scores.affinity[cell] } else { 1.0 - scores.affinity[cell] });
+    let counts = (0..links.rows()).map(|mention| scores.count_probability(mention, box_count(links, mention)));
+    cells(links.rows(), links.columns()).map(agreement).sum::<f64>() / links.columns() as f64 + counts.sum::<f64>()
+}
+
+/// Equations 4.4 and 4.6, where the joint constraints hold.
+fn joint_value(scores: &Scores, within: &Grid<bool>, links: &Grid<bool>, visual: Option<&[bool]>) -> Option<f64> {
+    let count = within.rows();
+    let proper = |(i, j)| {
+        !within[(i, j)] || within[(j, i)] || box_count(links, i) < box_count(links, j) || box_count(links, j) == 0
+    };
+    let alone = |m: usize| {
+        box_count(links, m) == 0 && (0..count).all(|other| other == m || !within[(m, other)] && !within[(other, m)])
+    };
+    let sound = supersets_hold_links(within, links)
+        && cells(count, count).all(proper)
+        && (0..count).all(|m| visual.is_none_or(|v| v[m] || alone(m)));
+    let (relations, grounding) = (relation_value(scores, within) / count as f64, grounding_value(scores, links) / 2.0);
+    let agreement = |(&visual, &score): (&bool, &f32)| f64::from(if visual { score } else { 1.0 - score });
+    sound.then(|| {
+        visual
+            .map_or(relations, |visual| 2.0 * relations + visual.iter().zip(&scores.visual).map(agreement).sum::<f64>())
+            + grounding
+    })
+}
+
+#[test]
+fn relation_search_and_its_program_match_brute_force() {
+    let preorders: Vec<_> = (0..=4).map(every_preorder).collect();
+    assert_eq!(preorders[4].len(), 355);
+    for seed in 0..300 {
+        let gains = gains(seed as usize % 5, &mut Rng::with_seed(seed));
+        let optimum = best(preorders[gains.rows()].iter().map(|within| relations::value(&gains, within)));
+        let (searched, by_ilp) = (
+            relations::solve(&gains, &mut plenty(), &mut Effort::default()),
+            relations::by_ilp(&gains, &mut plenty()).unwrap().0,
+        );
+        for found in [searched, by_ilp] {
+            assert!(is_preorder(&found), "seed {seed}");
+            assert_close(relations::value(&gains, &found), optimum, seed);
+        }
+    }
+}
+
+#[test]
+fn relation_search_matches_its_program_on_larger_components() {
+    for seed in 0..40 {
+        let gains = gains(5 + seed as usize % 4, &mut Rng::with_seed(seed));
+        let (found, proved) = relation_search::search(&gains, &mut plenty());
+        let (by_ilp, optimal) = relations::by_ilp(&gains, &mut plenty()).unwrap();
+        assert!(proved && optimal && is_preorder(&greedy::preorder(&gains)), "seed {seed}");
+        assert_close(relations::value(&gains, &found.unwrap()), relations::value(&gains, &by_ilp), seed);
+    }
+}
+
+#[test]
+fn the_fast_relation_scheme_matches_the_printed_program() {
+    for (seed, solver) in cells(40, SOLVERS.len()).map(|(seed, solver)| (seed as u64, SOLVERS[solver])) {
+        let scores = scores(2 + seed as usize % 5, 1, &mut Rng::with_seed(seed));
+        let [fast, printed] =
+            [Scheme::Relation, Scheme::RelationPrinted].map(|scheme| within(&run(scheme, solver, false, &scores)));
+        assert!(is_preorder(&printed), "seed {seed}");
+        assert_close(relation_value(&scores, &fast), relation_value(&scores, &printed), seed);
+    }
+}
+
+fn grounding(entities: usize, regions: usize, random: &mut Rng) -> Grounding {
+    let mut below = Grid::from_fn(entities, entities, |a, b| a < b && random.f32() < 0.3);
+    below.close_transitively();
+    let mut sharing_penalty = Grid::filled(entities, entities, 0.0);
+    for (a, b) in pairs(entities).filter(|&pair| !below[pair]) {
+        sharing_penalty[(a, b)] = random.f64();
+        sharing_penalty[(b, a)] = sharing_penalty[(a, b)];
+    }
+    Grounding {
+        gains: Grid::from_fn(entities, regions, |_, _| 2.0 * random.f64() - 1.0),
+        count_gains: Grid::from_fn(entities, regions + 1, |_, _| random.f64()),
+        box_minimum: random.bool(),
+        below,
+        sharing_penalty,
+    }
+}
+
+#[test]
+fn grounding_search_matches_its_program_and_brute_force() {
+    for seed in 0..400 {
+        let random = &mut Rng::with_seed(seed);
+        let problem = grounding(random.usize(1..=5), random.usize(0..=5), random);
+        let feasible =
+            |links: &Grid<bool>| supersets_hold_links(&problem.below, links) && (!problem.box_minimum || covers(links));
+        let mut effort = Effort::default();
+        let (searched, (by_ilp, optimal)) =
+            (problem.solve(&mut plenty(), &mut effort), problem.by_ilp(&mut plenty()).unwrap());
+        assert!(
+            feasible(&searched) && feasible(&by_ilp) && optimal && effort.direct + effort.searched == 1,
+            "seed {seed}"
+        );
+        assert_close(problem.value(&searched), problem.value(&by_ilp), seed);
+        if problem.entities() * problem.regions() <= 12 {
+            let optimum = best(
+                every_grid(problem.entities(), problem.regions()).filter(feasible).map(|links| problem.value(&links)),
+            );
+            assert_close(problem.value(&searched), optimum, seed);
+        }
+    }
+}
+
+#[test]
+fn the_fast_grounding_scheme_matches_the_printed_program_and_brute_force() {
+    for (seed, solver) in cells(60, SOLVERS.len()).map(|(seed, solver)| (seed as u64, SOLVERS[solver])) {
+        let (scores, box_minimum) = (scores(3, 3, &mut Rng::with_seed(seed)), seed % 2 == 0);
+        let optimum = best(
+            every_grid(3, 3)
+                .filter(|links| !box_minimum || covers(links))
+                .map(|links| grounding_value(&scores, &links)),
+        );
+        for scheme in [Scheme::Grounding, Scheme::GroundingPrinted] {
+            assert_close(grounding_value(&scores, &run(scheme, solver, box_minimum, &scores).links), optimum, seed);
+        }
+    }
+}
+
+#[test]
+fn the_joint_and_sequential_programs_match_brute_force() {
+    let graphs: Vec<_> = every_preorder(3)
+        .into_iter()
+        .flat_map(|within| every_grid(3, 2).map(move |links| (within.clone(), links)))
+        .collect();
+    for (seed, solver) in cells(20, SOLVERS.len()).map(|(seed, solver)| (seed as u64, SOLVERS[solver])) {
+        let (scores, box_minimum) = (scores(3, 2, &mut Rng::with_seed(seed)), seed % 2 == 0);
+        let run = |scheme| run(scheme, solver, box_minimum, &scores);
+        let (relations_first, links_first) = (within(&run(Scheme::Relation)), run(Scheme::Grounding).links);
+        for scheme in
+            [Scheme::Joint, Scheme::JointWithVisual, Scheme::RelationThenGrounding, Scheme::GroundingThenRelation]
+        {
+            let with_visual = scheme == Scheme::JointWithVisual;
+            let allowed = graphs.iter().filter(|(within, links)| match scheme {
+                _ if box_minimum && !covers(links) => false,
+                Scheme::RelationThenGrounding => *within == relations_first,
+                Scheme::GroundingThenRelation => *links == links_first,
+                _ => true,
+            });
+            let scores = &scores;
+            let values = allowed.flat_map(|(within, links)| {
+                every_grid(1, 3)
+                    .filter_map(move |visual| joint_value(scores, within, links, with_visual.then_some(visual.row(0))))
+            });
+            let found = run(scheme);
+            let value = joint_value(scores, &within(&found), &found.links, with_visual.then_some(&found.visual));
+            assert_close(value.expect("the answer keeps the constraints"), best(values), seed);
+        }
+    }
+}
+
+#[test]
+fn consistent_schemes_stay_consistent_on_any_budget() {
+    use Scheme::*;
+    let mut unproved = 0;
+    for seed in 0..60 {
+        let random = &mut Rng::with_seed(seed);
+        let scores = scores(random.usize(0..14), random.usize(0..8), random);
+        for scheme in [
+            Shipped,
+            Joint,
+            JointWithVisual,
+            RelationThenGrounding,
+            GroundingThenRelation,
+            RelationThenGroundingStar,
+            GreedyChains,
+        ] {
+            let settings = Inference {
+                scheme,
+                box_minimum: seed % 2 == 0,
+                budget: 10u64.pow(random.u32(0..7)),
+                ..Inference::default()
+            };
+            let decisions = decide(&scores, None, &settings);
+            let (within, links) = (within(&decisions), &decisions.links);
+            assert!(is_preorder(&within) && supersets_hold_links(&within, links), "seed {seed}, {scheme:?}");
+            assert!(
+                covers(links) || !settings.box_minimum || !decisions.visual.contains(&true),
+                "seed {seed}, {scheme:?}"
+            );
+            assert!(
+                (0..scores.mentions()).all(|m| decisions.visual[m] || box_count(links, m) == 0),
+                "seed {seed}, {scheme:?}"
+            );
+            unproved += decisions.effort.unproved;
+        }
+    }
+    assert!(unproved > 100, "the budgets were meant to run out");
+}

@@ -1,0 +1,144 @@
+//! Gold scenes as training examples.
+
+use fastrand::Rng;
+use rustc_hash::FxHashMap;
+
+use crate::features::{Counts, Features, Layout};
+use crate::grid::{Grid, argmax};
+use crate::inference::{CARDINALITIES, Label};
+use crate::scene::{Gold, LexicalType, Scene};
+use crate::text::{Convention, Document, Lexicon, WordId};
+
+/// The target of whatever has no label.
+pub(super) const IGNORED: i64 = -1;
+
+/// A scene is featurized with counts from the other folds, or the scorer would learn to trust them too much.
+const FOLDS: usize = 10;
+
+#[derive(Default)]
+pub(crate) struct Corpus {
+    pub(super) scenes: Vec<(Gold, Convention)>,
+}
+
+impl Corpus {
+    /// A scene whose boxes all lack a category follows Flickr30k's convention.
+    pub fn add(&mut self, gold: Gold, from_flickr_folder: bool) {
+        let regions = &gold.scene.regions;
+        let uncategorised = !regions.is_empty() && regions.iter().all(|region| region.category.is_none());
+        self.scenes
+            .push((gold, if from_flickr_folder || uncategorised { Convention::Flickr30k } else { Convention::Coco }));
+    }
+
+    pub fn len(&self) -> usize {
+        self.scenes.len()
+    }
+
+    /// Each lemma's commonest type, where it has been seen twice.
+    pub(super) fn lemma_types(&self, lexicon: &Lexicon) -> FxHashMap<WordId, LexicalType> {
+        let mut votes = FxHashMap::<WordId, [u32; LexicalType::COUNT]>::default();
+        for (gold, _) in &self.scenes {
+            let document = Document::with_given_mentions(&gold.scene, lexicon);
+            for (mention, &span) in gold.spans().iter().enumerate() {
+                if let Some(kind) = gold.entity(mention).and_then(|entity| entity.lexical_type) {
+                    votes.entry(document.mentions[document.position(span)].lemma).or_default()[kind as usize] += 1;
+                }
+            }
+        }
+        let seen = votes.into_iter().filter(|(_, votes)| votes.iter().sum::<u32>() > 1);
+        seen.map(|(lemma, votes)| (lemma, LexicalType::ALL[argmax(&votes)])).collect()
+    }
+
+    /// The counts of the whole corpus, and for each fold those of the others.
+    pub(super) fn counts(&self, lexicon: &Lexicon) -> (Counts, Vec<Counts>) {
+        let (mut all, mut folds) = (Counts::default(), vec![Counts::default(); FOLDS]);
+        for (gold, convention) in &self.scenes {
+            let (document, layout) =
+                (Document::with_given_mentions(&gold.scene, lexicon), Layout::new(&gold.scene, lexicon));
+            all.add(gold, &document, &layout, *convention);
+            folds[fold(&gold.scene)].add(gold, &document, &layout, *convention);
+        }
+        (all.without(&Counts::default()), folds.iter().map(|fold| all.without(fold)).collect())
+    }
+}
+
+pub(super) fn fold(scene: &Scene) -> usize {
+    crate::text::hash(scene.image_id.as_bytes()) as usize % FOLDS
+}
+
+/// A scene's features, and targets indexed as they are.
+pub(super) struct Example {
+    pub features: Features,
+    pub relations: Grid<i64>,
+    pub links: Grid<i64>,
+    pub cardinality: Vec<i64>,
+    pub types: Vec<i64>,
+    pub visual: Vec<i64>,
+}
+
+impl Example {
+    /// A random variation of a gold scene that keeps its labels true.
+    pub fn new(gold: &Gold, convention: Convention, lexicon: &Lexicon, counts: &Counts, noise: &mut Rng) -> Self {
+        let (scene, kept) = vary(&gold.scene, noise);
+        let features =
+            Features::new(&scene, Document::with_given_mentions(&scene, lexicon), convention, lexicon, counts);
+        let mut source = vec![None; kept.len()];
+        for (&span, &mention) in scene.mentions.iter().flatten().zip(&kept) {
+            source[features.document.position(span)] = (!gold.unlabelled[mention]).then_some(mention);
+        }
+        let per_mention = |target: &dyn Fn(usize) -> Option<i64>| {
+            source.iter().map(|m| m.and_then(target).unwrap_or(IGNORED)).collect()
+        };
+        let relation = |(i, j)| Label::of(gold.is_within(i, j), gold.is_within(j, i)) as i64;
+        let linked = |mention: usize, region: usize| {
+            gold.entity(mention).is_some_and(|entity| entity.links.contains_key(&region))
+        };
+        let sources = &features.layout.sources;
+        Self {
+            relations: Grid::from_fn(source.len(), source.len(), |i, j| {
+                source[i].zip(source[j]).map_or(IGNORED, relation)
+            }),
+            links: Grid::from_fn(source.len(), sources.len(), |m, r| {
+                source[m].map_or(IGNORED, |m| linked(m, sources[r]).into())
+            }),
+            cardinality: per_mention(&|m| {
+                Some(gold.entity(m).map_or(0, |entity| entity.links.len()).min(CARDINALITIES - 1) as i64)
+            }),
+            types: per_mention(&|m| Some(gold.entity(m)?.lexical_type? as i64)),
+            visual: per_mention(&|m| Some(gold.entity_of[m].is_some().into())),
+            features,
+        }
+    }
+
+    pub fn features_of(examples: &[Self]) -> Vec<&Features> {
+        examples.iter().map(|example| &example.features).collect()
+    }
+}
+
+/// Shuffles the captions, and now and then drops some, mirrors the boxes or hides their categories.
+/// Returns the scene and which of the mentions it kept.
+fn vary(original: &Scene, noise: &mut Rng) -> (Scene, Vec<usize>) {
+    let mut order: Vec<usize> = (0..original.captions.len()).collect();
+    noise.shuffle(&mut order);
+    if noise.f32() < 0.08 && order.len() > 1 {
+        order.truncate(noise.usize(1..order.len()));
+    }
+    let spans = original.mentions.iter().flatten().enumerate().filter_map(|(mention, &span)| {
+        let caption_index = order.iter().position(|&caption| caption == span.caption_index)?;
+        Some((crate::scene::Span { caption_index, ..span }, mention))
+    });
+    let (spans, kept) = spans.unzip();
+    let captions = order.iter().map(|&caption| original.captions[caption].clone()).collect();
+    let mut scene = Scene { captions, mentions: Some(spans), ..original.clone() };
+
+    let takes_sides =
+        scene.captions.iter().any(|caption| caption.text.contains("left") || caption.text.contains("right"));
+    let mirror = scene.image_width.filter(|_| noise.bool() && !takes_sides);
+    let hide_categories = noise.f32() < 0.04;
+    for region in &mut scene.regions {
+        if let Some(picture) = mirror {
+            region.x = region.x.zip(region.width).map(|(x, width)| f64::from(picture) - x - width);
+        }
+        region.category.take_if(|_| hide_categories);
+    }
+    (scene, kept)
+}

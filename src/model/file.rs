@@ -1,0 +1,173 @@
+//! The model file: `ENTIFLOW`, a format version, and a zstd frame that holds one safetensors archive.
+//!
+//! docs/training.md lists what is in the archive.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use half::f16;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use tch::Tensor;
+use tch::nn::VarStore;
+
+use super::Architecture;
+use super::tensors::to_vec;
+use crate::error::{InFile, Result};
+use crate::features::Counts;
+use crate::grid::Grid;
+use crate::text::Lexicon;
+
+const MAGIC: &[u8; 8] = b"ENTIFLOW";
+const FORMAT_VERSION: u32 = 1;
+const LARGEST_ARCHIVE: u64 = 1 << 30;
+const WEIGHT_PREFIX: &str = "weights.";
+
+type Cause = Box<dyn std::error::Error>;
+
+#[derive(Debug)]
+pub(crate) struct Model {
+    /// For messages.
+    pub name: String,
+    /// Of the file, in hexadecimal.
+    pub hash: String,
+    pub architecture: Architecture,
+    pub lexicon: Lexicon,
+    pub counts: Counts,
+    pub(super) weights: Weights,
+}
+
+/// Each variable's shape and values, at the precision of the file.
+#[derive(Debug, Default)]
+pub(super) struct Weights(BTreeMap<String, (Vec<usize>, Vec<f16>)>);
+
+impl Weights {
+    pub fn take_from(&mut self, store: &VarStore) -> Result<(), String> {
+        for (name, variable) in store.variables() {
+            let values: Vec<f16> = to_vec(&variable).into_iter().map(f16::from_f32).collect();
+            if !values.iter().all(|value| value.is_finite()) {
+                return Err(format!("training diverged: {name} is no longer finite"));
+            }
+            self.0.insert(name, (variable.size().iter().map(|&side| side as usize).collect(), values));
+        }
+        Ok(())
+    }
+
+    pub fn load_into(&self, store: &VarStore) -> Result<(), String> {
+        let _no_gradients = tch::no_grad_guard();
+        for (name, mut variable) in store.variables() {
+            let size = variable.size();
+            let fitting =
+                self.0.get(&name).filter(|(shape, _)| shape.iter().map(|&side| side as i64).eq(size.iter().copied()));
+            let (_, values) = fitting.ok_or_else(|| format!("the model lacks {name} of shape {size:?}"))?;
+            variable.copy_(&Tensor::from_slice(values).view(&size[..]));
+        }
+        Ok(())
+    }
+}
+
+impl Model {
+    pub(super) fn new(architecture: Architecture, lexicon: Lexicon, counts: Counts, weights: Weights) -> Self {
+        Self { name: "the new model".into(), hash: String::new(), architecture, lexicon, counts, weights }
+    }
+
+    /// The model at `path`, or else the one in the binary.
+    pub fn open(path: Option<&Path>) -> Result<Arc<Self>> {
+        static SHIPPED: LazyLock<Result<Arc<Model>>> =
+            LazyLock::new(|| Model::from_bytes("the built-in model", include_bytes!("../../models/entiflow.model")));
+        let Some(path) = path else { return SHIPPED.clone() };
+        Self::from_bytes(&path.display().to_string(), &std::fs::read(path).in_file(path.display())?)
+    }
+
+    /// Whether a file starts as a model does, or is empty.
+    pub fn is_at(path: &Path) -> bool {
+        let mut start = Vec::new();
+        path.is_file()
+            && std::fs::File::open(path).and_then(|file| file.take(8).read_to_end(&mut start)).is_ok()
+            && (start.is_empty() || start == MAGIC)
+    }
+
+    fn from_bytes(name: &str, bytes: &[u8]) -> Result<Arc<Self>> {
+        let model = Self::decode(bytes).in_file(name)?;
+        Ok(Arc::new(Self { name: name.into(), hash: crate::digest(bytes), ..model }))
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, Cause> {
+        let (version, frame) =
+            bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or("not an entiflow model")?;
+        let version = u32::from_le_bytes(*version);
+        if version != FORMAT_VERSION {
+            return Err(format!(
+                "model format {version} needs a newer entiflow; this one reads format {FORMAT_VERSION}"
+            )
+            .into());
+        }
+        let mut archive = Vec::new();
+        let unpacked = zstd::Decoder::new(frame)?.take(LARGEST_ARCHIVE).read_to_end(&mut archive);
+        unpacked.map_err(|cause| format!("the model is truncated or damaged: {cause}"))?;
+        let archive = SafeTensors::deserialize(&archive)?;
+
+        let architecture: Architecture = serde_json::from_slice(archive.tensor("architecture")?.data())?;
+        architecture.check()?;
+        let vectors = archive.tensor("vectors")?;
+        let (&[words, width @ (1..)], Dtype::I8) = (vectors.shape(), vectors.dtype()) else {
+            return Err("the word vectors are malformed".into());
+        };
+        let vectors =
+            Grid::from_fn(words, width, |word, axis| f32::from(vectors.data()[word * width + axis] as i8) / 127.0);
+        let lexicon = Lexicon::new(std::str::from_utf8(archive.tensor("words")?.data())?.to_owned(), vectors)?;
+
+        let (steps, tallies) = (archive.tensor("count_keys")?, archive.tensor("counts")?);
+        let keys = steps.data().as_chunks().0.iter().scan(0u64, |key, &step| {
+            *key = key.wrapping_add(u64::from_le_bytes(step));
+            Some(*key)
+        });
+        let tally = |bytes: &[u8; 16]| {
+            std::array::from_fn(|c| std::array::from_fn(|l| u16::from_le_bytes(bytes.as_chunks().0[4 * c + l])))
+        };
+        let mut counts = Counts::default();
+        counts.0.reserve(steps.data().len() / 8);
+        counts.0.extend(keys.zip(tallies.data().as_chunks().0.iter().map(tally)));
+
+        let weights = archive.iter().filter(|(_, view)| view.dtype() == Dtype::F16).filter_map(|(name, view)| {
+            let values = view.data().as_chunks().0.iter().map(|&bytes| f16::from_le_bytes(bytes)).collect();
+            Some((name.strip_prefix(WEIGHT_PREFIX)?.to_owned(), (view.shape().to_vec(), values)))
+        });
+        Ok(Self::new(architecture, lexicon, counts, Weights(weights.collect())))
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Cause> {
+        let mut counts: Vec<_> = self.counts.0.iter().collect();
+        counts.sort_unstable();
+        // Differences between sorted keys compress far better than the keys.
+        let steps = counts.iter().scan(0, |last, &(&key, _)| Some(key - std::mem::replace(last, key)));
+        let tallies = counts.iter().flat_map(|(_, tally)| tally.as_flattened()).flat_map(|count| count.to_le_bytes());
+        let (vectors, header) = (&self.lexicon.vectors, serde_json::to_vec(&self.architecture)?);
+        let rounded = vectors.cells().iter().map(|value| (value * 127.0).round() as i8 as u8);
+        let mut parts: Vec<(String, Dtype, Vec<usize>, Vec<u8>)> = vec![
+            ("architecture".into(), Dtype::U8, vec![header.len()], header),
+            ("words".into(), Dtype::U8, vec![self.lexicon.facts.len()], self.lexicon.facts.clone().into_bytes()),
+            ("vectors".into(), Dtype::I8, vec![vectors.rows(), vectors.columns()], rounded.collect()),
+            ("count_keys".into(), Dtype::U64, vec![counts.len()], steps.flat_map(u64::to_le_bytes).collect()),
+            ("counts".into(), Dtype::U16, vec![counts.len(), 2, 4], tallies.collect()),
+        ];
+        for (name, (shape, values)) in &self.weights.0 {
+            parts.push((
+                format!("{WEIGHT_PREFIX}{name}"),
+                Dtype::F16,
+                shape.clone(),
+                values.iter().flat_map(|v| v.to_le_bytes()).collect(),
+            ));
+        }
+        let views =
+            parts.iter().map(|(name, dtype, shape, data)| Ok((name, TensorView::new(*dtype, shape.clone(), data)?)));
+        let archive = safetensors::serialize(views.collect::<Result<Vec<_>, Cause>>()?, None)?;
+
+        let mut encoder = zstd::Encoder::new([&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat(), 15)?;
+        encoder.include_checksum(true)?;
+        encoder.write_all(&archive)?;
+        Ok(encoder.finish()?)
+    }
+}

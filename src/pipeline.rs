@@ -1,0 +1,137 @@
+//! A pipeline file: the TOML that chooses a model, an inference scheme, batch sizes and limits.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, InFile, Result};
+use crate::formats::{ColumnNames, check_column_names};
+use crate::inference::{Inference, Solver};
+use crate::model::Training;
+use crate::scene::Limits;
+use crate::text::Convention;
+
+macro_rules! built_in {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../pipelines/", $name, ".toml")))),*]
+    };
+}
+
+const BUILT_IN: &[(&str, &str)] = &built_in!["coco", "flickr30k"];
+
+/// How scenes are annotated. docs/pipelines.md describes each key.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Pipeline {
+    #[serde(skip)]
+    pub name: String,
+    #[serde(skip_serializing)]
+    pub model: Option<PathBuf>,
+    pub convention: Convention,
+    pub batch_size: NonZeroUsize,
+    pub inference: Inference,
+    pub limits: Limits,
+    /// From the scene table's name for a column or field to the input's.
+    pub columns: ColumnNames,
+    #[serde(skip_serializing)]
+    pub training: Training,
+}
+
+impl Default for Pipeline {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            model: None,
+            convention: Convention::Coco,
+            batch_size: const { NonZeroUsize::new(64).unwrap() },
+            inference: Inference::default(),
+            limits: Limits::default(),
+            columns: ColumnNames::new(),
+            training: Training::default(),
+        }
+    }
+}
+
+impl Pipeline {
+    /// A built-in pipeline by its name, or else a file.
+    pub fn open(name: &str) -> Result<Self> {
+        if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) {
+            return Self::parse(name, text);
+        }
+        let text = std::fs::read_to_string(name).map_err(|cause| {
+            let known: Vec<_> = BUILT_IN.iter().map(|(known, _)| *known).collect();
+            Error::file(name, format!("{cause}; the built-in pipelines are {}", known.join(", ")))
+        })?;
+        let mut pipeline = Self::parse(name, &text)?;
+        pipeline.model = pipeline.model.map(|model| Path::new(name).with_file_name("").join(model));
+        Ok(pipeline)
+    }
+
+    fn parse(name: &str, text: &str) -> Result<Self> {
+        let pipeline: Self = toml::from_str(text).map_err(|error| with_suggestion(&error)).in_file(name)?;
+        pipeline.check().in_file(name)?;
+        let stem = Path::new(name).file_stem().unwrap_or_default();
+        Ok(Self { name: stem.to_string_lossy().into_owned(), ..pipeline })
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let inference = &self.inference;
+        let ranges = [
+            ("inference.visual_threshold", inference.visual_threshold, 1.0),
+            ("inference.link_threshold", inference.link_threshold, 1.0),
+            ("inference.chain_threshold", inference.chain_threshold, 1.0),
+            ("inference.coreference_weight", inference.coreference_weight, 1000.0),
+            ("inference.subset_weight", inference.subset_weight, 1000.0),
+            ("inference.cardinality_weight", inference.cardinality_weight, 1000.0),
+            ("inference.sharing_penalty", inference.sharing_penalty, 1000.0),
+            ("training.weight_decay", self.training.weight_decay as f32, 1.0),
+        ];
+        if let Some((key, value, most)) = ranges.iter().find(|(_, value, most)| !(0.0..=*most).contains(value)) {
+            return Err(format!("{key} is {value}, and must be from 0 to {most}"));
+        }
+        let sizes = |limits: Limits| [limits.caption_chars, limits.captions, limits.mentions, limits.regions];
+        let mut limits = ["caption_chars", "captions", "mentions", "regions"]
+            .into_iter()
+            .zip(sizes(self.limits))
+            .zip(sizes(Limits::LOOSEST));
+        if let Some(((key, value), most)) = limits.find(|((_, value), most)| value > most) {
+            return Err(format!("limits.{key} is {value}, and must be from 0 to {most}"));
+        }
+        if inference.solver == Solver::Highs && !cfg!(feature = "highs") {
+            return Err("this entiflow was built without HiGHS; build it with --features highs".into());
+        }
+        check_column_names(&self.columns)?;
+        self.training.architecture.check()
+    }
+
+    /// Refuses a scheme whose answers a scene table could not hold.
+    pub fn require_consistent(&self) -> Result<()> {
+        if self.inference.scheme.is_consistent() {
+            return Ok(());
+        }
+        let name = &self.name;
+        Err(Error::Usage(format!(
+            "the scheme of pipeline {name} may give inconsistent answers, so it runs only under `entiflow eval --pipeline`"
+        )))
+    }
+
+    /// The settings that can change a row, as a run's manifest and parts record them.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a pipeline is plain data")
+    }
+}
+
+/// serde lists the valid names in backticks after the unknown one; this points out the nearest.
+fn with_suggestion(error: &toml::de::Error) -> String {
+    let mut quoted = error.message().split('`').skip(1).step_by(2);
+    let unknown = quoted.next().filter(|_| error.message().starts_with("unknown"));
+    match unknown.and_then(|unknown| nearest(unknown, quoted)) {
+        Some(nearest) => format!("{error}did you mean `{nearest}`?"),
+        None => error.to_string().trim_end().to_owned(),
+    }
+}
+
+pub(crate) fn nearest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    known.into_iter().min_by_key(|name| strsim::damerau_levenshtein(name, unknown))
+}

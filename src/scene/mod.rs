@@ -1,0 +1,161 @@
+//! One image as Rust types: what comes in ([`Scene`]) and what is said of it ([`Annotation`]).
+//!
+//! This module knows no file format.
+
+mod annotation;
+mod gold;
+mod region;
+
+pub use annotation::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Solved};
+pub(crate) use gold::{Gold, GoldEntity};
+pub(crate) use region::Rect;
+pub use region::Region;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// An image's captions and boxes.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Scene {
+    /// The image's id, as its source spells it.
+    pub image_id: String,
+    /// The picture's file name.
+    pub file_name: Option<String>,
+    /// The picture's width in pixels.
+    pub image_width: Option<u32>,
+    /// The picture's height in pixels.
+    pub image_height: Option<u32>,
+    /// The captions, in their source's order.
+    pub captions: Vec<Caption>,
+    /// The boxes, in their source's order.
+    pub regions: Vec<Region>,
+    /// Mentions to keep as they are. With `None` the tagger finds them.
+    pub mentions: Option<Vec<Span>>,
+    /// The source row's other JSON keys, as one JSON object.
+    pub(crate) extra: Option<String>,
+}
+
+/// One description of an image.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Caption {
+    /// The source's id.
+    pub caption_id: Option<String>,
+    /// The text exactly as given.
+    pub text: String,
+}
+
+/// A stretch of a caption: half-open, in Unicode code points.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    /// Which of the scene's captions.
+    pub caption_index: usize,
+    /// The first code point.
+    pub char_start: usize,
+    /// One past the last code point.
+    pub char_end: usize,
+}
+
+/// The largest scene that is annotated. Work grows with the cube of the mentions.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Limits {
+    pub caption_chars: usize,
+    pub captions: usize,
+    pub mentions: usize,
+    pub regions: usize,
+}
+
+impl Limits {
+    /// The most that a pipeline may allow, and so the most that a stored row can have.
+    pub const LOOSEST: Self = Self { caption_chars: 100_000, captions: 1000, mentions: 1024, regions: 4096 };
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { caption_chars: 2000, captions: 100, mentions: 256, regions: 512 }
+    }
+}
+
+/// Refuses a count that is past its limit.
+pub(crate) fn within_limit(count: usize, limit: usize, what: &str) -> Result<()> {
+    if count > limit {
+        return Err(Error::Scene(format!("{count} {what}, and the limit is {limit}")));
+    }
+    Ok(())
+}
+
+impl Scene {
+    /// A scene whose mentions are still to be found.
+    pub fn new(
+        image_id: impl Into<String>,
+        captions: impl IntoIterator<Item = impl Into<String>>,
+        regions: impl IntoIterator<Item = Region>,
+    ) -> Self {
+        Self {
+            image_id: image_id.into(),
+            captions: captions.into_iter().map(|text| Caption { caption_id: None, text: text.into() }).collect(),
+            regions: regions.into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
+    /// States the picture's size in pixels, which tells how large and central each box is.
+    #[must_use]
+    pub fn with_size(self, width: u32, height: u32) -> Self {
+        Self { image_width: Some(width), image_height: Some(height), ..self }
+    }
+
+    /// Checks everything that later stages take for granted.
+    pub(crate) fn check(&self, limits: &Limits) -> Result<()> {
+        within_limit(self.captions.len(), limits.captions, "captions")?;
+        within_limit(self.regions.len(), limits.regions, "regions")?;
+        for caption in self.captions.iter().filter(|caption| caption.text.len() > limits.caption_chars) {
+            within_limit(caption.text.chars().count(), limits.caption_chars, "characters in a caption")?;
+        }
+        let Some(spans) = &self.mentions else { return Ok(()) };
+        within_limit(spans.len(), limits.mentions, "mentions")?;
+        let mut spans = spans.clone();
+        spans.sort_unstable();
+        let mut reach = (0, 0);
+        for Span { caption_index, char_start, char_end } in spans {
+            let length = self.captions.get(caption_index).map(|caption| caption.text.chars().count());
+            let fault = match length {
+                None => format!("names a caption that does not exist (there are {})", self.captions.len()),
+                Some(_) if char_start >= char_end => "is empty".to_owned(),
+                Some(length) if char_end > length => format!("ends past the caption's {length} characters"),
+                Some(_) if (caption_index, char_start) < reach => "overlaps another mention".to_owned(),
+                Some(_) => {
+                    reach = (caption_index, char_end);
+                    continue;
+                }
+            };
+            return Err(Error::Scene(format!(
+                "the mention {char_start}..{char_end} of caption {caption_index} {fault}"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The text of a span of a checked scene.
+    pub(crate) fn phrase(&self, span: Span) -> &str {
+        slice_chars(&self.captions[span.caption_index].text, span.char_start, span.char_end)
+    }
+
+    /// The region's part of the picture, if it has any.
+    pub(crate) fn visible_rect(&self, region: &Region) -> Option<Rect> {
+        let side = |pixels: Option<u32>| pixels.filter(|&pixels| pixels > 0).map_or(1e9, f64::from);
+        region.rect()?.clipped(side(self.image_width), side(self.image_height))
+    }
+}
+
+/// Slices by code points, as every offset in the scene table does.
+pub(crate) fn slice_chars(text: &str, start: usize, end: usize) -> &str {
+    if text.is_ascii() {
+        return &text[start..end];
+    }
+    let byte = |chars| text.char_indices().nth(chars).map_or(text.len(), |(byte, _)| byte);
+    &text[byte(start)..byte(end)]
+}

@@ -1,0 +1,80 @@
+use serde::{Deserialize, Serialize};
+
+/// A box, in pixels from the picture's top left.
+///
+/// One that lacks a number, or has no area inside the picture, keeps its place and gets no link.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Region {
+    /// The source's id.
+    pub region_id: Option<String>,
+    /// The left edge.
+    pub x: Option<f64>,
+    /// The top edge.
+    pub y: Option<f64>,
+    /// The width.
+    pub width: Option<f64>,
+    /// The height.
+    pub height: Option<f64>,
+    /// What the box holds, by name.
+    pub category: Option<String>,
+    /// Whether it covers many things of its category.
+    pub crowd: bool,
+}
+
+impl Region {
+    /// A box from COCO's `[x, y, width, height]`.
+    pub fn new(bbox: [f64; 4], category: Option<&str>) -> Self {
+        let [x, y, width, height] = bbox.map(Some);
+        Self { x, y, width, height, category: category.map(str::to_owned), ..Self::default() }
+    }
+
+    pub(crate) fn rect(&self) -> Option<Rect> {
+        let (left, top) = (self.x?, self.y?);
+        let rect = Rect { left, top, right: left + self.width?, bottom: top + self.height? };
+        (rect.right.is_finite() && rect.bottom.is_finite()).then_some(rect)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Rect {
+    pub left: f64,
+    pub top: f64,
+    pub right: f64,
+    pub bottom: f64,
+}
+
+impl Rect {
+    pub fn width(&self) -> f64 {
+        self.right - self.left
+    }
+
+    pub fn height(&self) -> f64 {
+        self.bottom - self.top
+    }
+
+    pub fn area(&self) -> f64 {
+        self.width() * self.height()
+    }
+
+    pub fn shared_area(&self, other: &Self) -> f64 {
+        let width = self.right.min(other.right) - self.left.max(other.left);
+        let height = self.bottom.min(other.bottom) - self.top.max(other.top);
+        width.max(0.0) * height.max(0.0)
+    }
+
+    pub fn iou(&self, other: &Self) -> f64 {
+        let shared = self.shared_area(other);
+        shared / (self.area() + other.area() - shared)
+    }
+
+    pub fn clipped(&self, width: f64, height: f64) -> Option<Self> {
+        let rect = Self {
+            left: self.left.max(0.0),
+            top: self.top.max(0.0),
+            right: self.right.min(width),
+            bottom: self.bottom.min(height),
+        };
+        (rect.width() > 1e-6 && rect.height() > 1e-6).then_some(rect)
+    }
+}

@@ -1,0 +1,113 @@
+//! An S3 bucket, through object_store, for callers that block.
+
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::path::Path;
+use object_store::{ClientConfigKey, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use tokio::runtime::Runtime;
+
+use super::{File, Location, if_found};
+
+/// How long a request may take, and how long it is retried. Together they stay under a minute.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Debug)]
+pub(crate) struct Bucket {
+    pub(super) name: String,
+    store: AmazonS3,
+}
+
+fn wait<T>(request: impl Future<Output = object_store::Result<T>>) -> io::Result<T> {
+    static RUNTIME: LazyLock<io::Result<Runtime>> =
+        LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
+    RUNTIME.as_ref().map_err(io::Error::other)?.block_on(request).map_err(|error| match error {
+        object_store::Error::NotFound { .. } => io::Error::new(io::ErrorKind::NotFound, error),
+        object_store::Error::AlreadyExists { .. } => io::Error::new(io::ErrorKind::AlreadyExists, error),
+        object_store::Error::Precondition { .. } => io::Error::other("the object changed while it was being read"),
+        _ => io::Error::other(error),
+    })
+}
+
+fn path(key: &str) -> io::Result<Path> {
+    Path::parse(key).map_err(io::Error::other)
+}
+
+impl Bucket {
+    /// Takes the endpoint, region and credentials from the `AWS_*` variables.
+    pub(super) fn open(name: &str) -> io::Result<Self> {
+        let mut builder = AmazonS3Builder::from_env().with_bucket_name(name);
+        builder = builder.with_retry(RetryConfig { retry_timeout: PATIENCE, ..RetryConfig::default() });
+        if std::env::var_os("AWS_TIMEOUT").is_none() {
+            builder = builder
+                .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), format!("{}s", PATIENCE.as_secs()));
+        }
+        // An endpoint that the user spelt with http:// needs no second permission.
+        let endpoints =
+            [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint].map(|key| builder.get_config_value(&key));
+        if endpoints.iter().flatten().any(|endpoint| endpoint.starts_with("http://")) {
+            builder = builder.with_allow_http(true);
+        }
+        Ok(Self { name: name.into(), store: builder.build().map_err(io::Error::other)? })
+    }
+
+    fn describe(self: &Arc<Self>, object: ObjectMeta) -> File {
+        let location = Location::Object { bucket: self.clone(), key: object.location.into() };
+        File { location, size: object.size, version: object.e_tag.unwrap_or_default() }
+    }
+
+    pub(super) fn file(self: &Arc<Self>, key: &str) -> io::Result<Option<File>> {
+        if key.is_empty() {
+            return Ok(None);
+        }
+        let found = if_found(wait(self.store.head(&path(key)?)))?;
+        // Some servers answer for a folder as for an empty object.
+        let is_folder = found.as_ref().is_some_and(|object| object.size == 0) && !self.list(key)?.is_empty();
+        Ok(found.filter(|_| !is_folder).map(|object| self.describe(object)))
+    }
+
+    pub(super) fn list(self: &Arc<Self>, prefix: &str) -> io::Result<Vec<File>> {
+        let objects: Vec<ObjectMeta> = wait(self.store.list(Some(&path(prefix)?)).try_collect())?;
+        Ok(objects
+            .into_iter()
+            .filter(|object| object.location.as_ref() != prefix)
+            .map(|object| self.describe(object))
+            .collect())
+    }
+
+    pub(super) fn matches(self: &Arc<Self>, key: &str) -> io::Result<Vec<Location>> {
+        let pattern = glob::Pattern::new(key).map_err(io::Error::other)?;
+        let fixed = key.split(['*', '?', '[']).next().and_then(|start| start.rsplit_once('/')).unwrap_or_default().0;
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        let mut keys = std::collections::BTreeSet::new();
+        for file in self.list(fixed)? {
+            let Location::Object { key, .. } = file.location else { continue };
+            let ends = key.match_indices('/').map(|(end, _)| end).chain([key.len()]);
+            keys.extend(ends.map(|end| key[..end].to_owned()).filter(|start| pattern.matches_with(start, options)));
+        }
+        Ok(keys.into_iter().map(|key| Location::Object { bucket: self.clone(), key }).collect())
+    }
+
+    /// The whole object, or a range of the version with this entity tag.
+    pub(super) fn read(&self, key: &str, part: Option<(Range<u64>, &str)>) -> io::Result<Bytes> {
+        let (range, tag) = part.unzip();
+        let if_match = tag.filter(|tag| !tag.is_empty()).map(str::to_owned);
+        let (path, options) =
+            (path(key)?, GetOptions { range: range.map(Into::into), if_match, ..GetOptions::default() });
+        wait(async { self.store.get_opts(&path, options).await?.bytes().await })
+    }
+
+    pub(super) fn write(&self, key: &str, bytes: Vec<u8>, replace: bool) -> io::Result<()> {
+        let mode = if replace { PutMode::Overwrite } else { PutMode::Create };
+        wait(self.store.put_opts(&path(key)?, bytes.into(), mode.into())).map(drop)
+    }
+
+    pub(super) fn remove(&self, key: &str) -> io::Result<()> {
+        wait(self.store.delete(&path(key)?))
+    }
+}

@@ -1,0 +1,83 @@
+//! Captions as words and mentions. Nothing here touches a file, a tensor or a worker.
+
+mod categories;
+mod lexicon;
+mod lists;
+mod mention;
+mod pronouns;
+mod syntax;
+mod synthetic;
+mod tokens;
+
+pub(crate) use categories::{CategorySet, Naming, listed_category};
+pub(crate) use lexicon::{Lexicon, PartOfSpeech, WordId};
+pub(crate) use lists::{Gender, Lists, PronounType};
+pub(crate) use mention::ParsedMention;
+pub(crate) use pronouns::antecedent;
+pub(crate) use syntax::Chunk;
+pub(crate) use synthetic::derive_labels;
+pub(crate) use tokens::{Token, Tokens, hash, normalised};
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::scene::Span;
+
+/// Whose labelling habits to follow. The corpora differ on pronouns, on what counts as nonvisual,
+/// and on whether every box is described.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Convention {
+    #[default]
+    Coco,
+    Flickr30k,
+}
+
+/// A scene's captions, tokenized and chunked.
+#[derive(Debug, Clone)]
+pub(crate) struct Document {
+    pub tokens: Tokens,
+    /// In reading order.
+    pub mentions: Vec<ParsedMention>,
+    /// Each caption's stretch of `mentions`.
+    pub captions: Vec<Range<usize>>,
+}
+
+impl Document {
+    /// Reads the mentions at `spans`, which are sorted and do not overlap.
+    pub fn parse(tokens: Tokens, spans: &[Span], lexicon: &Lexicon) -> Self {
+        let mut mentions: Vec<_> = spans.iter().map(|&span| ParsedMention::new(span, &tokens, lexicon)).collect();
+        let first_in = |caption| spans.partition_point(|span| span.caption_index < caption);
+        let captions: Vec<_> = (0..tokens.captions.len()).map(|c| first_in(c)..first_in(c + 1)).collect();
+        for (caption, members) in tokens.captions.iter().zip(&captions) {
+            syntax::place(&mut mentions[members.clone()], &tokens.all, caption.clone(), lexicon);
+        }
+        Self { tokens, mentions, captions }
+    }
+
+    /// Reads a scene whose mentions are given.
+    pub fn with_given_mentions(scene: &crate::Scene, lexicon: &Lexicon) -> Self {
+        let mut spans = scene.mentions.clone().unwrap_or_default();
+        spans.sort_unstable();
+        Self::parse(Tokens::of(scene, lexicon), &spans, lexicon)
+    }
+
+    /// The mentions of the caption that holds this one, itself included.
+    pub fn neighbours(&self, mention: usize) -> Range<usize> {
+        self.captions[self.mentions[mention].span.caption_index].clone()
+    }
+
+    pub fn previous(&self, mention: usize) -> Option<usize> {
+        (mention > self.neighbours(mention).start).then(|| mention - 1)
+    }
+
+    pub fn next(&self, mention: usize) -> Option<usize> {
+        (mention + 1 < self.neighbours(mention).end).then_some(mention + 1)
+    }
+
+    /// Where one of the document's own spans stands in reading order.
+    pub fn position(&self, span: Span) -> usize {
+        self.mentions.partition_point(|mention| mention.span < span)
+    }
+}
