@@ -36,6 +36,10 @@ impl<T> Grid<T> {
         &self.cells
     }
 
+    pub fn cells_mut(&mut self) -> &mut [T] {
+        &mut self.cells
+    }
+
     pub fn row(&self, row: usize) -> &[T] {
         &self.cells[row * self.columns..][..self.columns]
     }

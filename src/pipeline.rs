@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, InFile, Result};
 use crate::formats::{ColumnNames, check_column_names};
 use crate::inference::{Inference, Solver};
-use crate::model::Training;
+use crate::model::{Scoring, Training};
 use crate::scene::Limits;
 use crate::text::Convention;
 
@@ -18,7 +18,28 @@ macro_rules! built_in {
     };
 }
 
-const BUILT_IN: &[(&str, &str)] = &built_in!["coco", "flickr30k"];
+const BUILT_IN: &[(&str, &str)] = &built_in![
+    "coco",
+    "flickr30k",
+    "classifier",
+    "greedy-chains",
+    "grounding",
+    "grounding-then-relation",
+    "grounding-with-average",
+    "grounding-with-classifier",
+    "grounding-with-heuristic",
+    "heuristic",
+    "joint",
+    "joint-with-visual",
+    "logistic",
+    "pairwise",
+    "pronoun-rules",
+    "relation",
+    "relation-then-grounding",
+    "relation-then-grounding-star",
+    "relation-then-grounding-with-average",
+    "thesis-network"
+];
 
 /// How scenes are annotated. docs/pipelines.md describes each key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,6 +51,7 @@ pub(crate) struct Pipeline {
     pub model: Option<PathBuf>,
     pub convention: Convention,
     pub batch_size: NonZeroUsize,
+    pub scoring: Scoring,
     pub inference: Inference,
     pub limits: Limits,
     /// From the scene table's name for a column or field to the input's.
@@ -44,7 +66,8 @@ impl Default for Pipeline {
             name: String::new(),
             model: None,
             convention: Convention::Coco,
-            batch_size: const { NonZeroUsize::new(64).unwrap() },
+            batch_size: const { NonZeroUsize::new(32).unwrap() },
+            scoring: Scoring::default(),
             inference: Inference::default(),
             limits: Limits::default(),
             columns: ColumnNames::new(),
@@ -78,6 +101,7 @@ impl Pipeline {
     fn check(&self) -> Result<(), String> {
         let inference = &self.inference;
         let ranges = [
+            ("scoring.settled", self.scoring.settled, 1.0),
             ("inference.visual_threshold", inference.visual_threshold, 1.0),
             ("inference.link_threshold", inference.link_threshold, 1.0),
             ("inference.chain_threshold", inference.chain_threshold, 1.0),
@@ -134,4 +158,9 @@ fn with_suggestion(error: &toml::de::Error) -> String {
 
 pub(crate) fn nearest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     known.into_iter().min_by_key(|name| strsim::damerau_levenshtein(name, unknown))
+}
+
+#[test]
+fn an_empty_file_is_the_default_pipeline() {
+    assert_eq!(Pipeline::parse("coco", "").unwrap(), Pipeline::open("coco").unwrap());
 }

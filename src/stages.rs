@@ -32,7 +32,7 @@ fn advance<A, B>(batch: Batch<A>, mut step: impl FnMut(&Scene, A) -> Result<B>) 
 
 impl Stages {
     pub fn new(pipeline: Arc<Pipeline>, model: Arc<Model>, device: Device) -> Result<Self> {
-        Ok(Self { networks: Networks::new(model.clone(), device)?, pipeline, model })
+        Ok(Self { networks: Networks::new(model.clone(), pipeline.scoring, device)?, pipeline, model })
     }
 
     pub fn chunk(&self, batch: Batch<()>) -> Batch<Document> {
@@ -69,9 +69,14 @@ impl Stages {
     pub fn solve(&self, batch: Batch<(Features, Scores)>) -> Batch<(Annotation, Effort)> {
         advance(batch, |scene, (features, scores)| {
             let decisions = self.decide(&features, &scores);
-            let annotation =
-                assemble(scene, (&features.document, &features.layout), (&scores, &decisions), &self.model.lexicon);
-            Ok((annotation, decisions.effort))
+            Ok((self.assemble(scene, &features, &scores, &decisions), decisions.effort))
+        })
+    }
+
+    pub fn assemble(&self, scene: &Scene, features: &Features, scores: &Scores, decisions: &Decisions) -> Annotation {
+        let calibration = self.model.calibration[self.pipeline.convention as usize];
+        assemble(scene, (&features.document, &features.layout), (scores, decisions), &self.model.lexicon, |p| {
+            calibration.apply(p)
         })
     }
 

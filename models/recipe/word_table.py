@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
@@ -124,7 +124,7 @@ def vocabulary(counts: Counter[str], wordnet: WordNet, tokenizer: Tokenizer) -> 
         if re.fullmatch("[a-z]{3,9}", lemma) and wordnet.synsets[senses[0]].supersense in (ANIMAL, ARTIFACT, FOOD):
             candidates.add(lemma)
     words = {w for w in candidates if counts[w] >= TRUSTED_COUNT or wordnet.classes(w)}
-    words |= {lemma for w in words if (lemma := wordnet.lemma(w, "noun"))}
+    words |= {base for w in words if (base := wordnet.lemma(w, "noun"))}
     return sorted(words, key=lambda w: (-counts[w], w))
 
 

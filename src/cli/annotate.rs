@@ -123,24 +123,28 @@ pub(super) fn warn_of_faults(report: &Report, output: &Location) {
         } else {
             String::new()
         };
-        warn(&format!("{} rows were rejected{list}. The first is {first}", grouped(counts.rejects)));
+        warn(&format!("rejected {}{list}. The first is {first}", counted(counts.rejects, "row", "rows")));
     }
     if let Some(id) = report.repeated_image_ids.first() {
         warn(&format!(
-            "{} rows repeat an earlier row's image_id, such as {id}; all are kept",
-            grouped(report.repeated_rows)
+            "kept {} with an earlier row's image_id, such as {id}",
+            counted(report.repeated_rows, "row", "rows")
         ));
     }
     if counts.unusable_regions > 0 {
         warn(&format!(
-            "{} boxes lack a number or have no area in the picture, and so get no link",
-            grouped(counts.unusable_regions)
+            "gave no link to {} with a missing number or no area in the picture",
+            counted(counts.unusable_regions, "box", "boxes")
         ));
     }
     if counts.scenes_out_of_budget > 0 {
         warn(&format!(
-            "{} scenes used up the solver's budget, and have solved = 'budget'",
-            grouped(counts.scenes_out_of_budget)
+            "the solver's budget ran out on {}, marked solved = 'budget'",
+            counted(counts.scenes_out_of_budget, "scene", "scenes")
         ));
     }
+}
+
+fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{} {}", grouped(count), if count == 1 { one } else { many })
 }

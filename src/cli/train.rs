@@ -3,8 +3,9 @@ use std::time::Instant;
 
 use clap::Args;
 
-use super::{Engine, open_input, say};
+use super::{Engine, open_input, say, warn};
 use crate::error::{Error, InFile, Result};
+use crate::eval::GoldSet;
 use crate::model::{Corpus, Model, Start, train};
 use crate::storage::Location;
 use crate::text::{Lexicon, derive_labels};
@@ -27,6 +28,9 @@ pub(super) struct Train {
     /// A word table, in place of the words of --model or of the built-in model
     #[arg(long, value_name = "FILE")]
     words: Option<PathBuf>,
+    /// Labelled scenes outside the training data, on which to calibrate link confidences
+    #[arg(long, value_name = "GOLD")]
+    calibrate: Option<String>,
     #[command(flatten)]
     engine: Engine,
 }
@@ -41,6 +45,11 @@ impl Train {
             ),
             None => Start::Model(self.engine.model(&pipeline)?),
         };
+        let held_out = self
+            .calibrate
+            .as_ref()
+            .map(|name| GoldSet::read(name, &open_input(std::slice::from_ref(name), &pipeline.columns, true)?))
+            .transpose()?;
         let mut corpus = Corpus::default();
         open_input(&self.gold, &pipeline.columns, true)?.for_each_gold(&pipeline.limits, |mut gold, from_flickr| {
             if from_flickr {
@@ -53,7 +62,10 @@ impl Train {
         let progress = |network: &str, epoch, epochs, loss: f64| {
             say(&format!("{network} epoch {epoch}/{epochs}: loss {loss:.4} after {} s", started.elapsed().as_secs()));
         };
-        let model = train(&corpus, &start, &pipeline.training, self.engine.device, &progress)?;
+        let mut model = train(&corpus, &start, &pipeline.training, self.engine.device, &progress)?;
+        if let Some(Err(cause)) = held_out.map(|gold| gold.calibrate(&mut model, pipeline, self.engine.device)) {
+            warn(&format!("the model is not calibrated: {cause}"));
+        }
         let bytes = model.to_bytes().in_file(self.output.display())?;
         let summary = format!("wrote {} ({:.1} MB)", self.output.display(), bytes.len() as f64 / 1e6);
         Location::Disk(self.output).replace(bytes, &Location::Disk(folder))?;

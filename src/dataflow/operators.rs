@@ -15,18 +15,19 @@ use timely::dataflow::operators::generic::{Operator, source};
 use timely::dataflow::{Scope, Stream};
 use timely::worker::Worker;
 
-use super::receipt::{Receipt, STAGES};
+use super::receipt::{Cost, Receipt, STAGES};
 use super::workers::Shared;
 use crate::error::{Error, Result};
 use crate::formats::{Passed, Place};
 use crate::inference::Effort;
-use crate::scene::Annotation;
+use crate::model::take_flops;
+use crate::scene::{Annotation, Scene};
 use crate::stages::{Batch, Stages};
 
-/// A batch on its way, with the time that each stage has spent on it.
+/// A batch on its way, with what each stage has spent on it.
 struct Parcel<T> {
     batch: Batch<T>,
-    seconds: [f64; STAGES.len()],
+    costs: [Cost; STAGES.len()],
     /// Rides on a unit's last batch.
     closing: Option<Closing>,
 }
@@ -97,16 +98,31 @@ fn next_unit(shared: &Shared) -> Result<VecDeque<Parcel<()>>> {
     };
     let (origins, mut scenes): (Vec<_>, VecDeque<_>) = unit.rows.into_iter().map(split).unzip();
     let (size, mut parcels) = (shared.job.pipeline.batch_size.get(), VecDeque::new());
-    while scenes.len() > size {
-        parcels.push_back(Parcel { batch: scenes.drain(..size).collect(), seconds: Default::default(), closing: None });
+    while let Some(full) = batch_end(&scenes, size) {
+        parcels.push_back(Parcel { batch: scenes.drain(..full).collect(), costs: Default::default(), closing: None });
     }
-    let seconds = std::array::from_fn(|stage| if stage == 0 { started.elapsed().as_secs_f64() } else { 0.0 });
+    let mut costs = <[Cost; STAGES.len()]>::default();
+    costs[0].seconds = started.elapsed().as_secs_f64();
     parcels.push_back(Parcel {
         batch: scenes.into(),
-        seconds,
+        costs,
         closing: Some(Closing { unit: number, lines: unit.lines, passed: unit.passed, origins }),
     });
     Ok(parcels)
+}
+
+/// Where the first batch ends, if another follows. Huge scenes go in small batches, as features grow with the square.
+fn batch_end(scenes: &VecDeque<Result<(Scene, ())>>, size: usize) -> Option<usize> {
+    const MOST_CELLS: usize = 1 << 19;
+    let mut cells = 0;
+    let too_large = scenes.iter().take(size).position(|scene| {
+        let items = |(scene, ()): &(Scene, ())| {
+            scene.regions.len() + scene.captions.iter().map(|caption| caption.text.len() / 8).sum::<usize>()
+        };
+        cells += scene.as_ref().map_or(0, items).pow(2);
+        cells > MOST_CELLS * size.div_ceil(32)
+    });
+    Some(too_large.map_or(size, |last| last + 1)).filter(|&end| end < scenes.len())
 }
 
 fn stage<'scope, A: 'static, B: 'static>(
@@ -116,11 +132,11 @@ fn stage<'scope, A: 'static, B: 'static>(
     step: impl Fn(&Stages, Batch<A>) -> Batch<B> + 'static,
 ) -> Parcels<'scope, B> {
     let (shared, stages) = (shared.clone(), stages.clone());
-    let advance = move |Parcel { batch, mut seconds, closing }| {
+    let advance = move |Parcel { batch, mut costs, closing }| {
         let started = Instant::now();
         let batch = shared.attempt(|| Ok(step(&stages, batch)))?;
-        seconds[index] = started.elapsed().as_secs_f64();
-        Some(Parcel { batch, seconds, closing })
+        costs[index] = Cost { seconds: started.elapsed().as_secs_f64(), flops: take_flops() };
+        Some(Parcel { batch, costs, closing })
     };
     input.unary::<CapacityContainerBuilder<_>, _, _, _>(Pipeline, STAGES[index], |_, _| {
         move |input, output| {
@@ -135,9 +151,9 @@ fn write(input: Parcels<'_, (Annotation, Effort)>, shared: Arc<Shared>, under_wa
     let (mut results, mut receipt) = (Vec::new(), Receipt::default());
     input.sink(Pipeline, STAGES[5], move |(input, _)| {
         input.for_each_stamp(|_, parcels| {
-            for Parcel { batch, seconds, closing } in parcels.flat_map(|parcels| parcels.drain(..)) {
+            for Parcel { batch, costs, closing } in parcels.flat_map(|parcels| parcels.drain(..)) {
                 shared.progress.add_rows(batch.len());
-                receipt.seconds.iter_mut().zip(seconds).for_each(|(sum, seconds)| *sum += seconds);
+                receipt.costs.iter_mut().zip(costs).for_each(|(sum, cost)| *sum += cost);
                 results.extend(batch);
                 if let Some(closing) = closing {
                     shared.attempt(|| {
@@ -164,7 +180,7 @@ fn commit(shared: &Shared, closing: Closing, results: Batch<(Annotation, Effort)
     }
     let part = shared.encoder.encode(scenes, &closing.passed, kept)?;
     (receipt.starts_file, receipt.lines) = (shared.job.input.starts_file(closing.unit), closing.lines);
-    receipt.seconds[5] = started.elapsed().as_secs_f64();
+    receipt.costs[5].seconds = started.elapsed().as_secs_f64();
     shared.folder.commit(closing.unit, &receipt, part)?;
     shared.progress.add_rejects(receipt.counts.rejects);
     Ok(())

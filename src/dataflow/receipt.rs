@@ -15,7 +15,7 @@ const KEPT_BYTES: usize = 64 << 10;
 pub(super) struct Receipt {
     pub counts: Counts,
     /// By [`STAGES`].
-    pub seconds: [f64; 6],
+    pub costs: [Cost; STAGES.len()],
     pub solver: Effort,
     pub starts_file: bool,
     pub lines: u64,
@@ -35,6 +35,13 @@ pub(crate) struct Counts {
     pub relations: u64,
     pub unusable_regions: u64,
     pub scenes_out_of_budget: u64,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Cost {
+    pub seconds: f64,
+    /// Of the networks' dense layers.
+    pub flops: u64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -95,6 +102,13 @@ impl std::ops::AddAssign for Counts {
         self.relations += other.relations;
         self.unusable_regions += other.unusable_regions;
         self.scenes_out_of_budget += other.scenes_out_of_budget;
+    }
+}
+
+impl std::ops::AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.seconds += other.seconds;
+        self.flops += other.flops;
     }
 }
 

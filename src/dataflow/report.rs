@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{Folder, Listing, REJECTS, REPORT, SUCCESS};
 use super::manifest::Shard;
-use super::receipt::{Counts, Reject, STAGES, id_hash};
+use super::receipt::{Cost, Counts, Reject, STAGES, id_hash};
 use crate::error::{InFile, Result};
 use crate::formats::{Input, Options};
 use crate::inference::Effort;
@@ -25,7 +25,7 @@ pub(crate) struct Report {
     pub repeated_rows: u64,
     pub repeated_image_ids: IndexSet<String>,
     /// Summed over all workers.
-    pub stage_seconds: IndexMap<String, f64>,
+    pub stages: IndexMap<String, Cost>,
     pub solver: Effort,
     pub first_reject: Option<Reject>,
 }
@@ -39,7 +39,8 @@ impl Report {
     pub(super) fn gather(folder: &Folder, listing: &Listing) -> Result<(Self, Vec<u8>)> {
         let done: Vec<usize> = (0..folder.manifest.units).filter(|&unit| folder.is_done(unit, listing)).collect();
         let mut report = Self { parts: folder.manifest.units, parts_done: done.len(), ..Self::default() };
-        let (mut seconds, mut ids, mut rejects) = ([0.0; STAGES.len()], Vec::new(), Vec::new());
+        report.stages = STAGES.into_iter().map(|stage| (stage.into(), Cost::default())).collect();
+        let (mut ids, mut rejects) = (Vec::new(), Vec::new());
         // The unit that follows the last one seen, and the lines of its file before it, if they are known.
         let mut next = (0, None);
         folder.for_each_receipt(&done, |unit, receipt| {
@@ -47,7 +48,7 @@ impl Report {
             next = (unit + 1, lines_before.map(|lines| lines + receipt.lines));
             report.counts += receipt.counts;
             report.solver += receipt.solver;
-            seconds.iter_mut().zip(receipt.seconds).for_each(|(sum, seconds)| *sum += seconds);
+            report.stages.values_mut().zip(receipt.costs).for_each(|(sum, cost)| *sum += cost);
             ids.extend(receipt.ids());
             for mut reject in receipt.rejects {
                 reject.line = reject.line.zip(lines_before).map(|(line, before)| line + before);
@@ -57,11 +58,6 @@ impl Report {
             }
             Ok(())
         })?;
-        report.stage_seconds = STAGES
-            .into_iter()
-            .zip(seconds)
-            .map(|(stage, seconds)| (stage.into(), (seconds * 1e3).round() / 1e3))
-            .collect();
         ids.sort_unstable();
         let repeats = || ids.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]);
         report.repeated_rows = repeats().count() as u64;

@@ -14,8 +14,7 @@ use indexmap::IndexMap;
 
 use crate::error::{Error, Result};
 use crate::formats::Input;
-use crate::inference::assemble;
-use crate::model::{Device, Model};
+use crate::model::{Calibration, Device, Model};
 use crate::pipeline::Pipeline;
 use crate::scene::{Gold, Limits, Scene};
 use crate::stages::Stages;
@@ -75,7 +74,21 @@ impl GoldSet {
         device: Device,
         raw: bool,
     ) -> Result<Report> {
-        let stages = Stages::new(pipeline, model, device)?;
+        let (tallies, spent) = self.annotate(&Stages::new(pipeline, model, device)?, raw)?;
+        Ok(Report::new(&tallies, Some(spent)))
+    }
+
+    /// Fits the model's link confidences, under the pipeline's convention, to these scenes.
+    pub fn calibrate(&self, model: &mut Model, pipeline: Arc<Pipeline>, device: Device) -> Result<()> {
+        let convention = pipeline.convention as usize;
+        model.calibration[convention] = Calibration::default();
+        let (tallies, _) = self.annotate(&Stages::new(pipeline, Arc::new(model.clone()), device)?, false)?;
+        model.calibration[convention] =
+            Calibration::fit(&tallies.into_iter().flat_map(|tally| tally.links).collect::<Vec<_>>());
+        Ok(())
+    }
+
+    fn annotate(&self, stages: &Stages, raw: bool) -> Result<(Vec<Tally>, Spent)> {
         let (mut tallies, mut spent) = (Vec::new(), Spent::default());
         for batch in self.0.values().collect::<Vec<_>>().chunks(stages.pipeline.batch_size.get()) {
             let scenes = batch.iter().map(|gold| {
@@ -88,13 +101,9 @@ impl GoldSet {
                 let decisions = stages.decide(&features, &scores);
                 spent.seconds += started.elapsed().as_secs_f64();
                 spent.problems += decisions.effort;
+                spent.relation_objective += decisions.relation_objective(&scores);
                 let reading = if stages.pipeline.inference.scheme.is_consistent() {
-                    let annotation = assemble(
-                        &scene,
-                        (&features.document, &features.layout),
-                        (&scores, &decisions),
-                        &stages.model.lexicon,
-                    );
+                    let annotation = stages.assemble(&scene, &features, &scores, &decisions);
                     Reading::of_annotation(scene, &annotation)
                 } else {
                     Reading::of_decisions(&features, &scores, decisions)
@@ -102,7 +111,7 @@ impl GoldSet {
                 tallies.push(Tally::new(gold, &reading));
             }
         }
-        Ok(Report::new(&tallies, Some(spent)))
+        Ok((tallies, spent))
     }
 }
 

@@ -34,6 +34,8 @@ pub(crate) struct Threshold {
 pub(crate) struct Spent {
     pub problems: Effort,
     pub seconds: f64,
+    /// The value of thesis equation 4.1, summed over the images.
+    pub relation_objective: f64,
 }
 
 /// Through text, which rounds as Python does.

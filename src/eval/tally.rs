@@ -26,6 +26,8 @@ pub(crate) struct Tally {
     pub(super) shares: Vec<Share>,
     /// The found links by confidence: how many, their summed confidence, and how many are right.
     pub(super) bins: [[f64; 3]; BINS],
+    /// The same links one by one. Only a single image's tally has them.
+    pub(super) links: Vec<(f32, bool)>,
 }
 
 /// One side's decisions as sets over keys that both sides share.
@@ -70,6 +72,20 @@ impl<'a> Side<'a> {
             reading,
             kept,
         }
+    }
+
+    /// How many things of each type there are: the sum over the entities that are no other's subset.
+    fn things(&self, count: impl Fn(&Judged) -> usize) -> [usize; LexicalType::COUNT] {
+        let mut things = [0; LexicalType::COUNT];
+        let outermost = self
+            .chains
+            .iter()
+            .filter_map(Chain::first)
+            .filter(|&&key| self.subset.range((key, 0)..(key + 1, 0)).next().is_none());
+        for entity in outermost.filter_map(|&key| self.mention(key)) {
+            things[entity.lexical_type.unwrap_or_default() as usize] += count(entity);
+        }
+        things
     }
 
     fn mention(&self, key: usize) -> Option<&Judged> {
@@ -183,10 +199,12 @@ impl Tally {
         self.add(("correct", "images_grounding"), wrong.is_empty().into(), 1.0);
         for &(key, index) in &found.kept {
             for (&region, confidence) in &found.reading.mentions[index].links {
-                let Some(confidence) = confidence.map(f64::from) else { continue };
+                let (Some(confidence), right) = (*confidence, gold.links.contains(&(key, region))) else { continue };
+                self.links.push((confidence, right));
+                let confidence = f64::from(confidence);
                 // A stored 0.7 is a hair under it, and belongs with 0.7 all the same.
                 let bin = &mut self.bins[((confidence * BINS as f64 + 1e-5) as usize).min(BINS - 1)];
-                *bin = [bin[0] + 1.0, bin[1] + confidence, bin[2] + f64::from(gold.links.contains(&(key, region)))];
+                *bin = [bin[0] + 1.0, bin[1] + confidence, bin[2] + f64::from(right)];
             }
         }
     }
@@ -218,6 +236,12 @@ impl Tally {
         );
         for (kind, [right, all]) in LexicalType::ALL.into_iter().zip(by_type) {
             self.add(("count_accuracy", kind.name()), right, all);
+        }
+        let (true_things, found_things) =
+            (gold.things(|entity| entity.links.len().max(1)), found.things(|entity| entity.cardinality.unwrap_or(1)));
+        for (kind, (truth, answer)) in LexicalType::ALL.into_iter().zip(true_things.into_iter().zip(found_things)) {
+            let asked = stated && truth > 0;
+            self.add(("count_per_image", kind.name()), (asked && truth == answer).into(), asked.into());
         }
     }
 

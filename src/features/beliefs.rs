@@ -4,6 +4,7 @@
 //! taken. These features give the next round that view: the first round's soft entities, their
 //! rivals, and their boxes.
 
+use super::layout::REDRAWN;
 use super::{Features, largest};
 use crate::grid::Grid;
 
@@ -83,6 +84,8 @@ pub(crate) struct Review<'a> {
     /// How much of a region lies in a mention's boxes, and how much it holds them.
     in_boxes_of: Grid<f32>,
     around_boxes_of: Grid<f32>,
+    /// How much a region is one of a mention's boxes drawn again.
+    redrawn_boxes_of: Grid<f32>,
     /// By mention: its expected number of boxes.
     box_count: Vec<f32>,
     /// By region: the expected number of entities that take it.
@@ -114,6 +117,8 @@ impl<'a> Review<'a> {
             entity_apart: entity.times(&apart),
             in_boxes_of: regions.times(&Grid::from_fn(boxes, boxes, |whole, part| layout.inside[(part, whole)])),
             around_boxes_of: regions.times(&layout.inside),
+            redrawn_boxes_of: regions
+                .times(&Grid::from_fn(boxes, boxes, |a, b| f32::from(REDRAWN.contains(&layout.overlap(a, b))))),
             box_count: (0..mentions).map(|mention| link.row(mention).iter().sum()).collect(),
             takers: (0..boxes).map(|r| (0..mentions).map(|m| link[(m, r)] / chain_length[m]).sum()).collect(),
             chain_length,
@@ -161,6 +166,7 @@ features! {
         let beside = |a: usize, b: usize| largest(document.neighbours(b).map(|k| subset[(a, k)].max(subset[(k, a)])));
         let linked = |a: Option<usize>, b: Option<usize>| a.zip(b).map_or(0.0, |pair| coreference[pair]);
         let shared_boxes = |a: usize, b: usize| review.regions.mean(a, |region| link[(b, region)]);
+        let redrawn = |a: usize, b: usize| review.regions.row(b).iter().map(|&(region, _)| link[(b, region)] * review.redrawn_boxes_of[(a, region)]).sum::<f32>();
         let (mut shared, mut either) = (0.0, 0.5);
         let () = coreference.row(i).iter().zip(coreference.row(j)).for_each(|(a, b)| (shared, either) = (shared + a * b, either + a + b - a * b));
         ---
@@ -186,6 +192,8 @@ features! {
         crossed_neighbours: linked(document.next(i), document.previous(j)).max(linked(document.previous(i), document.next(j))),
         i_boxes_in_j: shared_boxes(i, j),
         j_boxes_in_i: shared_boxes(j, i),
+        i_redrawn_in_j: redrawn(i, j),
+        j_redrawn_in_i: redrawn(j, i),
         box_count_gap: squashed(review.box_count[i]) - squashed(review.box_count[j]),
     }
 }
@@ -217,6 +225,8 @@ features! {
         better_boxes: squashed(row.iter().filter(|&&other| other > entity_linked).sum()),
         in_own_boxes: review.in_boxes_of[(mention, region)],
         around_own_boxes: review.around_boxes_of[(mention, region)],
+        redraws_own_box: review.redrawn_boxes_of[(mention, region)],
+        redraws_related_box: review.subsets.mean(mention, |k| review.redrawn_boxes_of[(k, region)]) + review.supersets.mean(mention, |k| review.redrawn_boxes_of[(k, region)]),
         in_previous_boxes: near(&review.in_boxes_of, previous),
         around_previous_boxes: near(&review.around_boxes_of, previous),
         in_next_boxes: near(&review.in_boxes_of, next),

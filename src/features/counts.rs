@@ -33,7 +33,7 @@ fn link_key(noun: Noun, token: &Token, category: u32) -> u64 {
 }
 
 /// How much was seen, then each other label's share of it, shrunk towards none.
-fn rates(counts: [u16; 4]) -> [f32; 4] {
+pub(super) fn rates(counts: [u16; 4]) -> [f32; 4] {
     let counts = counts.map(f32::from);
     let total: f32 = counts.iter().sum();
     let share = 1.0 / (total + 1.0);
@@ -81,14 +81,10 @@ impl Counts {
         Self(remaining.filter(|(_, tally)| telling(tally)).collect())
     }
 
-    /// The [`rates`] under this convention, then under the other.
-    pub(super) fn relation_rates(&self, a: &ParsedMention, b: &ParsedMention, convention: Convention) -> [[f32; 4]; 2] {
+    pub(super) fn relation_tally(&self, a: &ParsedMention, b: &ParsedMention) -> Tally {
         let (key, swapped) = relation_key(a, b);
-        let Some(tally) = self.0.get(&key) else { return [[0.0; 4]; 2] };
-        [convention as usize, 1 - convention as usize].map(|side| {
-            let [null, subset, superset, coreference] = tally[side];
-            rates(if swapped { [null, superset, subset, coreference] } else { tally[side] })
-        })
+        let tally = self.0.get(&key).copied().unwrap_or_default();
+        if swapped { tally.map(Label::reverse_scores) } else { tally }
     }
 
     /// How much was seen of this noun beside this category, and how often the two were linked.

@@ -6,6 +6,9 @@ use crate::grid::Grid;
 use crate::scene::{Rect, Scene};
 use crate::text::{CategorySet, Convention, Lexicon, WordId, hash, listed_category, normalised};
 
+/// Two boxes that overlap this much are often one thing drawn twice, yet too unlike for the subset rule to join them.
+pub(super) const REDRAWN: std::ops::Range<f32> = 0.6..0.9;
+
 /// A box in fractions of the picture.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Shape {
@@ -57,7 +60,10 @@ impl Layout {
         let mut categories: Vec<Category> = Vec::new();
         let mut shapes = Vec::with_capacity(rects.len());
         for (rect, region) in rects.iter().zip(sources.iter().map(|&index| &scene.regions[index])) {
-            let name = region.category.as_deref().map(|name| normalised(name.trim()).replace('_', " "));
+            let name = region
+                .category
+                .as_deref()
+                .map(|name| normalised(name.trim_matches(|letter: char| !letter.is_alphanumeric())).replace('_', " "));
             let category = name.filter(|name| !name.is_empty()).map(|name| {
                 let key = hash(name.as_bytes());
                 let at = categories.iter().position(|known| known.key == key).unwrap_or_else(|| {
@@ -96,6 +102,12 @@ impl Layout {
     /// Whether the second box holds nearly all of the first.
     pub fn is_inside(&self, part: usize, whole: usize) -> bool {
         self.inside[(part, whole)] > 0.75
+    }
+
+    /// Intersection over union; 0 for a box and itself.
+    pub fn overlap(&self, a: usize, b: usize) -> f32 {
+        let (first, second) = (self.inside[(a, b)], self.inside[(b, a)]);
+        first * second / (first + second - first * second + 1e-9)
     }
 
     /// The larger of the shares that each box has in the other.
@@ -156,7 +168,9 @@ features! {
         inside_kin: largest(kin().map(|other| layout.inside[(index, other)])),
         boxes_held: damped(others().filter(|&other| layout.is_inside(other, index)).count()),
         holders: damped(others().filter(|&other| layout.is_inside(index, other)).count()),
-        duplicated: largest(others().map(|other| layout.inside[(index, other)].min(layout.inside[(other, index)]))),
+        overlap: largest(others().map(|other| layout.overlap(index, other))),
+        redrawn: REDRAWN.contains(&overlap),
+        duplicated: overlap >= REDRAWN.end,
         x_in_holder: in_holder(|own, holder| (own.centre_x - holder.centre_x).abs() / holder.width * 3.0),
         y_in_holder: in_holder(|own, holder| (own.centre_y - holder.centre_y) / holder.height * 3.0),
         width_in_holder: in_holder(|own, holder| own.width / holder.width),

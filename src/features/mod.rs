@@ -37,7 +37,6 @@ pub(crate) use link::LINK_FEATURES;
 pub(crate) use pair::{PAIR_FEATURES, THESIS_PAIR_FEATURES, thesis_pair_features};
 pub(crate) use singleton::{CODE_COUNT, MENTION_CODES, MENTION_FEATURES, THESIS_CODES};
 
-use crate::grid::pairs;
 use crate::scene::Scene;
 use crate::text::{Convention, Document, Lexicon};
 
@@ -48,7 +47,7 @@ pub(crate) struct Features {
     /// Per mention: the hot position of each one-hot feature, all below [`CODE_COUNT`].
     pub codes: Vec<[u16; MENTION_CODES]>,
     pub mentions: Vec<[f32; MENTION_FEATURES]>,
-    /// Per pair of mentions, in the order of [`pairs`].
+    /// Per pair of mentions, in the order of [`crate::grid::pairs`].
     pub pairs: Vec<[f32; PAIR_FEATURES]>,
     /// Per usable region.
     pub regions: Vec<[f32; REGION_FEATURES]>,
@@ -63,15 +62,13 @@ impl Features {
         let standings = singleton::standings(&document);
         let rivals = pair::Rivals::new(&document, &standings, lexicon);
         let mentions = 0..document.mentions.len();
-        let mut pair_rows = Vec::with_capacity(mentions.len() * mentions.len() / 2);
-        pair_rows.extend(pairs(mentions.len()).map(|(i, j)| pair::pair_features(&rivals, counts, convention, i, j)));
         Self {
             codes: mentions
                 .clone()
                 .map(|m| singleton::codes(&document, &standings[m], convention, lexicon, m))
                 .collect(),
             mentions: mentions.map(|m| singleton::values(&document, &standings[m], &naming, &layout, m)).collect(),
-            pairs: pair_rows,
+            pairs: pair::all_pair_features(&rivals, counts, convention),
             regions: (0..layout.len()).map(|r| layout::region_features(&layout, &naming, convention, r)).collect(),
             links: link::all_link_features(&document, &layout, &naming),
             document,

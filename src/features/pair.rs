@@ -2,6 +2,7 @@
 //!
 //! The tables' features of one side alone, marked (i/j) there, are the singleton features.
 
+use super::counts::{Tally, rates};
 use super::singleton::Standing;
 use super::{Counts, damped, largest};
 use crate::grid::{Grid, pairs};
@@ -81,10 +82,10 @@ features! {
 }
 
 features! {
-    fn context_features(rivals: &Rivals, counts: &Counts, convention: Convention, i: usize, j: usize) -> [f32; CONTEXT_FEATURES] {
+    fn context_features(rivals: &Rivals, tally: Tally, convention: Convention, i: usize, j: usize) -> [f32; CONTEXT_FEATURES] {
         let Rivals { document, lexicon, standings, .. } = rivals;
         let (a, b) = (&document.mentions[i], &document.mentions[j]);
-        let [own, other] = counts.relation_rates(a, b, convention);
+        let [own, other] = [convention as usize, 1 - convention as usize].map(|side| rates(tally[side]));
         let (next, previous) = (document.next(i).zip(document.next(j)), document.previous(i).zip(document.previous(j)));
         let likeness = |pair: Option<(usize, usize)>| pair.map_or(0.0, |pair| rivals.similarity[pair]);
         let colours = |(i, j): (usize, usize)| agreement(document.mentions[i].colours.into(), document.mentions[j].colours.into());
@@ -123,15 +124,17 @@ features! {
 
 pub(crate) const PAIR_FEATURES: usize = THESIS_PAIR_FEATURES + CONTEXT_FEATURES;
 
-pub(super) fn pair_features(
-    rivals: &Rivals,
-    counts: &Counts,
-    convention: Convention,
-    i: usize,
-    j: usize,
-) -> [f32; PAIR_FEATURES] {
-    let mut row = [0.0; PAIR_FEATURES];
-    row[..THESIS_PAIR_FEATURES].copy_from_slice(&thesis_pair_features(rivals.document, rivals.lexicon, i, j));
-    row[THESIS_PAIR_FEATURES..].copy_from_slice(&context_features(rivals, counts, convention, i, j));
-    row
+/// In the order of [`pairs`].
+pub(super) fn all_pair_features(rivals: &Rivals, counts: &Counts, convention: Convention) -> Vec<[f32; PAIR_FEATURES]> {
+    let mentions = &rivals.document.mentions;
+    // Looked up in a loop of their own, so that their cache misses overlap.
+    let mut tallies = Vec::with_capacity(mentions.len() * mentions.len() / 2);
+    pairs(mentions.len()).for_each(|(i, j)| tallies.push((i, j, counts.relation_tally(&mentions[i], &mentions[j]))));
+    let row = |(i, j, tally)| {
+        let mut row = [0.0; PAIR_FEATURES];
+        row[..THESIS_PAIR_FEATURES].copy_from_slice(&thesis_pair_features(rivals.document, rivals.lexicon, i, j));
+        row[THESIS_PAIR_FEATURES..].copy_from_slice(&context_features(rivals, tally, convention, i, j));
+        row
+    };
+    tallies.into_iter().map(row).collect()
 }

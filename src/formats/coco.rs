@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 
 use super::scalar::Scalar;
-use super::{Fetched, Place, Row, Source, Unit, json_lines};
+use super::{Fetched, Place, Row, Source, Unit, json_lines, json_row};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Caption, Gold, Region, Scene};
 use crate::storage::File;
@@ -151,7 +151,7 @@ impl CocoFile {
         }
         let explain = |cause: serde_json::Error| match cause.is_eof() {
             true => Error::file(file, format!("truncated: {cause}")),
-            false => Error::file(file, format!("not sound COCO JSON: {cause}")),
+            false => Error::file(file, format!("not sound COCO JSON: {}", json_row::explained(&cause))),
         };
         let mut json = serde_json::Deserializer::from_reader(std::io::BufReader::new(text));
         let Layout { images: listed, annotations, categories } = Layout::deserialize(&mut json).map_err(explain)?;

@@ -61,6 +61,10 @@ pub(super) fn open(names: &[String], options: &Arc<Options>, warnings: &mut Vec<
             "COCO's own files have no entity labels; give a labelled scene table or a Flickr30k folder",
         ));
     }
+    // An empty shard of a table is usual. Beside COCO's files, it is a download that failed.
+    if let Some(name) = empty.first().filter(|_| !coco.is_empty()) {
+        return Err(Error::file(name, "the file is empty"));
+    }
     coco.sort_by_cached_key(|file| !file.has_captions());
     if let Some(name) = coco.first().map(|first| first.file.to_string()) {
         let origin = Origin::Whole(coco.iter().map(|file| file.file.clone()).collect());
@@ -86,8 +90,11 @@ fn find(name: &str, found: &mut Vec<Found>, warnings: &mut Vec<String>) -> Resul
         ));
     }
     let (fixed, before) = (name.split(['*', '?', '[']).next().unwrap_or_default(), found.len());
-    let folder = fixed.rsplit_once('/').map_or(0, |(folder, _)| folder.len());
-    let shown = |matched: &Location| !is_bookkeeping(matched.to_string().get(folder..).unwrap_or_default());
+    let steps =
+        |path: &str| path.split('/').filter(|step| !matches!(*step, "" | ".")).map(str::to_owned).collect::<Vec<_>>();
+    // Only what a wildcard matched can be bookkeeping: the folders before it were asked for by name.
+    let named = steps(fixed.rsplit_once('/').unwrap_or_default().0).len();
+    let shown = |matched: &Location| !steps(&matched.to_string()).iter().skip(named).any(|step| is_bookkeeping(step));
     for matched in location.matches()?.into_iter().filter(shown) {
         find_at(&matched, found, warnings)?;
     }
@@ -179,10 +186,13 @@ fn read(found: &Found, options: &Arc<Options>) -> Result<Read> {
     let whole = || Origin::Whole(vec![file.clone()]);
     // Spark, DuckDB and pandas all write JSON Lines under the name .json.
     let is_row = |line: &[u8]| {
-        serde_json::from_slice::<CocoKeys>(line).is_ok_and(|keys| keys.images.is_none() && keys.annotations.is_none())
+        line.starts_with(b"{")
+            && serde_json::from_slice::<CocoKeys>(line)
+                .is_ok_and(|keys| keys.images.is_none() && keys.annotations.is_none())
     };
     let is_line = |line: &Vec<u8>| line.starts_with(b"{") && line.trim_ascii_end().ends_with(b"}");
     if matches!(&*extension(file), "jsonl" | "ndjson")
+        && (!first.starts_with(b"[") || lines.get(1).is_some_and(is_line) && first.ends_with(b"]"))
         || is_row(first)
         || first.ends_with(b"}") && lines.get(1).is_some_and(is_line)
     {

@@ -70,11 +70,21 @@ fn entries<'a>(row: &'a [u8], names: &ColumnNames) -> Result<(&'a str, Entries<'
     let text = std::str::from_utf8(row).map_err(|cause| format!("not UTF-8 text: {cause}"))?;
     let text = text.trim_start_matches('\u{feff}');
     let mut entries: Entries =
-        serde_json::from_str(text).map_err(|cause| format!("not a JSON object: {}", in_row(&cause)))?;
+        serde_json::from_str(text).map_err(|cause| format!("not a JSON object: {}", in_row(&explained(&cause))))?;
     if !names.is_empty() {
         entries.rename(names, None).map_err(|cause| cause.to_string())?;
     }
     Ok((text, entries))
+}
+
+/// A syntax error, with its usual cause where serde_json's words do not give it.
+pub(super) fn explained(cause: &serde_json::Error) -> String {
+    let text = cause.to_string();
+    if text.starts_with("expected value") {
+        text + " (NaN, Infinity and comments are not JSON; a missing value is null)"
+    } else {
+        text
+    }
 }
 
 /// serde_json calls every row line 1, which would mislead beside the row's real line.

@@ -34,7 +34,14 @@ impl Loaded {
             false => serde_json::Deserializer::from_str(text).into_iter().collect(),
         };
         let objects = objects.map_err(|cause| {
-            Error::file(file, format!("{}: {cause}", if cause.is_eof() { "truncated" } else { "not sound JSON" }))
+            Error::file(
+                file,
+                format!(
+                    "{}: {}",
+                    if cause.is_eof() { "truncated" } else { "not sound JSON" },
+                    json_row::explained(&cause)
+                ),
+            )
         })?;
         let shape = json_row::shape(objects.iter().take(100).map(|object| object.get().as_bytes()), &options.columns)
             .in_file(file)?;

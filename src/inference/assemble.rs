@@ -11,6 +11,7 @@ pub(crate) fn assemble(
     (document, layout): (&Document, &Layout),
     (scores, decisions): (&Scores, &Decisions),
     lexicon: &Lexicon,
+    calibrated: impl Fn(f32) -> f32,
 ) -> Annotation {
     let mut chains = components(scores.mentions(), |i, j| decisions.labels[(i, j)] == Label::Coreference);
     chains.retain(|chain| decisions.visual[chain[0]]);
@@ -25,7 +26,9 @@ pub(crate) fn assemble(
             .map(|region| Link {
                 region_index: layout.sources[region],
                 region_id: scene.regions[layout.sources[region]].region_id.clone(),
-                link_confidence: rounded_mean(chain.iter().map(|&member| scores.affinity[(member, region)])),
+                link_confidence: rounded(calibrated(mean(
+                    chain.iter().map(|&member| scores.affinity[(member, region)]),
+                ))),
             })
             .collect();
         let mut categories: Vec<&String> =
@@ -49,7 +52,7 @@ pub(crate) fn assemble(
         .filter(|&(a, b)| decisions.labels[(chains[a][0], chains[b][0])] == Label::Subset);
     let relations = subsets.map(|(source, target)| {
         let members = chains[source].iter().flat_map(|&i| chains[target].iter().map(move |&j| (i, j)));
-        let confidence = rounded_mean(members.map(|pair| scores.relation[pair][Label::Subset as usize]));
+        let confidence = rounded(mean(members.map(|pair| scores.relation[pair][Label::Subset as usize])));
         Relation { kind: RelationKind::Subset, source, target, confidence }
     });
     let relations = relations.collect();
@@ -81,9 +84,13 @@ fn mention(scene: &Scene, parsed: &ParsedMention, lexicon: &Lexicon) -> Mention 
 }
 
 /// Three decimals say all that a probability here can, and compress far better.
-fn rounded_mean(values: impl Iterator<Item = f32>) -> f32 {
+fn rounded(probability: f32) -> f32 {
+    (probability * 1000.0).round() / 1000.0
+}
+
+fn mean(values: impl Iterator<Item = f32>) -> f32 {
     let (sum, count) = values.fold((0.0, 0.0f32), |(sum, count), value| (sum + value, count + 1.0));
-    (sum / count.max(1.0) * 1000.0).round() / 1000.0
+    sum / count.max(1.0)
 }
 
 /// The commonest lemma; a pronoun's only where there is nothing else.
@@ -98,9 +105,9 @@ fn chain_confidence(chain: &[usize], scores: &Scores) -> f32 {
     match *chain {
         [lone] => {
             let partners = (0..scores.mentions()).filter(|&other| other != lone).map(|other| coreference(lone, other));
-            rounded_mean(std::iter::once(1.0 - partners.fold(0.0, f32::max)))
+            rounded(1.0 - partners.fold(0.0, f32::max))
         }
-        _ => rounded_mean(pairs(chain.len()).map(|(i, j)| coreference(chain[i], chain[j]))),
+        _ => rounded(mean(pairs(chain.len()).map(|(i, j)| coreference(chain[i], chain[j])))),
     }
 }
 

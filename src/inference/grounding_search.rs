@@ -2,6 +2,9 @@
 //!
 //! Alone, an entity takes its top k boxes for the best k. Entities are searched together only once
 //! their choices have clashed, and each branch settles one clash by forcing a link on or off.
+//!
+//! For the bound, each entity's gain by count is replaced by a price a box. Every link then has a
+//! regret of its own for being flipped, and each clash must cost at least its cheapest mend.
 
 use super::grounding::Grounding;
 use super::{Budget, TIE};
@@ -34,6 +37,16 @@ enum Clash {
     },
 }
 
+/// An entity's best choice alone.
+#[derive(Clone, Copy, Default)]
+struct Choice {
+    value: f64,
+    /// Added to each link's gain, it is positive for exactly the free links that are taken.
+    price: f64,
+    /// How much the price can overstate the value; 0 where the gains by count are concave.
+    slack: f64,
+}
+
 struct Search<'a> {
     problem: &'a Grounding,
     budget: &'a mut Budget,
@@ -41,7 +54,7 @@ struct Search<'a> {
     ranked: Grid<usize>,
     forced: Grid<Option<bool>>,
     links: Grid<bool>,
-    values: Vec<f64>,
+    choices: Vec<Choice>,
     group: Vec<usize>,
     best: Option<(f64, Grid<bool>)>,
     complete: bool,
@@ -60,7 +73,7 @@ pub(super) fn search(problem: &Grounding, budget: &mut Budget) -> Outcome {
         ranked,
         forced: Grid::filled(entities, regions, None),
         links: Grid::filled(entities, regions, false),
-        values: vec![0.0; entities],
+        choices: vec![Choice::default(); entities],
         group: Vec::new(),
         best: None,
         complete: true,
@@ -70,8 +83,12 @@ pub(super) fn search(problem: &Grounding, budget: &mut Budget) -> Outcome {
     let mut group_of: Vec<usize> = (0..entities).collect();
     let everyone = group_of.clone();
     while search.complete {
-        let apart = |a: usize, b: usize, _| group_of[a] != group_of[b];
-        let merged = match search.clash(&links, &everyone, apart, problem.box_minimum) {
+        let mut first = None;
+        for region in 0..regions {
+            let apart = |a: usize, b: usize| group_of[a] != group_of[b];
+            search.clashes(&links, &everyone, region, apart, &mut |clash| first = first.or(Some(clash)));
+        }
+        let merged = match first {
             None => break,
             Some(Clash::Undescribed { .. }) => group_of.clone(),
             Some(Clash::Uncontained { subset: a, superset: b, .. } | Clash::Shared { first: a, second: b, .. }) => {
@@ -111,8 +128,27 @@ impl Search<'_> {
             }
         }
         free().take(added).for_each(|&region| links[region] = true);
-        self.values[entity] = best;
-        self.budget.spend(2 * gains.len());
+        let (chosen, most) = (count + added, count + free().count());
+        let worth = |rank: Option<usize>| rank.and_then(|rank| free().nth(rank)).map(|&region| -gains[region]);
+        let (low, high) = (worth(added.checked_sub(1)).unwrap_or(f64::MIN), worth(Some(added)).unwrap_or(f64::MAX));
+        let step = |to: usize| count_gains[to] - count_gains[to - 1];
+        let price =
+            match ((chosen < most).then(|| step(chosen + 1).max(low)), (added > 0).then(|| step(chosen).min(high))) {
+                (Some(least), Some(greatest)) => ((least + greatest) / 2.0).clamp(low, high),
+                (least, greatest) => least.or(greatest).unwrap_or(0.0),
+            };
+        let surplus = |count: usize| count_gains[count] - price * count as f64;
+        let slack = (count..=most).map(surplus).fold(f64::MIN, f64::max) - surplus(chosen);
+        self.choices[entity] = Choice { value: best, price, slack };
+        self.budget.spend(4 * gains.len());
+    }
+
+    /// What flipping a link loses, at its entity's price.
+    fn regret(&self, entity: usize, region: usize) -> f64 {
+        match self.forced[(entity, region)] {
+            Some(_) => f64::INFINITY,
+            None => (self.problem.gains[(entity, region)] + self.choices[entity].price).abs(),
+        }
     }
 
     fn force(&mut self, entity: usize, region: usize, state: Option<bool>) {
@@ -122,46 +158,66 @@ impl Search<'_> {
         }
     }
 
-    /// The clash with most at stake among `group`, of those that `open` admits.
-    fn clash(
+    /// Visits the clashes at one region among `group`, for the pairs that `open` admits.
+    fn clashes(
         &self,
         links: &Grid<bool>,
         group: &[usize],
-        open: impl Fn(usize, usize, usize) -> bool,
-        cover: bool,
-    ) -> Option<Clash> {
+        region: usize,
+        open: impl Fn(usize, usize) -> bool,
+        visit: &mut impl FnMut(Clash),
+    ) {
         let problem = self.problem;
-        let mut worst: Option<(f64, Clash)> = None;
-        let mut found = |stake: f64, clash| worst = worst.filter(|&(most, _)| most >= stake).or(Some((stake, clash)));
-        for region in 0..problem.regions() {
-            let gain = |entity: usize| problem.gains[(entity, region)];
-            let mut takers = group.iter().copied().filter(|&entity| links[(entity, region)]).peekable();
-            if cover && takers.peek().is_none() {
-                found(
-                    group.iter().map(|&entity| -gain(entity)).fold(f64::MAX, f64::min),
-                    Clash::Undescribed { region },
-                );
-            }
-            for first in takers {
-                for &second in group.iter().filter(|&&second| open(first, second, region)) {
-                    let (penalty, linked) = (problem.sharing_penalty[(first, second)], links[(second, region)]);
-                    if !linked && problem.below[(first, second)] {
-                        found(
-                            gain(first).min(-gain(second)),
-                            Clash::Uncontained { subset: first, superset: second, region },
-                        );
-                    } else if linked && penalty > 0.0 && gain(first) >= gain(second) {
-                        found(gain(second).min(penalty), Clash::Shared { first, second, region });
-                    }
+        let mut takers = group.iter().copied().filter(|&entity| links[(entity, region)]).peekable();
+        if takers.peek().is_none() && problem.box_minimum && group.len() == problem.entities() {
+            visit(Clash::Undescribed { region });
+        }
+        for first in takers {
+            for &second in group {
+                let linked = links[(second, region)];
+                if !linked && problem.below[(first, second)] && open(first, second) {
+                    visit(Clash::Uncontained { subset: first, superset: second, region });
+                } else if linked
+                    && first < second
+                    && problem.sharing_penalty[(first, second)] > 0.0
+                    && open(first, second)
+                {
+                    visit(Clash::Shared { first, second, region });
                 }
             }
         }
-        worst.map(|(_, clash)| clash)
+    }
+
+    /// The least that mending all of the group's clashes can cost at the entities' prices, and the dearest clash.
+    fn assess(&self) -> (f64, Option<Clash>) {
+        let (mut loss, mut dearest) = (0.0, None::<(f64, Clash)>);
+        // What each entity's link has been charged at this region, so that no regret pays twice.
+        let mut charged = vec![0.0; self.problem.entities()];
+        for region in 0..self.problem.regions() {
+            charged.fill(0.0);
+            let unpaid = |a, b| self.forced[(a, region)] != Some(true) || self.forced[(b, region)] != Some(true);
+            self.clashes(&self.links, &self.group, region, unpaid, &mut |clash| {
+                let (mends, penalty) = match clash {
+                    Clash::Uncontained { subset, superset, .. } => (&[subset, superset][..], f64::INFINITY),
+                    Clash::Shared { first, second, .. } => {
+                        (&[first, second][..], self.problem.sharing_penalty[(first, second)])
+                    }
+                    Clash::Undescribed { .. } => (&self.group[..], f64::INFINITY),
+                };
+                let stake = mends.iter().map(|&entity| self.regret(entity, region)).fold(penalty, f64::min);
+                let share =
+                    mends.iter().map(|&entity| self.regret(entity, region) - charged[entity]).fold(penalty, f64::min);
+                mends.iter().for_each(|&entity| charged[entity] += share);
+                loss += share;
+                dearest = dearest.filter(|&(most, _)| most >= stake).or(Some((stake, clash)));
+            });
+        }
+        (loss, dearest.map(|(_, clash)| clash))
     }
 
     /// The group's value, less the penalties of sharing that the forced links make certain.
     fn bound(&self) -> f64 {
-        let mut bound: f64 = self.group.iter().map(|&entity| self.values[entity]).sum();
+        let mut bound: f64 = self.group.iter().map(|&entity| self.choices[entity].value).sum();
         for region in 0..self.problem.regions() {
             let mut held = self.group.iter().filter(|&&entity| self.forced[(entity, region)] == Some(true));
             while let Some(&first) = held.next() {
@@ -172,25 +228,23 @@ impl Search<'_> {
     }
 
     fn descend(&mut self, depth: usize) {
-        let value = self.bound();
-        if self.best.as_ref().is_some_and(|(best, _)| value <= best + TIE) {
+        let (value, (loss, clash)) = (self.bound(), self.assess());
+        let slack: f64 = self.group.iter().map(|&entity| self.choices[entity].slack).sum();
+        self.complete &= depth < MAX_DEPTH && self.budget.spend(4 * self.group.len() * self.problem.regions());
+        if loss.is_infinite()
+            || self.best.as_ref().is_some_and(|(best, _)| value - (loss - slack).max(0.0) <= best + TIE)
+        {
             return;
         }
-        self.complete &= depth < MAX_DEPTH && self.budget.spend(3 * self.group.len() * self.problem.regions());
-        let unpaid = |a, b, region| self.forced[(a, region)] != Some(true) || self.forced[(b, region)] != Some(true);
-        let cover = self.problem.box_minimum && self.group.len() == self.problem.entities();
         // Each mend flips one link. A branch makes one flip and forbids the flips before it.
-        let (region, mut mends, payable) = match self.clash(&self.links, &self.group, unpaid, cover) {
+        let (region, mut mends, payable) = match clash {
             None => return self.best = Some((value, self.links.clone())),
             Some(Clash::Uncontained { subset, superset, region }) => (region, vec![subset, superset], false),
             Some(Clash::Shared { first, second, region }) => (region, vec![first, second], true),
             Some(Clash::Undescribed { region }) => (region, self.group.clone(), false),
         };
         mends.retain(|&entity| self.forced[(entity, region)].is_none());
-        let cost = |entity: usize| {
-            self.problem.gains[(entity, region)] * if self.links[(entity, region)] { 1.0 } else { -1.0 }
-        };
-        mends.sort_by(|&a, &b| cost(a).total_cmp(&cost(b)));
+        mends.sort_by(|&a, &b| self.regret(a, region).total_cmp(&self.regret(b, region)));
         let mends: Vec<_> = mends.into_iter().map(|entity| (entity, self.links[(entity, region)])).collect();
         for &(entity, linked) in &mends {
             if self.complete {

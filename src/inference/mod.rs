@@ -23,7 +23,7 @@ pub(crate) use scores::{CARDINALITIES, Label, Scores};
 
 use serde::{Deserialize, Serialize};
 
-use crate::grid::Grid;
+use crate::grid::{Grid, cells};
 use crate::scene::Solved;
 
 /// What was decided of each mention. Only a consistent scheme's decisions form entities.
@@ -35,6 +35,14 @@ pub(crate) struct Decisions {
     /// By mention and usable region.
     pub links: Grid<bool>,
     pub effort: Effort,
+}
+
+impl Decisions {
+    /// Equation 4.1.
+    pub fn relation_objective(&self, scores: &Scores) -> f64 {
+        let ordered = cells(scores.mentions(), scores.mentions()).filter(|(i, j)| i != j);
+        ordered.map(|pair| f64::from(scores.relation[pair][self.labels[pair] as usize])).sum()
+    }
 }
 
 /// How many independent problems each method settled, from the cheapest to the dearest.

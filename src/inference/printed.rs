@@ -25,6 +25,8 @@ pub(super) struct Printed<'a> {
     /// Equation 4.6 in place of 4.4.
     pub visual: bool,
     pub box_minimum: bool,
+    /// States cardinality and proper subsets by the printed big-M rows too, and not only by tighter ones.
+    pub big_m: bool,
     /// Section 6.1.2's category constraint: the links that may be made.
     pub allowed: Option<&'a Grid<bool>>,
 }
@@ -59,15 +61,29 @@ impl Printed<'_> {
         let grounding = (!matches!(self.links, Part::Absent)).then(|| self.grounding_graph(&mut program));
         let mut visual = Vec::new();
         if let (Some(relation), Some(grounding)) = (&relation, &grounding) {
-            self.require_proper_subsets(&mut program, relation, grounding);
+            if self.big_m {
+                self.require_proper_subsets(&mut program, relation, grounding);
+            }
             if self.visual {
                 visual = self.visual_mentions(&mut program, relation, grounding);
             }
         }
+        // Equation 4.1 alone is the yardstick for the fast path, so HiGHS gets it whole, as printed.
+        if let (Some(relation), None, Solver::Highs) = (&relation, &grounding, solver) {
+            program.require_all(|at_most| transitive_rows(relation, at_most));
+        }
+        if let (Some(relation), Some(grounding)) = (&relation, &grounding) {
+            // Pairs that look related will need their rows, and adding them late costs a whole solve.
+            let related = |i, j| match self.relations {
+                Part::Fixed(labels) => labels[(i, j)].is_within(),
+                _ => self.scores.relation[(i, j)][Label::Null as usize] < 0.7,
+            };
+            program.require_all(|at_most| grounded_rows(relation, grounding, related, at_most));
+        }
         let assignment = program.solve(solver, budget, |at_most| {
             if let Some(relation) = &relation {
                 transitive_rows(relation, at_most);
-                grounding.iter().for_each(|grounding| grounded_rows(relation, &grounding.link, at_most));
+                grounding.iter().for_each(|grounding| grounded_rows(relation, grounding, |_, _| true, at_most));
             }
         })?;
         let label = |i, j| match relation.as_ref().and_then(|relation| relation[(i, j)]) {
@@ -113,7 +129,7 @@ impl Printed<'_> {
         let count =
             Grid::from_fn(mentions, regions + 1, |m, n| program.binary(weight * scores.count_probability(m, n)));
         let beta = (2 * regions + 1) as f64;
-        for (mention, n) in cells(mentions, regions + 1) {
+        for (mention, n) in cells(mentions, regions + 1).filter(|_| self.big_m) {
             let excess = link.row(mention).iter().sum::<Expression>() - n as f64;
             let (fewer, more) = (program.binary(0.0), program.binary(0.0));
             require_between(program, 0.0, beta * fewer + excess.clone(), beta - 1.0);
@@ -121,7 +137,7 @@ impl Printed<'_> {
             require_between(program, 0.0, 2.0 - fewer - more - 2.0 * count[(mention, n)], 1.0);
         }
         for mention in 0..mentions {
-            // Implied by the rows above, but without these their relaxation says nothing and no solver here finishes.
+            // The rows above imply these, but their relaxation says nothing, so they are never stated alone.
             let stated: Expression = count.row(mention).iter().zip(0..).map(|(&chosen, n)| chosen * n).sum();
             program.require(count.row(mention).iter().sum::<Expression>().eq(1));
             program.require(stated.eq(link.row(mention).iter().sum::<Expression>()));
@@ -202,13 +218,22 @@ fn transitive_rows(relation: &RelationVariables, at_most: AtMost) {
     }
 }
 
-/// Grounded Coreference, and Grounded Subsets' first half.
-fn grounded_rows(relation: &RelationVariables, link: &Grid<Variable>, at_most: AtMost) {
-    for (i, j) in cells(relation.rows(), relation.rows()) {
+/// Grounded Coreference and Grounded Subsets.
+fn grounded_rows(
+    relation: &RelationVariables,
+    GroundingVariables { link, count }: &GroundingVariables,
+    wanted: impl Fn(usize, usize) -> bool,
+    at_most: AtMost,
+) {
+    for (i, j) in cells(relation.rows(), relation.rows()).filter(|&(i, j)| wanted(i, j)) {
         let Some(labels) = relation[(i, j)] else { continue };
+        // A pair has one label, so the two constraints' rows for a box can be one, which is tighter.
         for (&own, &other) in link.row(i).iter().zip(link.row(j)) {
-            at_most(&[(1.0, labels[COREFERENCE]), (1.0, own), (-1.0, other)], 1.0);
-            at_most(&[(1.0, labels[SUBSET]), (1.0, own), (-1.0, other)], 1.0);
+            at_most(&[(1.0, labels[COREFERENCE]), (1.0, labels[SUBSET]), (1.0, own), (-1.0, other)], 1.0);
+        }
+        // A subset has no box that its superset lacks, so it is proper unless their counts are equal.
+        for (&own, &other) in count.row(i).iter().zip(count.row(j)).skip(1) {
+            at_most(&[(1.0, labels[SUBSET]), (1.0, own), (1.0, other)], 2.0);
         }
     }
 }

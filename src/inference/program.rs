@@ -11,7 +11,7 @@ use super::Budget;
 pub(crate) enum Solver {
     #[default]
     Microlp,
-    /// Needs the `highs` feature. It is given every row at once, as the thesis prints them.
+    /// Needs the `highs` feature.
     Highs,
 }
 
@@ -59,6 +59,11 @@ impl Program {
         self.rows.push(row);
     }
 
+    /// States rows at once that could have waited.
+    pub fn require_all(&mut self, rows: impl Fn(AtMost)) {
+        rows(&mut |terms, bound| self.rows.push(at_most(terms, bound)));
+    }
+
     /// Whether a program of this many variables and rows is worth stating at all.
     pub fn affordable(size: usize, budget: &Budget) -> bool {
         budget.0 > 2 * Self::root_steps(size) as u64
@@ -74,12 +79,8 @@ impl Program {
         if self.declared.is_empty() {
             return Some(Assignment { values: FxHashMap::default(), optimal: true });
         }
-        if solver == Solver::Highs {
-            lazy_rows(&mut |terms, bound| self.rows.push(at_most(terms, bound)));
-            return self.with_highs();
-        }
         loop {
-            let assignment = self.with_microlp(budget)?;
+            let assignment = if solver == Solver::Highs { self.with_highs() } else { self.with_microlp(budget) }?;
             let (stated, mut listed) = (self.rows.len(), 0);
             lazy_rows(&mut |terms, bound| {
                 listed += terms.len();
@@ -112,18 +113,18 @@ impl Program {
     }
 
     #[cfg(feature = "highs")]
-    fn with_highs(self) -> Option<Assignment> {
+    fn with_highs(&self) -> Option<Assignment> {
         use good_lp::{Solution, SolutionStatus};
 
-        let model = self.variables.maximise(self.objective).using(good_lp::highs).set_threads(1);
+        let model = self.variables.clone().maximise(&self.objective).using(good_lp::highs).set_threads(1);
         let model = model.set_option("mip_rel_gap", 0.0).set_option("mip_max_nodes", 2000);
-        let solution = model.with_all(self.rows).solve().ok()?;
+        let solution = model.with_all(self.rows.clone()).solve().ok()?;
         let values = self.declared.iter().map(|&variable| (variable, solution.value(variable) > 0.5)).collect();
         Some(Assignment { values, optimal: matches!(solution.status(), SolutionStatus::Optimal) })
     }
 
     #[cfg(not(feature = "highs"))]
-    fn with_highs(self) -> Option<Assignment> {
+    fn with_highs(&self) -> Option<Assignment> {
         unreachable!("a pipeline that names HiGHS is refused in a build without it")
     }
 }

@@ -15,6 +15,9 @@ const OUTSIDE: u8 = 0b0101;
 /// Deeper than this the search would not finish anyway, and the stack stays small.
 const MAX_DEPTH: usize = 400;
 
+/// A pair, and the labels for it that would mend a triple.
+type Mend = ((usize, usize), u8);
+
 #[derive(Clone, Copy)]
 struct Pair {
     allowed: u8,
@@ -114,7 +117,7 @@ impl Search<'_> {
     }
 
     /// A lower bound on the cost of mending every broken triple, and the dearest triple's three mends.
-    fn conflicts(&mut self) -> (f64, Option<[((usize, usize), u8); 3]>) {
+    fn conflicts(&mut self) -> (f64, Option<[Mend; 3]>) {
         let count = self.within.len();
         (0..count).for_each(|row| self.charged.row_mut(row).fill(0.0));
         let (mut loss, mut dearest, mut conflict, mut steps) = (0.0, -1.0, None, count * count);

@@ -74,6 +74,7 @@ pub(crate) struct Inference {
     pub affinity: Affinity,
     pub pronouns: Pronouns,
     pub solver: Solver,
+    pub big_m: bool,
     pub budget: u64,
     pub visual_threshold: f32,
     pub coreference_weight: f32,
@@ -93,13 +94,14 @@ impl Default for Inference {
             affinity: Affinity::Classifier,
             pronouns: Pronouns::Classifier,
             solver: Solver::Microlp,
+            big_m: false,
             budget: 100_000_000,
             visual_threshold: 0.5,
             coreference_weight: 1.1,
             subset_weight: 1.6,
-            link_threshold: 0.42,
-            cardinality_weight: 0.1,
-            sharing_penalty: 0.3,
+            link_threshold: 0.47,
+            cardinality_weight: 0.2,
+            sharing_penalty: 1.0,
             chain_threshold: 0.5,
         }
     }
@@ -201,10 +203,7 @@ impl Deciding<'_> {
             gains: Grid::from_fn(entities, regions, |entity, region| {
                 chains[entity].iter().map(|&m| f64::from(scores.affinity[(m, region)] - settings.link_threshold)).sum()
             }),
-            count_gains: Grid::from_fn(entities, regions + 1, |entity, count| {
-                f64::from(settings.cardinality_weight)
-                    * chains[entity].iter().map(|&m| scores.count_probability(m, count)).sum::<f64>()
-            }),
+            count_gains: count_gains(&chains, scores, settings.cardinality_weight),
             sharing_penalty: Grid::from_fn(entities, entities, |a, b| {
                 let mentions = if overlapping(a, b) { 0 } else { chains[a].len().min(chains[b].len()) };
                 f64::from(settings.sharing_penalty) * mentions as f64
@@ -254,7 +253,15 @@ impl Deciding<'_> {
     fn printed(&mut self, relations: Part<Label>, links: Part<bool>) -> Option<Graphs> {
         let Self { scores, settings, allowed, .. } = *self;
         let visual = settings.scheme == Scheme::JointWithVisual;
-        let program = Printed { scores, relations, links, visual, box_minimum: settings.box_minimum, allowed };
+        let program = Printed {
+            scores,
+            relations,
+            links,
+            visual,
+            box_minimum: settings.box_minimum,
+            big_m: settings.big_m,
+            allowed,
+        };
         // Some of the budget is kept for the fallback.
         let answer = self.budget.lend(settings.budget / 10 * 9, |budget| program.solve(settings.solver, budget));
         let proved = answer.as_ref().is_some_and(|answer| answer.optimal);
@@ -264,4 +271,23 @@ impl Deciding<'_> {
             (answer.labels, answer.links)
         })
     }
+}
+
+/// By entity and number of boxes: a gain for the first box if it likely has any, and a loss for each
+/// further one if it likely has no more.
+///
+/// The thesis gains each number's probability. This is as accurate, and being concave and nearly
+/// straight, it keeps the search's bound tight.
+fn count_gains(chains: &[Vec<usize>], scores: &Scores, weight: f32) -> Grid<f64> {
+    let mut gains = Grid::filled(chains.len(), scores.regions() + 1, 0.0);
+    for (entity, chain) in chains.iter().enumerate() {
+        let odds_of_at_least = |count: usize| {
+            let votes =
+                chain.iter().map(|&mention| 1.0 - 2.0 * scores.cardinality[mention][..count].iter().sum::<f32>());
+            f64::from(weight * votes.sum::<f32>())
+        };
+        let (first, further) = (odds_of_at_least(1), odds_of_at_least(2).min(0.0));
+        (1..=scores.regions()).for_each(|count| gains[(entity, count)] = first + further * (count - 1) as f64);
+    }
+    gains
 }

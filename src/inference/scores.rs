@@ -63,6 +63,20 @@ impl Scores {
         f64::from(self.cardinality[mention][count.min(last)]) / shares as f64
     }
 
+    /// Takes this share of the way to another scorer's probabilities for the same image.
+    pub fn move_towards(&mut self, other: &Self, share: f32) {
+        let parts = [
+            (self.relation.cells_mut().as_flattened_mut(), other.relation.cells().as_flattened()),
+            (self.affinity.cells_mut(), other.affinity.cells()),
+            (self.cardinality.as_flattened_mut(), other.cardinality.as_flattened()),
+            (&mut self.visual[..], &other.visual[..]),
+            (self.types.as_flattened_mut(), other.types.as_flattened()),
+        ];
+        for (own, other) in parts.into_iter().flat_map(|(own, other)| own.iter_mut().zip(other)) {
+            *own += share * (other - *own);
+        }
+    }
+
     pub fn is_finite(&self) -> bool {
         let (relation, cardinality) = (self.relation.cells().as_flattened(), self.cardinality.as_flattened());
         [relation, self.affinity.cells(), cardinality, &self.visual]

@@ -78,8 +78,13 @@ fn covers(links: &Grid<bool>) -> bool {
 }
 
 fn run(scheme: Scheme, solver: Solver, box_minimum: bool, scores: &Scores) -> Decisions {
-    let decisions =
-        decide(scores, None, &Inference { scheme, solver, box_minimum, budget: plenty().0, ..Inference::default() });
+    // About half of the random scenes get the big-M rows.
+    let big_m = scores.affinity[(0, 0)] > 0.5;
+    let decisions = decide(
+        scores,
+        None,
+        &Inference { scheme, solver, box_minimum, big_m, budget: plenty().0, ..Inference::default() },
+    );
     assert_eq!(decisions.effort.unproved, 0, "{scheme:?} gave up");
     decisions
 }
@@ -170,9 +175,13 @@ fn grounding(entities: usize, regions: usize, random: &mut Rng) -> Grounding {
         sharing_penalty[(a, b)] = random.f64();
         sharing_penalty[(b, a)] = sharing_penalty[(a, b)];
     }
+    // Concave gains by count take the search's tight bound, and others its slack.
+    let (concave, peaks) = (random.bool(), Grid::from_fn(entities, 1, |_, _| 3.0 * random.f64()));
     Grounding {
         gains: Grid::from_fn(entities, regions, |_, _| 2.0 * random.f64() - 1.0),
-        count_gains: Grid::from_fn(entities, regions + 1, |_, _| random.f64()),
+        count_gains: Grid::from_fn(entities, regions + 1, |entity, count| {
+            if concave { -0.3 * (count as f64 - peaks[(entity, 0)]).abs() } else { random.f64() }
+        }),
         box_minimum: random.bool(),
         below,
         sharing_penalty,
@@ -181,7 +190,7 @@ fn grounding(entities: usize, regions: usize, random: &mut Rng) -> Grounding {
 
 #[test]
 fn grounding_search_matches_its_program_and_brute_force() {
-    for seed in 0..400 {
+    for seed in 0..1500 {
         let random = &mut Rng::with_seed(seed);
         let problem = grounding(random.usize(1..=5), random.usize(0..=5), random);
         let feasible =

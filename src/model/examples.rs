@@ -70,6 +70,7 @@ pub(super) struct Example {
     pub features: Features,
     pub relations: Grid<i64>,
     pub links: Grid<i64>,
+    pub link_weight: f32,
     pub cardinality: Vec<i64>,
     pub types: Vec<i64>,
     pub visual: Vec<i64>,
@@ -105,6 +106,8 @@ impl Example {
             }),
             types: per_mention(&|m| Some(gold.entity(m)?.lexical_type? as i64)),
             visual: per_mention(&|m| Some(gold.entity_of[m].is_some().into())),
+            // Without categories most links are guesses, whose noise would drown what the relations teach.
+            link_weight: if convention == Convention::Coco { 1.0 } else { 0.3 },
             features,
         }
     }

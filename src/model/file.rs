@@ -13,8 +13,8 @@ use safetensors::{Dtype, SafeTensors};
 use tch::Tensor;
 use tch::nn::VarStore;
 
-use super::Architecture;
 use super::tensors::to_vec;
+use super::{Architecture, Calibration};
 use crate::error::{InFile, Result};
 use crate::features::Counts;
 use crate::grid::Grid;
@@ -27,7 +27,7 @@ const WEIGHT_PREFIX: &str = "weights.";
 
 type Cause = Box<dyn std::error::Error>;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Model {
     /// For messages.
     pub name: String,
@@ -36,11 +36,13 @@ pub(crate) struct Model {
     pub architecture: Architecture,
     pub lexicon: Lexicon,
     pub counts: Counts,
+    /// Of link confidences, by convention.
+    pub calibration: [Calibration; 2],
     pub(super) weights: Weights,
 }
 
 /// Each variable's shape and values, at the precision of the file.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Weights(BTreeMap<String, (Vec<usize>, Vec<f16>)>);
 
 impl Weights {
@@ -70,7 +72,15 @@ impl Weights {
 
 impl Model {
     pub(super) fn new(architecture: Architecture, lexicon: Lexicon, counts: Counts, weights: Weights) -> Self {
-        Self { name: "the new model".into(), hash: String::new(), architecture, lexicon, counts, weights }
+        Self {
+            name: "the new model".into(),
+            hash: String::new(),
+            architecture,
+            lexicon,
+            counts,
+            calibration: Default::default(),
+            weights,
+        }
     }
 
     /// The model at `path`, or else the one in the binary.
@@ -135,7 +145,8 @@ impl Model {
             let values = view.data().as_chunks().0.iter().map(|&bytes| f16::from_le_bytes(bytes)).collect();
             Some((name.strip_prefix(WEIGHT_PREFIX)?.to_owned(), (view.shape().to_vec(), values)))
         });
-        Ok(Self::new(architecture, lexicon, counts, Weights(weights.collect())))
+        let calibration = serde_json::from_slice(archive.tensor("calibration")?.data())?;
+        Ok(Self { calibration, ..Self::new(architecture, lexicon, counts, Weights(weights.collect())) })
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>, Cause> {
@@ -145,9 +156,11 @@ impl Model {
         let steps = counts.iter().scan(0, |last, &(&key, _)| Some(key - std::mem::replace(last, key)));
         let tallies = counts.iter().flat_map(|(_, tally)| tally.as_flattened()).flat_map(|count| count.to_le_bytes());
         let (vectors, header) = (&self.lexicon.vectors, serde_json::to_vec(&self.architecture)?);
+        let calibration = serde_json::to_vec(&self.calibration)?;
         let rounded = vectors.cells().iter().map(|value| (value * 127.0).round() as i8 as u8);
         let mut parts: Vec<(String, Dtype, Vec<usize>, Vec<u8>)> = vec![
             ("architecture".into(), Dtype::U8, vec![header.len()], header),
+            ("calibration".into(), Dtype::U8, vec![calibration.len()], calibration),
             ("words".into(), Dtype::U8, vec![self.lexicon.facts.len()], self.lexicon.facts.clone().into_bytes()),
             ("vectors".into(), Dtype::I8, vec![vectors.rows(), vectors.columns()], rounded.collect()),
             ("count_keys".into(), Dtype::U64, vec![counts.len()], steps.flat_map(u64::to_le_bytes).collect()),

@@ -113,7 +113,7 @@ impl MentionAndLinkWeights {
         Outputs {
             relations: Vec::new(),
             links: vec![(cells, links.sums(&self.links, 1))],
-            mentions: mentions.sums(&self.mentions, 1),
+            mentions: vec![mentions.sums(&self.mentions, 1)],
         }
     }
 }

@@ -8,13 +8,13 @@ use fastrand::Rng;
 use tch::nn::Path;
 use tch::{Device, Tensor};
 
-use super::Architecture;
 use super::examples::Example;
 use super::scorer::{Cell, MENTION_OUTPUTS, Outputs, Scorer, link_cells, mention_scores, offsets};
 use super::tensors::{
-    Bags, Dense, LEARNED_WORDS, learned_row, matrix, pretrained_vectors, sigmoid, softmax, table, to_rows, to_vec,
-    vector,
+    Bags, Dense, LEARNED_WORDS, learned_row, matrix, pretrained_vectors, sigmoid, softmax, stacked, table, thinned,
+    to_rows, to_vec, vector,
 };
+use super::{Architecture, Scoring};
 use crate::features::{
     Beliefs, CODE_COUNT, Features, LINK_BELIEFS, LINK_FEATURES, MENTION_BELIEFS, MENTION_FEATURES, PAIR_BELIEFS,
     PAIR_FEATURES, REGION_BELIEFS, REGION_FEATURES, Review, link_beliefs, mention_beliefs, pair_beliefs,
@@ -28,10 +28,6 @@ use crate::text::{Lexicon, WordId};
 const WORD_BAGS: usize = 5;
 const CONTEXT_WORDS: usize = 3;
 
-/// What the first round is this sure of is not scored again.
-const SETTLED: f32 = 0.985;
-const DROPOUT: f64 = 0.1;
-
 pub(super) struct Network {
     pretrained: Tensor,
     learned: Tensor,
@@ -42,6 +38,7 @@ pub(super) struct Network {
     mention_output: Dense,
     /// How much of a mention's state it passes to others.
     message_width: i64,
+    settled: f32,
 }
 
 struct Round {
@@ -101,7 +98,7 @@ impl Judge {
         ends: [(&Tensor, &[usize]); 2],
         cells: Vec<Cell>,
         known: &Tensor,
-        earlier: Option<&Judged>,
+        earlier: Option<&Tensor>,
     ) -> Judged {
         let [(first, first_at), (second, second_at)] = ends;
         let rows = |row: &dyn Fn(&Cell) -> usize| {
@@ -115,23 +112,24 @@ impl Judge {
             * second_factor.unwrap_or(first_factor).index_select(0, &second_rows);
         let mut sum = self.first_end.apply(&[first]).index_select(0, &first_rows);
         sum += self.second_end.apply(&[second]).index_select(0, &second_rows);
-        let inputs: Vec<&Tensor> =
-            [&product, known].into_iter().chain(earlier.map(|earlier| &earlier.hidden)).collect();
+        let inputs: Vec<&Tensor> = [&product, known].into_iter().chain(earlier).collect();
         let mut hidden = self.input.add_to(sum, &inputs).relu_();
         if let Some((deeper, earlier)) = self.deeper.as_ref().zip(earlier) {
-            hidden = deeper.apply(&[&hidden]).relu_() + &earlier.hidden;
+            hidden = deeper.apply(&[&hidden]).relu_() + earlier;
         }
         Judged { logits: self.output.apply(&[&hidden]), hidden, cells }
     }
 }
 
+/// The cells to score again, and their hidden states.
+type Doubtful = (Vec<Cell>, Tensor);
+
 impl Judged {
-    fn keep(&self, doubtful: &[i64]) -> Self {
-        Self {
-            cells: doubtful.iter().map(|&row| self.cells[row as usize]).collect(),
-            hidden: self.hidden.index_select(0, &vector(doubtful, self.hidden.device())),
-            logits: self.logits.shallow_clone(),
-        }
+    fn keep(&self, rows: &[i64]) -> Doubtful {
+        (
+            rows.iter().map(|&row| self.cells[row as usize]).collect(),
+            self.hidden.index_select(0, &vector(rows, self.hidden.device())),
+        )
     }
 }
 
@@ -145,7 +143,7 @@ struct Batch<'a> {
 
 impl Batch<'_> {
     fn stack<const N: usize>(&self, rows: impl Fn(&Features) -> &[[f32; N]]) -> Tensor {
-        matrix(&self.scenes.iter().map(|scene| rows(scene)).collect::<Vec<_>>().concat(), self.device)
+        stacked(self.scenes.iter().map(|scene| rows(scene)), self.device)
     }
 
     /// Every mention or every region, as its scene and its index there.
@@ -159,7 +157,7 @@ fn region_count(scene: &Features) -> usize {
 }
 
 impl Network {
-    pub fn new(path: &Path, architecture: &Architecture, lexicon: &Lexicon) -> Self {
+    pub fn new(path: &Path, architecture: &Architecture, scoring: Scoring, lexicon: &Lexicon) -> Self {
         let words = lexicon.vectors.columns() as i64;
         let [mention, pair, link] =
             [architecture.mention_width, architecture.pair_width, architecture.link_width].map(i64::from);
@@ -204,9 +202,10 @@ impl Network {
                 mention,
             ),
             region_input: Dense::new(path / "region_input", &[REGION_FEATURES as i64, words], region),
-            rounds: (0..architecture.rounds).map(round).collect(),
+            rounds: (0..architecture.rounds.min(scoring.rounds.get())).map(round).collect(),
             mention_output: Dense::new(path / "mention_output", &[mention], MENTION_OUTPUTS as i64),
             message_width: message,
+            settled: scoring.settled,
         }
     }
 
@@ -231,7 +230,7 @@ impl Network {
         }
         let learned = words.map_rows(|word| learned_row(WordId(word as u32), lexicon, noise.as_deref_mut()));
         let words = words.sums(&self.pretrained, WORD_BAGS) + learned.sums(&self.learned, WORD_BAGS);
-        let inputs = [&words.dropout(DROPOUT, noise.is_some()), &batch.stack(|scene| &scene.mentions)];
+        let inputs = [&thinned(&words, noise), &batch.stack(|scene| &scene.mentions)];
         let mentions = self.mention_input.add_to(codes.sums(&self.codes, 1), &inputs).relu_();
         let mut regions =
             self.region_input.apply(&[&batch.stack(|scene| &scene.regions), &categories.sums(&self.pretrained, 1)]);
@@ -302,7 +301,7 @@ impl Network {
         )
     }
 
-    fn forward(&self, scenes: &[&Features], lexicon: &Lexicon, noise: Option<&mut Rng>) -> (Outputs, Vec<Beliefs>) {
+    fn forward(&self, scenes: &[&Features], lexicon: &Lexicon, mut noise: Option<&mut Rng>) -> (Outputs, Vec<Beliefs>) {
         let (training, device) = (noise.is_some(), self.codes.device());
         let batch = Batch {
             scenes,
@@ -310,61 +309,60 @@ impl Network {
             regions_at: offsets(scenes, region_count),
             device,
         };
-        let judge = |round: &Round,
-                     states: &(Tensor, Tensor),
-                     cells: [Vec<Cell>; 2],
-                     known: [Tensor; 2],
-                     earlier: [Option<&Judged>; 2]| {
-            let mentions = (&states.0.dropout(DROPOUT, training), &batch.mentions_at[..]);
-            let [pairs, links] = cells;
-            (
-                round.relations.judge([mentions, mentions], pairs, &known[0], earlier[0]),
-                round.links.judge([mentions, (&states.1, &batch.regions_at)], links, &known[1], earlier[1]),
-            )
-        };
-        let (mentions, regions) = self.embed(&batch, lexicon, noise);
-        let mut states = self.look_around(&batch, &mentions, &regions);
-        let pair_cells = scenes
-            .iter()
-            .enumerate()
-            .flat_map(|(at, scene)| pairs(scene.mention_count()).map(move |(i, j)| (at, i, j)));
-        let known = [batch.stack(|scene| &scene.pairs), batch.stack(|scene| &scene.links)];
-        let (relations, links) =
-            judge(&self.rounds[0], &states, [pair_cells.collect(), link_cells(scenes)], known, [None, None]);
-
+        let mut outputs = Outputs::default();
         let mut beliefs: Vec<Beliefs> = scenes.iter().map(|scene| no_beliefs(scene)).collect();
-        let [doubtful_pairs, doubtful_links] = believe(&mut beliefs, &relations, &links);
-        let mut latest = (relations.keep(&doubtful_pairs), links.keep(&doubtful_links));
-        let (mut relation_logits, mut link_logits) =
-            (vec![(relations.cells, relations.logits)], vec![(links.cells, links.logits)]);
-        for round in &self.rounds[1..] {
-            let reviews: Vec<Review> =
-                scenes.iter().zip(&beliefs).map(|(scene, beliefs)| Review::new(scene, beliefs)).collect();
-            states = self.look_again(round, &batch, &reviews, &states.0, &states.1);
-            let (relations, links) = &latest;
-            let of_pairs: Vec<_> = relations.cells.iter().map(|&(at, i, j)| pair_beliefs(&reviews[at], i, j)).collect();
-            let of_links: Vec<_> = links.cells.iter().map(|&(at, m, r)| link_beliefs(&reviews[at], m, r)).collect();
-            let known = [matrix(&of_pairs, device), matrix(&of_links, device)];
-            latest = judge(
-                round,
-                &states,
-                [relations.cells.clone(), links.cells.clone()],
-                known,
-                [Some(relations), Some(links)],
-            );
-            believe(&mut beliefs, &latest.0, &latest.1);
-            relation_logits.push((latest.0.cells.clone(), latest.0.logits.shallow_clone()));
-            link_logits.push((latest.1.cells.clone(), latest.1.logits.shallow_clone()));
+        let mut states = self.embed(&batch, lexicon, noise.as_deref_mut());
+        let mut doubtful: Option<[Doubtful; 2]> = None;
+        for (number, round) in (1..).zip(&self.rounds) {
+            let (cells, known, earlier) = match doubtful.take() {
+                None => {
+                    states = self.look_around(&batch, &states.0, &states.1);
+                    (
+                        [pair_cells(scenes), link_cells(scenes)],
+                        [batch.stack(|scene| &scene.pairs), batch.stack(|scene| &scene.links)],
+                        [None, None],
+                    )
+                }
+                Some([(pairs, pair_states), (links, link_states)]) => {
+                    let reviews: Vec<Review> =
+                        scenes.iter().zip(&beliefs).map(|(scene, beliefs)| Review::new(scene, beliefs)).collect();
+                    states = self.look_again(round, &batch, &reviews, &states.0, &states.1);
+                    let of_pairs: Vec<_> = pairs.iter().map(|&(at, i, j)| pair_beliefs(&reviews[at], i, j)).collect();
+                    let of_links: Vec<_> = links.iter().map(|&(at, m, r)| link_beliefs(&reviews[at], m, r)).collect();
+                    (
+                        [pairs, links],
+                        [matrix(&of_pairs, device), matrix(&of_links, device)],
+                        [Some(pair_states), Some(link_states)],
+                    )
+                }
+            };
+            let (mentions, [pairs, links]) =
+                ((&thinned(&states.0, noise.as_deref_mut()), &batch.mentions_at[..]), cells);
+            let relations = round.relations.judge([mentions, mentions], pairs, &known[0], earlier[0].as_ref());
+            let links =
+                round.links.judge([mentions, (&states.1, &batch.regions_at)], links, &known[1], earlier[1].as_ref());
+            // What the first round left in doubt stays open in all the others.
+            let rows =
+                believe(&mut beliefs, &relations, &links, if number == 1 { self.settled } else { f32::INFINITY });
+            let is_last = number == self.rounds.len();
+            doubtful = (!is_last).then(|| [relations.keep(&rows[0]), links.keep(&rows[1])]);
+            // Every round learns every output, so that a pipeline may stop after any of them.
+            if training || is_last {
+                outputs.relations.push((relations.cells, relations.logits));
+                outputs.links.push((links.cells, links.logits));
+                outputs.mentions.push(self.mention_output.apply(&[&states.0]));
+            }
         }
-        (
-            Outputs {
-                relations: relation_logits,
-                links: link_logits,
-                mentions: self.mention_output.apply(&[&states.0]),
-            },
-            beliefs,
-        )
+        (outputs, beliefs)
     }
+}
+
+fn pair_cells(scenes: &[&Features]) -> Vec<Cell> {
+    let mut cells = Vec::with_capacity(scenes.iter().map(|scene| scene.pairs.len()).sum());
+    for (at, scene) in scenes.iter().enumerate() {
+        pairs(scene.mention_count()).for_each(|(i, j)| cells.push((at, i, j)));
+    }
+    cells
 }
 
 fn no_beliefs(scene: &Features) -> Beliefs {
@@ -377,21 +375,21 @@ fn no_beliefs(scene: &Features) -> Beliefs {
 }
 
 /// Records a round's probabilities, and returns the rows of pairs and of links that are in doubt.
-fn believe(beliefs: &mut [Beliefs], relations: &Judged, links: &Judged) -> [Vec<i64>; 2] {
+fn believe(beliefs: &mut [Beliefs], relations: &Judged, links: &Judged, settled: f32) -> [Vec<i64>; 2] {
     let mut doubtful = [Vec::new(), Vec::new()];
     for ((row, &(at, i, j)), logits) in (0..).zip(&relations.cells).zip(to_rows(&relations.logits)) {
         let [null, subset, superset, coreference] = softmax(logits);
         let beliefs = &mut beliefs[at];
         (beliefs.coreference[(i, j)], beliefs.coreference[(j, i)]) = (coreference, coreference);
         (beliefs.subset[(i, j)], beliefs.subset[(j, i)]) = (subset, superset);
-        if null.max(coreference) < SETTLED {
+        if null.max(coreference) < settled {
             doubtful[0].push(row);
         }
     }
     for ((row, &(at, mention, region)), logit) in (0..).zip(&links.cells).zip(to_vec(&links.logits)) {
         let linked = sigmoid(logit);
         beliefs[at].link[(mention, region)] = linked;
-        if linked.max(1.0 - linked) < SETTLED {
+        if linked.max(1.0 - linked) < settled {
             doubtful[1].push(row);
         }
     }
@@ -401,7 +399,7 @@ fn believe(beliefs: &mut [Beliefs], relations: &Judged, links: &Judged) -> [Vec<
 impl Scorer for Network {
     fn score(&self, scenes: &[&Features], lexicon: &Lexicon) -> Vec<Scores> {
         let (outputs, beliefs) = self.forward(scenes, lexicon, None);
-        let mut scores = mention_scores(scenes, &outputs.mentions);
+        let mut scores = mention_scores(scenes, &outputs.mentions[0]);
         for (scores, Beliefs { coreference, subset, link }) in scores.iter_mut().zip(beliefs) {
             for (i, j) in pairs(link.rows()) {
                 let related = [subset[(i, j)], subset[(j, i)], coreference[(i, j)]];

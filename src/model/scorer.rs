@@ -1,7 +1,7 @@
 //! What every scorer offers, and the outputs and losses that they share.
 
 use fastrand::Rng;
-use tch::{Kind, Reduction, Tensor};
+use tch::{Reduction, Tensor};
 
 use super::examples::{Example, IGNORED};
 use super::tensors::{sigmoid, softmax, to_rows, to_vec, vector};
@@ -53,16 +53,18 @@ pub(super) fn offsets(scenes: &[&Features], count: impl Fn(&Features) -> usize) 
 }
 
 /// Logits, with the cells that their rows are about. A later row replaces an earlier one of the same cell.
+#[derive(Default)]
 pub(super) struct Outputs {
     pub relations: Vec<(Vec<Cell>, Tensor)>,
     pub links: Vec<(Vec<Cell>, Tensor)>,
-    pub mentions: Tensor,
+    /// One for each round.
+    pub mentions: Vec<Tensor>,
 }
 
 impl Outputs {
     /// Probabilities, for scorers whose pairs are the [`ordered_cells`].
     pub fn into_scores(self, scenes: &[&Features]) -> Vec<Scores> {
-        let mut scores = mention_scores(scenes, &self.mentions);
+        let mut scores = mention_scores(scenes, &self.mentions[0]);
         for (cells, logits) in &self.relations {
             for (&(at, i, j), logits) in cells.iter().zip(to_rows(logits)) {
                 scores[at].relation[(i, j)] = softmax(logits);
@@ -81,26 +83,37 @@ impl Outputs {
     }
 
     pub fn loss(&self, examples: &[Example]) -> Tensor {
-        let device = self.mentions.device();
+        let device = self.mentions[0].device();
         let classes = |logits: &Tensor, targets: Vec<i64>| {
             logits.cross_entropy_loss::<Tensor>(&vector(&targets, device), None, Reduction::Sum, IGNORED, 0.0)
         };
-        let binary = |logits: &Tensor, targets: Vec<i64>| {
-            let targets = vector(&targets, device);
-            let weights = targets.ne(IGNORED).to_kind(Kind::Float);
-            let targets = targets.clamp_min(0).to_kind(Kind::Float);
-            logits.squeeze_dim(1).binary_cross_entropy_with_logits(&targets, Some(&weights), None, Reduction::Sum)
+        let binary = |logits: &Tensor, weighted: &mut dyn Iterator<Item = (i64, f32)>| {
+            let (targets, weights): (Vec<f32>, Vec<f32>) = weighted
+                .map(|(target, weight)| if target == IGNORED { (0.0, 0.0) } else { (target as f32, weight) })
+                .unzip();
+            logits.squeeze_dim(1).binary_cross_entropy_with_logits(
+                &vector(&targets, device),
+                Some(&vector(&weights, device)),
+                None,
+                Reduction::Sum,
+            )
         };
-        let per_mention = |target: fn(&Example) -> &[i64]| examples.iter().flat_map(target).copied().collect();
-        let parts = self.mentions.split_with_sizes([CARDINALITIES as i64, LexicalType::COUNT as i64, 1], 1);
-        let mut loss = classes(&parts[0], per_mention(|example| &example.cardinality)) * 0.5
-            + classes(&parts[1], per_mention(|example| &example.types)) * 0.3
-            + binary(&parts[2], per_mention(|example| &example.visual)) * 2.0;
+        let per_mention = |target: fn(&Example) -> &[i64]| -> Vec<i64> {
+            examples.iter().flat_map(target).copied().collect::<Vec<_>>().repeat(self.mentions.len())
+        };
+        let parts =
+            Tensor::cat(&self.mentions, 0).split_with_sizes([CARDINALITIES as i64, LexicalType::COUNT as i64, 1], 1);
+        let mut loss = classes(&parts[0], per_mention(|example| &example.cardinality)) * 0.25
+            + classes(&parts[1], per_mention(|example| &example.types)) * 0.1
+            + binary(&parts[2], &mut per_mention(|example| &example.visual).into_iter().map(|target| (target, 1.0)));
         for (cells, logits) in &self.relations {
             loss += classes(logits, cells.iter().map(|&(at, i, j)| examples[at].relations[(i, j)]).collect());
         }
         for (cells, logits) in &self.links {
-            loss += binary(logits, cells.iter().map(|&(at, m, r)| examples[at].links[(m, r)]).collect()) * 0.6;
+            loss += binary(
+                logits,
+                &mut cells.iter().map(|&(at, m, r)| (examples[at].links[(m, r)], examples[at].link_weight)),
+            );
         }
         loss
     }

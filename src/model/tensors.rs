@@ -3,6 +3,8 @@
 //! Scenes differ in size, so nothing is padded: a batch is its scenes' rows end to end, and whatever
 //! crosses rows is a gather or a weighted sum of rows.
 
+use std::cell::Cell;
+
 use tch::nn::{Init, Path};
 use tch::{Device, Kind, Tensor};
 
@@ -64,16 +66,32 @@ pub(super) fn matrix<const N: usize>(rows: &[[f32; N]], device: Device) -> Tenso
     vector(rows.as_flattened(), device).view([rows.len() as i64, N as i64])
 }
 
-pub(super) fn to_vec(tensor: &Tensor) -> Vec<f32> {
-    let mut values = vec![0.0; tensor.numel()];
-    if !values.is_empty() {
-        tensor.detach().copy_data(&mut values, tensor.numel());
+/// Several matrices end to end, copied once.
+pub(super) fn stacked<'a, const N: usize>(parts: impl Iterator<Item = &'a [[f32; N]]>, device: Device) -> Tensor {
+    let parts: Vec<_> = parts.filter(|rows| !rows.is_empty()).collect();
+    let tensor =
+        Tensor::empty([parts.iter().map(|rows| rows.len() as i64).sum(), N as i64], (Kind::Float, Device::Cpu));
+    let mut next = tensor.data_ptr().cast::<[f32; N]>();
+    for rows in parts {
+        // SAFETY: the new tensor is contiguous, is nobody else's, and has exactly as many rows as the parts.
+        unsafe {
+            next.copy_from_nonoverlapping(rows.as_ptr(), rows.len());
+            next = next.add(rows.len());
+        }
     }
-    values
+    tensor.to(device)
+}
+
+pub(super) fn to_vec(tensor: &Tensor) -> Vec<f32> {
+    to_rows::<1>(tensor).into_flattened()
 }
 
 pub(super) fn to_rows<const N: usize>(tensor: &Tensor) -> Vec<[f32; N]> {
-    to_vec(tensor).as_chunks().0.to_vec()
+    let mut rows = vec![[0.0; N]; tensor.numel() / N];
+    if !rows.is_empty() {
+        tensor.detach().copy_data(rows.as_flattened_mut(), tensor.numel());
+    }
+    rows
 }
 
 /// libtorch's softmax is slow on rows this short.
@@ -104,6 +122,16 @@ pub(super) fn pretrained_vectors(lexicon: &Lexicon, device: Device) -> Tensor {
     vectors
 }
 
+/// Dropout, in training. It draws on the caller's generator and not libtorch's, which all threads share.
+pub(super) fn thinned(tensor: &Tensor, noise: Option<&mut fastrand::Rng>) -> Tensor {
+    const DROPPED_OF_256: i64 = 38;
+    let Some(noise) = noise else { return tensor.shallow_clone() };
+    let mut draws = vec![0; tensor.numel()];
+    noise.fill(&mut draws);
+    let kept = vector(&draws, tensor.device()).view_as(tensor).ge(DROPPED_OF_256).to_kind(Kind::Float);
+    tensor * (kept * (256.0 / (256 - DROPPED_OF_256) as f64))
+}
+
 /// Words this common get a learned vector beside their pretrained one.
 pub(super) const LEARNED_WORDS: usize = 6000;
 
@@ -114,10 +142,20 @@ pub(super) fn learned_row(word: WordId, lexicon: &Lexicon, noise: Option<&mut fa
     if hidden || word.index() >= LEARNED_WORDS { 0 } else { word.index() }
 }
 
+thread_local! {
+    static FLOPS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// The floating-point operations of this thread's dense layers since the last call.
+pub(crate) fn take_flops() -> u64 {
+    FLOPS.take()
+}
+
 /// An affine map whose input comes in parts, which are never copied side by side.
 pub(super) struct Dense {
     weights: Vec<Tensor>,
     bias: Tensor,
+    flops_per_row: u64,
 }
 
 impl Dense {
@@ -125,22 +163,27 @@ impl Dense {
         let spread = (inputs.iter().sum::<i64>() as f64).sqrt().recip();
         let weight =
             |(part, &width): (usize, &i64)| table(&path, &format!("weight{part}"), width as usize, outputs, spread);
-        Self { weights: inputs.iter().enumerate().map(weight).collect(), bias: path.zeros("bias", &[outputs]) }
+        Self {
+            weights: inputs.iter().enumerate().map(weight).collect(),
+            bias: path.zeros("bias", &[outputs]),
+            flops_per_row: (2 * inputs.iter().sum::<i64>() * outputs) as u64,
+        }
     }
 
     pub fn apply(&self, parts: &[&Tensor]) -> Tensor {
-        let mut sum = self.bias.addmm(parts[0], &self.weights[0]);
-        for (part, weight) in parts.iter().zip(&self.weights).skip(1) {
-            let _ = sum.addmm_(part, weight);
-        }
-        sum
+        self.accumulate(self.bias.addmm(parts[0], &self.weights[0]), parts, 1)
     }
 
     /// Adds the map of `parts` to a tensor that nothing else uses, which stands in for the bias.
-    pub fn add_to(&self, mut sum: Tensor, parts: &[&Tensor]) -> Tensor {
-        for (part, weight) in parts.iter().zip(&self.weights) {
+    pub fn add_to(&self, sum: Tensor, parts: &[&Tensor]) -> Tensor {
+        self.accumulate(sum, parts, 0)
+    }
+
+    fn accumulate(&self, mut sum: Tensor, parts: &[&Tensor], added: usize) -> Tensor {
+        for (part, weight) in parts.iter().zip(&self.weights).skip(added) {
             let _ = sum.addmm_(part, weight);
         }
+        FLOPS.set(FLOPS.get() + self.flops_per_row * sum.size()[0] as u64);
         sum
     }
 }

@@ -164,7 +164,7 @@ impl ThesisNetwork {
         Outputs {
             relations: relations.collect(),
             links: vec![(cells, affinity)],
-            mentions: self.mentions.classify(&captions, &[all], &[], training),
+            mentions: vec![self.mentions.classify(&captions, &[all], &[], training)],
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Trains the tagger and a scorer, side by side on two threads.
+//! Trains the tagger and the scorers side by side, each on a thread of its own.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use tch::nn::{AdamW, OptimizerConfig, VarStore};
 
 use super::examples::{Corpus, Example, fold};
 use super::file::Weights;
-use super::{Architecture, Device, Model};
+use super::{Architecture, Device, Model, Scoring, scorer_name};
 use crate::error::{Error, Result};
 use crate::text::{Convention, Lexicon, Tokens};
 
@@ -29,11 +29,11 @@ pub(crate) struct Training {
 impl Default for Training {
     fn default() -> Self {
         Self {
-            epochs: 20,
-            tagger_epochs: 20,
+            epochs: 13,
+            tagger_epochs: 13,
             coco_repeats: 2,
             batch_size: const { std::num::NonZeroUsize::new(32).unwrap() },
-            weight_decay: 0.05,
+            weight_decay: 0.1,
             seed: 1,
             architecture: Architecture::default(),
         }
@@ -94,16 +94,21 @@ pub(crate) fn train(
         |model| model.lexicon.clone(),
     );
 
-    // Only the scorer draws on libtorch's generator once both are built, so the two threads cannot disturb each other.
+    // Of all the threads, only the thesis's scorer draws on libtorch's generator, so none disturbs another.
     tch::manual_seed(settings.seed.into());
-    let (tagger_store, scorer_store) = (VarStore::new(device), VarStore::new(device));
-    let (tagger, scorer) =
-        (architecture.build_tagger(&tagger_store, &lexicon), architecture.build_scorer(&scorer_store, &lexicon));
-    let trainer = Trainer { corpus, settings, progress };
-    let (trainer, known, tagger_variables) = (&trainer, &lexicon, &tagger_store);
-    let counts = std::thread::scope(|scope| {
+    let tagger_store = VarStore::new(device);
+    let scorer_stores: Vec<_> = architecture.members(Scoring::FULL).map(|_| VarStore::new(device)).collect();
+    let tagger = architecture.build_tagger(&tagger_store, &lexicon);
+    let scorers: Vec<_> = (0..)
+        .zip(&scorer_stores)
+        .map(|(member, store)| (member, store, architecture.build_scorer(store, member, Scoring::FULL, &lexicon)))
+        .collect();
+    let (counts, fold_counts) =
+        kept_scorer.map_or_else(|| corpus.counts(&lexicon), |model| (model.counts.clone(), Vec::new()));
+    let (trainer, known, fold_counts, tagger_variables) =
+        (&Trainer { corpus, settings, progress }, &lexicon, &fold_counts, &tagger_store);
+    std::thread::scope(|scope| {
         scope.spawn(move || {
-            tch::set_num_threads(1);
             trainer.fit("tagger", tagger_variables, settings.tagger_epochs, 6e-3, |batch, noise| {
                 let scenes = batch.iter().map(|&index| {
                     let (gold, convention) = &corpus.scenes[index];
@@ -112,27 +117,29 @@ pub(crate) fn train(
                 tagger.loss(&scenes.collect::<Vec<_>>(), known, noise)
             });
         });
-        let (counts, fold_counts) =
-            kept_scorer.map_or_else(|| corpus.counts(known), |model| (model.counts.clone(), Vec::new()));
-        trainer.fit("scorer", &scorer_store, settings.epochs, scorer.learning_rate(), |batch, noise| {
-            let examples = batch.iter().map(|&index| {
-                let (gold, convention) = &corpus.scenes[index];
-                Example::new(gold, *convention, known, &fold_counts[fold(&gold.scene)], noise)
+        for (member, store, scorer) in scorers {
+            scope.spawn(move || {
+                trainer.fit(&scorer_name(member), store, settings.epochs, scorer.learning_rate(), |batch, noise| {
+                    let examples = batch.iter().map(|&index| {
+                        let (gold, convention) = &corpus.scenes[index];
+                        Example::new(gold, *convention, known, &fold_counts[fold(&gold.scene)], noise)
+                    });
+                    let examples: Vec<_> = examples.collect();
+                    scorer.loss(&examples, known, noise) / batch.len() as f64
+                });
             });
-            let examples: Vec<_> = examples.collect();
-            scorer.loss(&examples, known, noise) / batch.len() as f64
-        });
-        counts
+        }
     });
 
     let mut weights = Weights::default();
-    for (store, kept) in [(&tagger_store, kept_tagger), (&scorer_store, kept_scorer)] {
+    for (store, kept) in scorer_stores.iter().map(|store| (store, kept_scorer)).chain([(&tagger_store, kept_tagger)]) {
         if let Some(base) = kept {
             base.weights.load_into(store).map_err(|cause| Error::file(&base.name, cause))?;
         }
         weights.take_from(store).map_err(Error::Failed)?;
     }
-    Ok(Model::new(architecture, lexicon, counts, weights))
+    let calibration = kept_scorer.map(|model| model.calibration).unwrap_or_default();
+    Ok(Model { calibration, ..Model::new(architecture, lexicon, counts, weights) })
 }
 
 struct Trainer<'a> {
@@ -144,6 +151,7 @@ struct Trainer<'a> {
 impl Trainer<'_> {
     /// AdamW, with a rate that rises briefly and then falls to nothing.
     fn fit(&self, name: &str, store: &VarStore, epochs: u16, rate: f64, loss: impl Fn(&[usize], &mut Rng) -> Tensor) {
+        tch::set_num_threads(1);
         let Training { coco_repeats, batch_size, weight_decay, seed, .. } = *self.settings;
         let repeats =
             |index: usize| if self.corpus.scenes[index].1 == Convention::Coco { coco_repeats.max(1).into() } else { 1 };
@@ -156,7 +164,8 @@ impl Trainer<'_> {
         let mut optimizer = AdamW { wd: weight_decay, beta2: 0.99, ..AdamW::default() }
             .build(store, rate)
             .expect("AdamW takes any store");
-        let (mut noise, mut step) = (Rng::with_seed(seed.into()), 0.0);
+        let (mut noise, mut step) =
+            (Rng::with_seed(u64::from(seed) << 32 | u64::from(crate::text::hash(name.as_bytes()))), 0.0);
         for epoch in 1..=epochs {
             noise.shuffle(&mut order);
             let mut total = 0.0;

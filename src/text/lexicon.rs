@@ -1,5 +1,6 @@
 //! What is known of each word: its lemma, parts of speech, hypernyms, type and vector.
 
+use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +31,7 @@ pub(crate) enum PartOfSpeech {
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Word {
-    pub text: Box<str>,
+    pub text: CompactString,
     /// How often the training captions use it.
     pub count: u32,
     /// Its dictionary form, were it a noun.
@@ -60,7 +61,7 @@ impl Word {
 #[derive(Debug, Clone)]
 pub(crate) struct Lexicon {
     words: Vec<Word>,
-    ids: FxHashMap<Box<str>, WordId>,
+    ids: FxHashMap<CompactString, WordId>,
     compounds: FxHashMap<(WordId, WordId), Naming>,
     /// Unit vectors, a row a word.
     pub vectors: Grid<f32>,
@@ -90,7 +91,8 @@ impl Lexicon {
 
     pub fn new(facts: String, vectors: Grid<f32>) -> Result<Self, String> {
         let texts = facts.lines().map(|line| line.split('\t').next().unwrap_or_default());
-        let ids: FxHashMap<Box<str>, WordId> = texts.zip(1..).map(|(text, id)| (text.into(), WordId(id))).collect();
+        let ids: FxHashMap<CompactString, WordId> =
+            texts.zip(1..).map(|(text, id)| (text.into(), WordId(id))).collect();
         let mut words = vec![Word::default()];
         for (index, line) in facts.lines().enumerate() {
             let word = parse_word(line, &ids);
@@ -217,7 +219,7 @@ impl std::ops::Index<WordId> for Lexicon {
     }
 }
 
-fn parse_word(line: &str, ids: &FxHashMap<Box<str>, WordId>) -> Option<Word> {
+fn parse_word(line: &str, ids: &FxHashMap<CompactString, WordId>) -> Option<Word> {
     let mut columns = line.split('\t');
     let (text, count, lemma, classes) = (columns.next()?, columns.next()?, columns.next()?, columns.next()?);
     let mut parts = classes.chars().map(|class| match class {

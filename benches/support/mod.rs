@@ -1,0 +1,58 @@
+//! Runs commands and reads what they cost.
+
+#![allow(dead_code, reason = "each benchmark uses a part of this")]
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+pub struct Cost {
+    pub cpu_seconds: f64,
+    pub wall_seconds: f64,
+    pub peak_megabytes: f64,
+}
+
+/// A path in the folder of corpora and reference tools.
+pub fn shared(path: &str) -> PathBuf {
+    Path::new(&std::env::var_os("SHARED").unwrap_or("../shared".into())).join(path)
+}
+
+pub fn entiflow() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_entiflow"))
+}
+
+#[expect(clippy::zombie_processes, reason = "wait4 reaps the child")]
+pub fn measure(command: &mut Command) -> Cost {
+    let (started, mut status) = (Instant::now(), 0);
+    let child = command.stdout(Stdio::null()).spawn().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
+    // SAFETY: rusage is plain numbers, and both pointers outlive the call.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        assert!(libc::wait4(child.id() as i32, &mut status, 0, &mut usage) > 0);
+        usage
+    };
+    assert_eq!(status, 0, "{command:?} failed");
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    Cost {
+        cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+        wall_seconds: started.elapsed().as_secs_f64(),
+        peak_megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6,
+    }
+}
+
+pub fn annotate(inputs: &[&Path], output: &Path, workers: usize) -> Cost {
+    let options = ["--overwrite", "--device", "cpu", "--workers", &workers.to_string(), "-o"];
+    measure(entiflow().arg("annotate").args(inputs).args(options).arg(output).stderr(Stdio::null()))
+}
+
+/// COCO val2017 as JSON Lines, repeated under new ids to this many images.
+pub fn corpus(folder: &Path, images: usize) -> PathBuf {
+    let path = folder.join(format!("{images}.jsonl"));
+    let mut command = Command::new("python3");
+    command.args(
+        ["tools/coco_scenes.py", "data/coco-val2017/captions.json", "data/coco-val2017/instances.json"].map(shared),
+    );
+    assert!(command.arg((images / 5000).to_string()).stdout(File::create(&path).unwrap()).status().unwrap().success());
+    path
+}

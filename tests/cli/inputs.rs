@@ -1,0 +1,286 @@
+//! Files as users bring them give the clean file's result, or an error that names the cause.
+
+use std::io::Write;
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, gold_scene, lines, list, scenes, without};
+
+fn with_clean_table() -> (Sandbox, Vec<Value>) {
+    let sandbox = Sandbox::new();
+    sandbox.write_rows("clean.jsonl", &scenes(6));
+    let clean = sandbox.annotate("clean.jsonl");
+    assert!(clean.len() == 6 && clean.iter().all(|row| !list(&row["entities"][0]["links"]).is_empty()));
+    (sandbox, clean)
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// The captions file and the instances file, with each id written by `id`.
+fn coco(id: fn(&Value) -> Value) -> [Value; 2] {
+    let (scenes, names) = (scenes(6), ["dog", "person", "horse", "bench", "frisbee", "truck", "kite"]);
+    let images: Vec<_> = scenes
+        .iter()
+        .map(|s| json!({ "id": id(&s["image_id"]), "file_name": s["file_name"], "width": 640, "height": 480 }))
+        .collect();
+    let items = |key: &'static str| {
+        scenes.iter().flat_map(move |scene| list(&scene[key]).iter().map(move |item| (id(&scene["image_id"]), item)))
+    };
+    let captions: Vec<_> = items("captions")
+        .map(|(image, c)| json!({ "image_id": image, "id": id(&c["caption_id"]), "caption": c["text"] }))
+        .collect();
+    let instances = items("regions").map(|(image, r)| {
+        let category = 10 * names.iter().position(|name| r["category"] == *name).unwrap();
+        let segmentation = if category == 0 { json!({ "counts": "a1b2", "size": [480, 640] }) } else { json!([[1.5, 2, 3, 4, 5, 6]]) };
+        json!({ "segmentation": segmentation, "iscrowd": false, "image_id": image, "id": id(&r["region_id"]), "category_id": category, "bbox": [r["x"], r["y"], r["width"], r["height"]] })
+    });
+    let categories: Vec<_> =
+        names.iter().enumerate().map(|(index, name)| json!({ "id": 10 * index, "name": name })).collect();
+    [
+        json!({ "info": {}, "images": images, "annotations": captions }),
+        json!({ "annotations": instances.collect::<Vec<_>>(), "categories": categories, "images": images }),
+    ]
+}
+
+fn as_number(id: &Value) -> Value {
+    id.as_str().unwrap().parse::<u64>().unwrap().into()
+}
+
+#[test]
+fn coco_files_join_however_they_are_written() {
+    let (sandbox, clean) = with_clean_table();
+    let ([captions, instances], [_, with_string_ids]) = (coco(as_number), coco(Value::clone));
+    sandbox.write("coco/captions.json", captions.to_string());
+    sandbox.write("coco/instances.json", instances.to_string());
+    sandbox.write("strings.json", format!("\u{feff}{with_string_ids:#}").replace('\n', "\r\n"));
+    sandbox.write("instances.json.gz", gzip(&instances.to_string()));
+    for inputs in [
+        "coco/captions.json coco/instances.json",
+        "strings.json coco/captions.json",
+        "coco/captions.json instances.json.gz",
+        "coco",
+        "coco coco/*.json",
+    ] {
+        assert_eq!(sandbox.annotate(inputs), clean, "{inputs}");
+    }
+    sandbox.fail("annotate coco/instances.json -o out", 1, "coco/instances.json: it has no captions");
+    sandbox.write("failed.json", "");
+    sandbox.fail("annotate coco/captions.json failed.json -o out", 1, "failed.json: the file is empty");
+    sandbox.fail("annotate coco strings.json -o out", 1, "has boxes for image 0 too");
+    sandbox.write("other.json", coco(|id| format!("x{id}").into())[1].to_string());
+    sandbox.fail("annotate coco/captions.json other.json -o out", 1, "other.json: it shares no image");
+    assert!(sandbox.succeed("annotate coco/captions.json -o out").stderr.contains("no boxes were given"));
+}
+
+#[test]
+fn odd_coco_entries_lose_no_image_and_no_box() {
+    let sandbox = Sandbox::new();
+    sandbox.write("c.json", r#"{"images":[{"id":"007"},{"id":8}],"annotations":[{"image_id":"007","caption":"Two emus."},{"image_id":9,"caption":"A cat."},{"caption":"Lost."}]}"#);
+    let boxes = r#"{"id":1,"image_id":7,"category_id":5,"bbox":[0,0,90,90]},{"id":1,"image_id":7,"category_id":5,"bbox":[99,0,90,90]},{"image_id":7,"category_id":5,"bbox":[null,null,null,null]}"#;
+    sandbox.write("i.json", format!(r#"{{"categories":[{{"id":"5","name":"emu"}}],"annotations":[{boxes}]}}"#));
+    let said = sandbox.succeed("annotate c.json i.json -o out").stderr;
+    assert!(said.contains("no link to 1 box") && said.contains("annotations[2]: image_id is missing"), "{said}");
+    let rows = sandbox.rows("out");
+    assert_eq!(
+        rows.iter().map(|row| (row["image_id"].as_str().unwrap(), list(&row["regions"]).len())).collect::<Vec<_>>(),
+        [("007", 3), ("8", 0), ("9", 0)]
+    );
+    assert_eq!(
+        (list(&rows[0]["entities"][0]["links"]).len(), &rows[0]["entities"][0]["categories"]),
+        (2, &json!(["emu"]))
+    );
+}
+
+#[test]
+fn json_tables_read_alike_however_they_are_saved() {
+    let (sandbox, clean) = with_clean_table();
+    let (rows, text) = (scenes(6), lines(&scenes(6)));
+    let loose = rows.iter().map(|row| {
+        let mut row = row.clone();
+        (row["image_id"], row["image_width"], row["regions"][0]["crowd"]) =
+            (as_number(&row["image_id"]), json!(640.0), json!(0));
+        (row["mentions"], row["entities"]) = (Value::Null, json!("labels are never read"));
+        row
+    });
+    let files: [(&str, Vec<u8>); 9] = [
+        ("array.jsonl", json!(rows).to_string().into()),
+        ("windows.jsonl", format!("\u{feff}{}\r\n", text.replace('\n', "\r\n\r\n")).into()),
+        ("unended.ndjson", text.trim_end().into()),
+        ("lines.json", text.clone().into()),
+        ("array.json", format!("{:#}", json!(rows)).into()),
+        ("pretty.json", rows.iter().flat_map(|row| format!("{row:#}\n").into_bytes()).collect()),
+        ("members.jsonl.gz", [gzip(&lines(&rows[..2])), gzip(&lines(&rows[2..]))].concat()),
+        ("packed.JSONL.zst", zstd::encode_all(text.as_bytes(), 1).unwrap()),
+        ("loose.jsonl", lines(&loose.collect::<Vec<_>>()).into()),
+    ];
+    for (name, bytes) in files {
+        sandbox.write(name, bytes);
+        assert_eq!(sandbox.annotate(name), clean, "{name}");
+    }
+}
+
+#[test]
+fn folders_and_globs_find_tables_and_keep_partitions() {
+    let (sandbox, clean) = with_clean_table();
+    sandbox.write_rows("data/split=a%20b/x/part-0.jsonl", &scenes(6)[..4]);
+    sandbox.write_rows("data/split=val/part-0.jsonl", &scenes(6)[4..]);
+    for other in
+        ["data/_SUCCESS", "data/.part-0.jsonl.crc", "data/_temporary/0/part.jsonl", "data/split=val/empty.jsonl"]
+    {
+        sandbox.write(other, if other.contains("empty") { "" } else { "not a table" });
+    }
+    for input in ["data", "data/", "data/*", "./data/**/*.jsonl"] {
+        let rows = sandbox.annotate(input);
+        assert_eq!((&rows[0]["split"], &rows[5]["split"]), (&json!("a b"), &json!("val")), "{input}");
+        assert_eq!(rows.into_iter().map(|row| without(row, &["split"])).collect::<Vec<_>>(), clean, "{input}");
+    }
+}
+
+#[test]
+fn rows_of_one_caption_are_grouped_across_files() {
+    let (sandbox, clean) = with_clean_table();
+    for caption in 0..3 {
+        let rows = scenes(6).into_iter().map(|mut row| {
+            (row["caption"], row["caption_id"]) =
+                (row["captions"][caption]["text"].clone(), row["captions"][caption]["caption_id"].clone());
+            without(row, &["captions"])
+        });
+        sandbox.write_rows(&format!("loose/{caption}.jsonl"), &rows.collect::<Vec<_>>());
+    }
+    assert_eq!(sandbox.annotate("loose"), clean);
+}
+
+#[test]
+fn a_pipeline_maps_column_names() {
+    let (sandbox, clean) = with_clean_table();
+    let names = [
+        ("image_id", "id"),
+        ("captions", "sentences"),
+        ("caption_id", "id"),
+        ("text", "raw"),
+        ("regions", "objects"),
+        ("width", "w"),
+    ];
+    sandbox.write(
+        "theirs.jsonl",
+        names.iter().fold(lines(&scenes(6)), |text, (ours, theirs)| {
+            text.replace(&format!("\"{ours}\""), &format!("\"{theirs}\""))
+        }),
+    );
+    sandbox.write(
+        "map.toml",
+        names.iter().fold("[columns]\n".to_owned(), |text, (ours, theirs)| format!("{text}{ours} = '{theirs}'\n")),
+    );
+    sandbox.fail("annotate theirs.jsonl -o out", 1, "theirs.jsonl: not a scene table: it has no `captions` column");
+    assert_eq!(sandbox.annotate("theirs.jsonl --pipeline map.toml"), clean);
+}
+
+#[test]
+fn other_keys_survive_exactly_and_so_does_a_second_pass() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "in.jsonl",
+        r#"{"url":"a\"b","image_id":1,"captions":["A cat."],"n":123456789012345678901234567890,"p":[0.10]}"#,
+    );
+    sandbox.succeed("annotate in.jsonl -o first");
+    let first = sandbox.rows("first");
+    assert_eq!(first[0]["extra"], r#"{"url":"a\"b","n":123456789012345678901234567890,"p":[0.10]}"#);
+    sandbox.write_rows("exported.jsonl", &first);
+    assert_eq!((sandbox.annotate("first"), sandbox.annotate("exported.jsonl")), (first.clone(), first));
+}
+
+#[test]
+fn a_table_without_ids_is_named_by_its_pictures() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.jsonl", "{\"captions\":[\"A cat.\"],\"file_name\":\"a.jpg\"}\n{\"captions\":[]}\n");
+    assert_eq!(
+        sandbox.annotate("in.jsonl").iter().map(|row| row["image_id"].as_str().unwrap()).collect::<Vec<_>>(),
+        ["a.jpg", "in.jsonl@44"]
+    );
+}
+
+#[test]
+fn a_flickr_folder_is_read_with_its_labels() {
+    let sandbox = Sandbox::new();
+    sandbox.write("f/Sentences/5.txt", "[/EN#1/people Two men] greet [/EN#0/notvisual each other] .\r\n[/EN#2/people A man] in [/EN#3/scene a café] .\r\n");
+    let object = |names: &str, left: u32| {
+        format!(
+            "<object>{names}<bndbox><xmin>{left}</xmin><ymin>1</ymin><xmax>{}</xmax><ymax>300</ymax></bndbox></object>",
+            left + 99
+        )
+    };
+    let objects = object("<name>1</name>", 201)
+        + &object("<name>1</name><name>2</name>", 1)
+        + "<object><name>3</name><scene>1</scene></object>";
+    sandbox.write(
+        "f/Annotations/5.xml",
+        format!("<annotation><size><width>500</width><height>333</height></size>{objects}</annotation>"),
+    );
+    sandbox.write("f/test.txt", "5\n");
+    let shown = sandbox.succeed("show f 5").stdout;
+    assert!(
+        shown.contains("[Two men]0 greet [each other] .") && shown.contains("people, subset of 0, box 0\n"),
+        "{shown}"
+    );
+    let rows = sandbox.annotate("f --pipeline flickr30k");
+    assert_eq!(
+        rows[0]["regions"][1],
+        json!({ "region_id": "1", "x": 200.0, "y": 0.0, "width": 100.0, "height": 300.0, "category": null, "crowd": false })
+    );
+    assert_eq!(
+        (&rows[0]["mentions"][3]["phrase"], &rows),
+        (&json!("a café"), &sandbox.annotate("f/test.txt --pipeline flickr30k"))
+    );
+}
+
+#[test]
+fn a_wrong_file_gets_an_error_that_names_it_and_the_cause() {
+    let sandbox = Sandbox::new();
+    let text = lines(&scenes(6));
+    sandbox.write("good.jsonl", &text);
+    sandbox.succeed("annotate good.jsonl -o good");
+    let half = |bytes: &[u8]| bytes[..bytes.len() / 2 + 9].to_vec();
+    let files = [
+        ("cut.json", half(coco(as_number)[0].to_string().as_bytes()), "truncated: EOF while parsing"),
+        ("cut.jsonl", half(text.as_bytes()), "truncated: the file ends inside its last line"),
+        ("cut.jsonl.gz", half(&gzip(&text)), "truncated"),
+        ("cut.parquet", half(&std::fs::read(&sandbox.parts("good")[0]).unwrap()), "truncated or not Parquet"),
+        (
+            "nan.json",
+            br#"{"images": [{"width": NaN}]}"#.into(),
+            "not sound COCO JSON: expected value at line 1 column 23 (NaN",
+        ),
+        ("empty.jsonl", Vec::new(), "the file is empty"),
+        ("wide.jsonl", "\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes).collect(), "it is UTF-16"),
+        ("table.csv", b"image_id,caption\n1,A dog\n".into(), "it is not JSON, JSON Lines or Parquet"),
+        ("package.json", b"{\n \"name\": \"x\"\n}".into(), "not a scene table"),
+        ("notes.txt", b"A dog, running.\n".into(), "a .txt input is a list of Flickr30k ids"),
+    ];
+    for (name, bytes, cause) in files {
+        sandbox.write(name, bytes);
+        sandbox.fail(&format!("annotate {name} -o out"), 1, &format!("{name}: {cause}"));
+    }
+    sandbox.fail("annotate absent.json -o out", 1, "absent.json: no such file");
+    sandbox.fail("annotate *.avro -o out", 1, "no file matches");
+    sandbox.fail("annotate good.jsonl -o out --model good.jsonl", 1, "good.jsonl: not an entiflow model");
+    sandbox.fail("annotate good.jsonl -o out --device cuda:99", 1, "cannot use cuda:99");
+    sandbox.fail("annotate good.jsonl -o out --shard 2/2", 2, "counts from 0");
+    sandbox.write("typo.toml", "[inference]\nlink_treshold = 0.4");
+    sandbox.fail("annotate good.jsonl -o out --pipeline typo.toml", 1, "did you mean `link_threshold`?");
+    assert!(!sandbox.path("out").exists());
+}
+
+#[test]
+fn labels_in_the_input_change_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write_rows("gold.jsonl", &[gold_scene(1)]);
+    sandbox.write(
+        "bare.jsonl",
+        without(gold_scene(1), &["entities", "relations"]).to_string().replace("entity_index", "unread"),
+    );
+    assert_eq!(sandbox.annotate("gold.jsonl"), sandbox.annotate("bare.jsonl"));
+}

@@ -1,0 +1,62 @@
+"""Fixtures for the checks that need other tools. `make test-system` and `make test-real` run them."""
+
+import json
+import os
+import random
+import subprocess
+
+import pyarrow.parquet
+import pytest
+
+
+class Entiflow:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def start(self, *arguments, prefix=(), env=None):
+        command = [*prefix, os.environ["ENTIFLOW"], *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, cwd=self.folder, env=env, text=True, **pipes)
+
+    def __call__(self, *arguments, code=0, **options):
+        process = self.start(*arguments, **options)
+        try:
+            stdout, stderr = process.communicate(timeout=600)
+        finally:
+            process.kill()
+        assert process.returncode == code, stderr
+        return stdout + stderr if code else stdout
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options))
+
+    def rows(self, output):
+        assert (self.folder / output / "_SUCCESS").exists()
+        return pyarrow.parquet.read_table(self.folder / output / "scenes").to_pylist()
+
+    def annotate(self, *inputs):
+        self("annotate", *inputs, "-o", "annotated", "--overwrite")
+        return self.rows("annotated")
+
+    def write_scenes(self, name, count):
+        rows = [made_up_scene(number) for number in range(count)]
+        (self.folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return rows
+
+
+def made_up_scene(number):
+    draw = random.Random(number)
+    animal, thing = draw.choice(["dog", "horse", "cow", "bird"]), draw.choice(["bench", "truck", "boat"])
+    texts = [f"Two {animal}s near a {thing}.", f"A {animal} by the café’s {thing}.", f"A {thing} and some animals."]
+    regions = [
+        {"region_id": str(index), "x": draw.randrange(3000) / 10, "y": draw.randrange(2000) / 10}
+        | {"width": float(draw.randrange(60, 300)), "height": 150.1, "category": category, "crowd": False}
+        for index, category in enumerate([animal, animal, thing])
+    ]
+    image = {"image_id": str(number), "file_name": f"{number}.jpg", "image_width": 640, "image_height": 480}
+    return image | {"captions": [{"caption_id": str(i), "text": t} for i, t in enumerate(texts)], "regions": regions}
+
+
+@pytest.fixture
+def entiflow(tmp_path):
+    return Entiflow(tmp_path)

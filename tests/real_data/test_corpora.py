@@ -1,0 +1,110 @@
+"""The built-in model on the real corpora, by the reference scorer."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pytest
+from scorch import scores as scorch
+
+SHARED, FLICKR = Path(os.environ["SHARED"]).resolve(), Path(os.environ["FLICKR"])
+DEV, VAL2017 = SHARED / "data/coco-labelled/dev.jsonl", SHARED / "data/coco-val2017"
+REPOSITORY = Path(__file__).parents[2]
+
+# How far a figure may be from the model card's. Processors differ in their last digits, which can turn a near tie.
+SLACK = 0.3
+
+
+def tool(name, *arguments, to=None):
+    command = [sys.executable, SHARED / "tools" / name, *arguments]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    if to:
+        to.write_text(output)
+    return output
+
+
+def documented(row):
+    """The figures of one row of the model card's table."""
+    line = re.search(rf"^\| {re.escape(row)} \|.*", (REPOSITORY / "docs/model-card.md").read_text(), re.MULTILINE)[0]
+    cells = zip(["mention_f1", "coref_f1", "subset_f1", "b3_f1", "grounding_f1"], line.split("|")[2:], strict=False)
+    return {name: float(cell.split()[0]) for name, cell in cells if cell.strip()}
+
+
+def check_quality(entiflow, gold, row, *options, mentions=False):
+    tool("score.py", "strip", gold, *["--mentions"] * mentions, to=entiflow.folder / "in.jsonl")
+    entiflow("annotate", "in.jsonl", "-o", "out", *options)
+    reference = json.loads(tool("score.py", "score", gold, entiflow.folder / "out"))
+    ours = entiflow.json("eval", gold, "out")
+    assert {name: ours[name] for name in reference} == reference
+    assert {name: reference[name] for name in documented(row)} == pytest.approx(documented(row), abs=SLACK)
+    assert ours["link_calibration_error"] <= 5
+    return ours
+
+
+def test_coco_dev(entiflow):
+    check_quality(entiflow, DEV, "COCO dev, raw captions")
+
+
+@pytest.mark.parametrize(("row", "mentions"), [("mentions given", True), ("raw captions", False)])
+def test_flickr_test(entiflow, tmp_path, row, mentions):
+    tool("flickr_gold.py", FLICKR, FLICKR / "test.txt", to=tmp_path / "gold.jsonl")
+    row = f"Flickr30k test, {row}"
+    ours = check_quality(entiflow, tmp_path / "gold.jsonl", row, "--pipeline", "flickr30k", mentions=mentions)
+    assert entiflow.json("eval", FLICKR / "test.txt", "out") == ours
+
+
+def test_val2017_is_whole_and_the_same_on_two_workers(entiflow, tmp_path):
+    for workers in (1, 2):
+        entiflow("annotate", VAL2017 / "captions.json", VAL2017 / "instances.json", "-o", workers, "--workers", workers)
+    assert tool("score.py", "check", tmp_path / "1").startswith("5000 rows hold")
+    assert entiflow.rows("1") == entiflow.rows("2")
+    assert duckdb.sql(f"SELECT count(DISTINCT image_id) FROM '{tmp_path}/2/scenes/*.parquet'").fetchall() == [(5000,)]
+
+
+def test_official_files_keep_every_box(entiflow):
+    captions, instances = (
+        next((SHARED / "data/coco-official-sample").glob(f"{n}*")) for n in ("captions", "instances")
+    )
+    boxes = json.loads(instances.read_text())["annotations"]
+    regions = [region for row in entiflow.annotate(instances, captions) for region in row["regions"]]
+    found = {r["region_id"]: ([r["x"], r["y"], r["width"], r["height"]], r["crowd"]) for r in regions}
+    assert found == {str(box["id"]): (box["bbox"], bool(box["iscrowd"])) for box in boxes}
+
+
+def test_no_label_is_of_a_reported_image():
+    def ids(path):
+        return {json.loads(line)["image_id"] for line in path.read_text().splitlines()}
+
+    labelled = ids(REPOSITORY / "models/labels/coco-val2017.jsonl")
+    assert labelled and not any(labelled & ids(path) for path in DEV.parent.glob("*.jsonl"))
+
+
+def chains(scene, name):
+    found = {}
+    for mention in scene["mentions"]:
+        found.setdefault(mention["entity_index"], set()).add(name(mention))
+    return [chain for entity, chain in found.items() if entity is not None]
+
+
+def test_coreference_measures_agree_with_scorch(entiflow, tmp_path):
+    """scorch pairs mentions only by their keys, so the spans are given."""
+    tool("score.py", "strip", DEV, "--mentions", to=tmp_path / "in.jsonl")
+    found = {row["image_id"]: row for row in entiflow.annotate("in.jsonl")}
+    imperfect = 0
+    for line in DEV.read_text().splitlines()[:60]:
+        gold = json.loads(line)
+        (tmp_path / "one.jsonl").write_text(line)
+        ours = entiflow.json("eval", "one.jsonl", "annotated")
+        key, response = (
+            chains(s, lambda m: (m["caption_index"], m["char_start"])) for s in (gold, found[gold["image_id"]])
+        )
+        measures = {"muc": scorch.muc, "b3": scorch.b_cubed, "ceaf_e": scorch.ceaf_e, "blanc": scorch.blanc}
+        for name, measure in measures.items():
+            expected = [100 * value for value in measure(key, response)]
+            assert [ours[f"{name}_{part}"] for part in ("r", "p", "f1")] == pytest.approx(expected, abs=0.006), name
+        imperfect += ours["b3_f1"] < 100
+    assert imperfect >= 10
