@@ -21,7 +21,7 @@ PIPELINES = Path(__file__).parents[1] / "pipelines"
 # The pipelines that train a scorer.
 SCORERS = ["thesis-network", "logistic", "greedy-chains"]
 # The printed programs take seconds an image.
-FEW = 50
+FEW = 25
 
 
 @dataclass(frozen=True)

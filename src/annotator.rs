@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::model::{Device, Model};
 use crate::pipeline::Pipeline;
 use crate::scene::{Annotation, Scene};
-use crate::stages::Stages;
+use crate::stages::{Setup, Stages};
 
 /// Annotates scenes in memory, on the calling thread. Make one for each thread.
 ///
@@ -25,7 +25,7 @@ impl Annotator {
         let pipeline = Pipeline::open(pipeline)?;
         pipeline.require_consistent()?;
         let model = Model::open(model.or(pipeline.model.as_deref()))?;
-        Ok(Self { stages: Stages::new(Arc::new(pipeline), model, device)? })
+        Ok(Self { stages: Stages::new(Setup::new(Arc::new(pipeline), model, device, None, 1)?)? })
     }
 
     /// Fails for a scene whose given mentions do not fit its captions, or that is past the pipeline's limits.
@@ -35,11 +35,10 @@ impl Annotator {
 
     /// One result for each scene. This is several times faster than annotating them one by one.
     pub fn annotate_all(&self, scenes: &[Scene]) -> Vec<Result<Annotation>> {
-        let stages = &self.stages;
-        let batches = scenes
-            .chunks(stages.pipeline.batch_size.get())
-            .map(|batch| batch.iter().map(|scene| Ok((scene.clone(), ()))).collect());
-        let solved = batches.flat_map(|batch| stages.solve(stages.score(stages.featurize(stages.chunk(batch)))));
-        solved.map(|result| result.map(|(_, (annotation, _))| annotation)).collect()
+        let annotate = |batch: &[Scene]| match self.stages.annotate(batch.iter().cloned()) {
+            Ok(solved) => solved.into_iter().map(|result| result.map(|(_, solution)| solution.annotation)).collect(),
+            Err(failure) => vec![Err(failure); batch.len()],
+        };
+        scenes.chunks(self.stages.setup.batch_size()).flat_map(annotate).collect()
     }
 }

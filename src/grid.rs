@@ -24,6 +24,11 @@ impl<T> Grid<T> {
         Self { rows, columns, cells }
     }
 
+    pub fn from_cells(rows: usize, columns: usize, cells: Vec<T>) -> Self {
+        assert_eq!(cells.len(), rows * columns);
+        Self { rows, columns, cells }
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, InFile, Result};
 use crate::formats::{ColumnNames, check_column_names};
 use crate::inference::{Inference, Solver};
-use crate::model::{Scoring, Training};
+use crate::model::{Looking, Scoring, Training};
 use crate::scene::Limits;
 use crate::text::Convention;
 
@@ -21,6 +21,7 @@ macro_rules! built_in {
 const BUILT_IN: &[(&str, &str)] = &built_in![
     "coco",
     "flickr30k",
+    "cca",
     "classifier",
     "greedy-chains",
     "grounding",
@@ -33,6 +34,7 @@ const BUILT_IN: &[(&str, &str)] = &built_in![
     "joint-with-visual",
     "logistic",
     "pairwise",
+    "pixel-heads",
     "pronoun-rules",
     "relation",
     "relation-then-grounding",
@@ -52,6 +54,7 @@ pub(crate) struct Pipeline {
     pub convention: Convention,
     pub batch_size: NonZeroUsize,
     pub scoring: Scoring,
+    pub pictures: Looking,
     pub inference: Inference,
     pub limits: Limits,
     /// From the scene table's name for a column or field to the input's.
@@ -68,6 +71,7 @@ impl Default for Pipeline {
             convention: Convention::Coco,
             batch_size: const { NonZeroUsize::new(32).unwrap() },
             scoring: Scoring::default(),
+            pictures: Looking::default(),
             inference: Inference::default(),
             limits: Limits::default(),
             columns: ColumnNames::new(),
@@ -88,6 +92,10 @@ impl Pipeline {
         })?;
         let mut pipeline = Self::parse(name, &text)?;
         pipeline.model = pipeline.model.map(|model| Path::new(name).with_file_name("").join(model));
+        let folder = pipeline.pictures.vision.as_ref().map(|vision| Path::new(name).with_file_name("").join(vision));
+        if let Some(folder) = folder.and_then(|folder| folder.canonicalize().ok()) {
+            pipeline.pictures.vision = Some(folder.display().to_string());
+        }
         Ok(pipeline)
     }
 
@@ -105,6 +113,8 @@ impl Pipeline {
             ("inference.visual_threshold", inference.visual_threshold, 1.0),
             ("inference.link_threshold", inference.link_threshold, 1.0),
             ("inference.chain_threshold", inference.chain_threshold, 1.0),
+            ("inference.detection_threshold", inference.detection_threshold, 1.0),
+            ("inference.containment_weight", inference.containment_weight, 10.0),
             ("inference.coreference_weight", inference.coreference_weight, 1000.0),
             ("inference.subset_weight", inference.subset_weight, 1000.0),
             ("inference.cardinality_weight", inference.cardinality_weight, 1000.0),

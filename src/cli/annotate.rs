@@ -5,7 +5,7 @@ use std::time::Instant;
 use clap::Args;
 
 use super::progress::Progress;
-use super::{Engine, grouped, open_input, say, warn};
+use super::{Engine, cores, grouped, open_input, say, warn};
 use crate::dataflow::{self, Hosts, Job, Outcome, Report, Shard};
 use crate::error::Result;
 use crate::storage::Location;
@@ -13,6 +13,7 @@ use crate::storage::Location;
 const EXAMPLES: &str = "\
 Examples:
   entiflow annotate captions_val2017.json instances_val2017.json -o out
+  entiflow annotate captions_val2017.json --images val2017 -o out
   entiflow annotate 'scenes/*.parquet' -o s3://bucket/out --shard 3/16
   entiflow annotate scenes.jsonl.zst -o /shared/out --hosts hosts.txt --process 0
   entiflow annotate flickr30k/test.txt -o out --pipeline flickr30k
@@ -60,19 +61,16 @@ impl Annotate {
         pipeline.require_consistent()?;
         let hosts =
             self.hosts.as_deref().zip(self.process).map(|(path, process)| Hosts::read(path, process)).transpose()?;
-        let (device, model, output) =
-            (self.engine.device.resolve()?, self.engine.model(&pipeline)?, Location::parse(&self.output)?);
+        let (workers, output) = (self.workers.map_or_else(cores, usize::from), Location::parse(&self.output)?);
         let mut input = open_input(&self.inputs, &pipeline.columns, false)?;
         self.limit.map_or(Ok(()), |rows| input.limit(rows.get()))?;
+        let setup = self.engine.setup(&pipeline, workers)?;
+        let device = setup.device;
         let job = Job {
             input,
             output: output.clone(),
-            pipeline,
-            model,
-            device,
-            workers: self
-                .workers
-                .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from),
+            setup,
+            workers,
             shard: self.shard.unwrap_or(Shard::WHOLE),
             hosts,
             max_rejects: self.max_rejects,
@@ -102,7 +100,7 @@ impl Annotate {
 
 pub(super) fn contents(report: &Report, output: &Location) -> String {
     let counts = &report.counts;
-    let [rows, mentions, entities, links, subsets] =
+    let [rows, mentions, entities, links, relations] =
         [counts.rows_out, counts.mentions, counts.entities, counts.links, counts.relations].map(grouped);
     let parts = if report.is_complete() {
         String::new()
@@ -110,7 +108,7 @@ pub(super) fn contents(report: &Report, output: &Location) -> String {
         format!(", in {} of {} parts so far", report.parts_done, report.parts)
     };
     format!(
-        "{} holds {rows} images{parts}: {mentions} mentions, {entities} entities, {links} links, {subsets} subsets",
+        "{} holds {rows} images{parts}: {mentions} mentions, {entities} entities, {links} links, {relations} relations",
         output.join("scenes")
     )
 }
@@ -131,6 +129,15 @@ pub(super) fn warn_of_faults(report: &Report, output: &Location) {
             counted(report.repeated_rows, "row", "rows")
         ));
     }
+    if let Some(first) = &report.first_picture_fault {
+        warn(&format!(
+            "annotated {} without pixels, as {} lists. The first is {}: {}",
+            counted(counts.picture_faults, "scene", "scenes"),
+            output.join("_run/picture-faults.jsonl"),
+            first.image_id,
+            first.reason
+        ));
+    }
     if counts.unusable_regions > 0 {
         warn(&format!(
             "gave no link to {} with a missing number or no area in the picture",
@@ -145,6 +152,6 @@ pub(super) fn warn_of_faults(report: &Report, output: &Location) {
     }
 }
 
-fn counted(count: u64, one: &str, many: &str) -> String {
+pub(super) fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{} {}", grouped(count), if count == 1 { one } else { many })
 }

@@ -2,9 +2,9 @@ use std::num::NonZeroU64;
 
 use clap::Args;
 
-use super::{Engine, open_input, print, print_json};
+use super::{Engine, cores, open_input, print, print_json, warn};
 use crate::error::{Error, Result};
-use crate::eval::{GoldSet, Report};
+use crate::eval::{GoldSet, Report, Withheld};
 use crate::formats::ColumnNames;
 
 const EXAMPLES: &str = "\
@@ -20,11 +20,17 @@ pub(super) struct Eval {
     /// A labelled scene table, a Flickr30k Entities folder, or a list of ids inside one
     gold: String,
     /// The table to score. Without one, the pipeline annotates gold's scenes in memory
-    #[arg(conflicts_with_all = ["pipeline", "model", "raw"])]
+    #[arg(conflicts_with_all = ["pipeline", "model", "raw", "detect", "images"])]
     table: Option<String>,
     /// Find the mentions in the raw captions, in place of taking gold's
     #[arg(long)]
     raw: bool,
+    /// Find the boxes in the pictures, in place of taking gold's
+    #[arg(long, requires = "images")]
+    detect: bool,
+    /// Take TABLE as a second set of labels, and print how far the two agree
+    #[arg(long, requires = "table")]
+    agreement: bool,
     /// Score only the first N gold scenes
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroU64>,
@@ -45,13 +51,21 @@ impl Eval {
         self.limit.map_or(Ok(()), |rows| gold.limit(rows.get()))?;
         let gold = GoldSet::read(&self.gold, &gold)?;
         let report = match &self.table {
+            Some(table) if self.agreement => {
+                let other = open_input(std::slice::from_ref(table), &ColumnNames::new(), true)?;
+                let agreement = gold.agreement(table, &other)?;
+                return if self.json { print_json(&agreement) } else { print(&agreement.to_string()) };
+            }
             Some(table) => {
                 gold.score_table(table, &open_input(std::slice::from_ref(table), &ColumnNames::new(), true)?)?
             }
             None => {
-                gold.score_pipeline(pipeline.clone(), self.engine.model(&pipeline)?, self.engine.device, self.raw)?
+                gold.score_pipeline(&self.engine.setup(&pipeline, cores())?, Withheld { mentions: self.raw, boxes: self.detect })?
             }
         };
+        if let Some(faults @ 1..) = report.inference.as_ref().map(|spent| spent.picture_faults) {
+            warn(&format!("{faults} scenes were annotated without pixels"));
+        }
         if self.json { print_json(&report) } else { print(&as_text(&report)) }
     }
 }

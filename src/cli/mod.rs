@@ -16,9 +16,10 @@ use anstyle::{AnsiColor, Style};
 use clap::{Args, Parser, Subcommand};
 
 use crate::error::{Error, InFile, Result};
-use crate::formats::{ColumnNames, Input, Options};
+use crate::formats::{ColumnNames, Input, Options, PictureFolder};
 use crate::model::{Device, Model};
 use crate::pipeline::Pipeline;
+use crate::stages::{Pictures, Setup};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -57,6 +58,16 @@ struct Engine {
     /// Where the networks run
     #[arg(long, default_value = "auto", value_name = "auto|cpu|cuda:N")]
     device: Device,
+    /// The folder of the pictures that rows name by file_name
+    #[arg(long, value_name = "DIR")]
+    images: Option<String>,
+    /// Keep what the vision model sees here (0.6 MB a picture), so that another run need not look again
+    #[arg(long, value_name = "DIR", requires = "images")]
+    cache: Option<PathBuf>,
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 impl Engine {
@@ -66,6 +77,15 @@ impl Engine {
 
     fn model(&self, pipeline: &Pipeline) -> Result<Arc<Model>> {
         Model::open(self.model.as_deref().or(pipeline.model.as_deref()))
+    }
+
+    fn pictures(&self) -> Result<Option<Pictures>> {
+        let folder = self.images.as_deref().map(PictureFolder::open).transpose()?;
+        Ok(folder.map(|folder| Pictures { folder, cache: self.cache.clone() }))
+    }
+
+    fn setup(&self, pipeline: &Arc<Pipeline>, threads: usize) -> Result<Setup> {
+        Setup::new(pipeline.clone(), self.model(pipeline)?, self.device, self.pictures()?, threads)
     }
 }
 

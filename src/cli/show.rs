@@ -4,7 +4,7 @@ use clap::Args;
 use super::{open_input, print, printable};
 use crate::error::{Error, InFile, Result};
 use crate::formats::ColumnNames;
-use crate::scene::{Gold, Limits, slice_chars};
+use crate::scene::{Gold, Limits, RelationKind, slice_chars};
 
 const COLOURS: [AnsiColor; 6] =
     [AnsiColor::Red, AnsiColor::Green, AnsiColor::Blue, AnsiColor::Yellow, AnsiColor::Magenta, AnsiColor::Cyan];
@@ -97,6 +97,8 @@ fn described_entity(gold: &Gold, index: usize) -> String {
             .range((index, 0)..(index + 1, 0))
             .map(|&(_, whole)| format!("subset of {}{whole}{:#}", style(whole), style(whole))),
     );
+    let attached = gold.relations.keys().filter(|&&(kind, source, _)| kind != RelationKind::Subset && source == index);
+    facts.extend(attached.map(|&(kind, _, other)| format!("{} {}{other}{:#}", kind.name().replace('_', " "), style(other), style(other))));
     facts.extend(entity.links.iter().map(|(&region, confidence)| {
         let category = gold.scene.regions[region].category.as_deref().map(one_line);
         let details: Vec<String> = category.into_iter().chain(confidence.map(|p| format!("{p:.2}"))).collect();

@@ -1,19 +1,23 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use clap::Args;
 
-use super::{Engine, open_input, say, warn};
+use super::{Engine, cores, open_input, say, warn};
 use crate::error::{Error, InFile, Result};
 use crate::eval::GoldSet;
-use crate::model::{Corpus, Model, Start, train};
+use crate::model::{Corpus, Model, PixelExample, Start, train, train_pixels};
+use crate::pipeline::Pipeline;
+use crate::stages::{Looked, Setup, Stages};
 use crate::storage::Location;
-use crate::text::{Lexicon, derive_labels};
+use crate::text::{Convention, Lexicon, derive_labels};
 
 const EXAMPLES: &str = "\
 Examples:
   entiflow train flickr30k/train.txt my-gold.jsonl -o my.model
-  entiflow train flickr30k/train.txt -o logistic.model --pipeline logistic";
+  entiflow train flickr30k/train.txt -o logistic.model --pipeline logistic
+  entiflow train my-gold.jsonl --images pictures --cache seen -o my.model --pipeline pixel-heads";
 
 /// Train a model on labelled scenes
 #[derive(Args)]
@@ -45,6 +49,7 @@ impl Train {
             ),
             None => Start::Model(self.engine.model(&pipeline)?),
         };
+        let pictures = self.engine.pictures()?;
         let held_out = self
             .calibrate
             .as_ref()
@@ -63,8 +68,14 @@ impl Train {
             say(&format!("{network} epoch {epoch}/{epochs}: loss {loss:.4} after {} s", started.elapsed().as_secs()));
         };
         let mut model = train(&corpus, &start, &pipeline.training, self.engine.device, &progress)?;
-        if let Some(Err(cause)) = held_out.map(|gold| gold.calibrate(&mut model, pipeline, self.engine.device)) {
+        if let Some(Err(cause)) = held_out.map(|gold| gold.calibrate(&mut model, pipeline.clone())) {
             warn(&format!("the model is not calibrated: {cause}"));
+        }
+        let has_features = corpus.scenes.iter().flat_map(|(gold, _)| &gold.scene.regions).any(|region| region.features.is_some());
+        if pipeline.training.pixel_epochs > 0 && (pictures.is_some() || has_features) {
+            let setup = Setup::for_training(pipeline.clone(), Arc::new(model.clone()), self.engine.device, pictures, cores())?;
+            let examples = pixel_examples(&corpus, &setup)?;
+            train_pixels(&mut model, examples, setup.vision.map(|vision| vision.name), &pipeline.training, &progress)?;
         }
         let bytes = model.to_bytes().in_file(self.output.display())?;
         let summary = format!("wrote {} ({:.1} MB)", self.output.display(), bytes.len() as f64 / 1e6);
@@ -85,4 +96,29 @@ impl Train {
         std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).in_file(name)?;
         Ok(folder)
     }
+}
+
+/// Looks at every scene, under the built-in pipeline of its convention.
+fn pixel_examples(corpus: &Corpus, setup: &Setup) -> Result<Vec<PixelExample>> {
+    let (mut examples, mut faults, mut progress) = (Vec::new(), Vec::new(), super::progress::Progress::default());
+    for (convention, name) in [(Convention::Coco, "coco"), (Convention::Flickr30k, "flickr30k")] {
+        let mut setup = setup.clone();
+        setup.pipeline = Arc::new(Pipeline { limits: setup.pipeline.limits, ..Pipeline::open(name)? });
+        let golds: Vec<_> = corpus.scenes.iter().filter(|(_, own)| *own == convention).map(|(gold, _)| gold).collect();
+        let stages = Stages::new(setup)?;
+        for batch in golds.chunks(stages.setup.batch_size()) {
+            for example in stages.pixel_examples(batch)? {
+                match example {
+                    Ok(example) => examples.push(example),
+                    Err(Looked::Failed(fault)) => faults.push(fault),
+                    Err(_) => {}
+                }
+            }
+            progress.show((examples.len() + faults.len()) as u64, corpus.len() as u64)?;
+        }
+    }
+    if let Some(first) = faults.first() {
+        warn(&format!("{} scenes teach nothing about pixels. The first: {first}", faults.len()));
+    }
+    Ok(examples)
 }

@@ -17,6 +17,7 @@ use crate::storage::{Location, in_parallel};
 const MANIFEST: &str = "_run/manifest.json";
 pub(super) const REPORT: &str = "_run/report.json";
 pub(super) const REJECTS: &str = "_run/rejects.jsonl";
+pub(super) const PICTURE_FAULTS: &str = "_run/picture-faults.jsonl";
 pub(super) const SUCCESS: &str = "_SUCCESS";
 const STAGING: &str = "_run/tmp";
 const SHARDS: &str = "_run/shards/of-";
@@ -97,7 +98,7 @@ impl Folder {
             None => {}
             Some((differences, stored)) if differences.is_empty() => folder.manifest = stored,
             Some(_) if overwrite => {
-                folder.remove(&[SUCCESS, REPORT, REJECTS])?;
+                folder.remove(&[SUCCESS, REPORT, REJECTS, PICTURE_FAULTS])?;
                 folder.write(MANIFEST, json(&folder.manifest))?;
             }
             Some((differences, _)) => {

@@ -1,14 +1,15 @@
 //! What a run is: the things that decide its rows.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::formats::{Input, SCHEMA_VERSION, Signature};
-use crate::model::Model;
 use crate::pipeline::Pipeline;
+use crate::stages::Setup;
 
 /// The layout of `_run/`, and how inputs are cut into units.
 pub(super) const FORMAT_VERSION: u32 = 1;
@@ -24,11 +25,15 @@ pub(super) struct Manifest {
     pub limit: Option<u64>,
     pub model: String,
     pub pipeline: Pipeline,
+    /// These three are for updates to find again. Of them, only whether there are pictures tells runs apart.
+    pub pipeline_name: String,
+    pub model_file: Option<PathBuf>,
+    pub images: Option<String>,
     pub inputs: Vec<Signature>,
 }
 
 impl Manifest {
-    pub fn new(input: &Input, pipeline: &Pipeline, model: &Model) -> Result<Self> {
+    pub fn new(input: &Input, Setup { pipeline, model, vision, .. }: &Setup) -> Result<Self> {
         let mut manifest = Self {
             format_version: FORMAT_VERSION,
             schema_version: SCHEMA_VERSION,
@@ -37,7 +42,10 @@ impl Manifest {
             estimated_rows: input.estimated_rows(),
             limit: input.row_limit(),
             model: model.hash.clone(),
-            pipeline: pipeline.clone(),
+            pipeline: Pipeline::clone(pipeline),
+            pipeline_name: pipeline.name.clone(),
+            model_file: model.file.clone(),
+            images: vision.as_ref().map(|vision| vision.folder.to_string()),
             inputs: input.signatures()?,
         };
         manifest.run_id = crate::digest(manifest.traits().map(|(_, hash)| hash).concat().as_bytes())[..8].to_owned();
@@ -45,13 +53,14 @@ impl Manifest {
     }
 
     /// What must be equal for two runs to be one, each with its name for the user.
-    pub fn traits(&self) -> [(&'static str, String); 4] {
+    pub fn traits(&self) -> [(&'static str, String); 5] {
         let inputs: String = self.inputs.iter().map(|input| &*input.hash).collect();
         [
             ("input", crate::digest(inputs.as_bytes())),
             ("--limit", format!("{:?}", self.limit)),
             ("pipeline", crate::digest(self.pipeline.to_json().as_bytes())),
             ("model", self.model.clone()),
+            ("--images", self.images.is_some().to_string()),
         ]
     }
 

@@ -22,9 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::formats::Input;
-use crate::model::{Device, Model};
-use crate::pipeline::Pipeline;
-use crate::stages::Stages;
+use crate::stages::{Setup, Stages};
 use crate::storage::Location;
 use cluster::{Cluster, Message};
 use folder::{Folder, REJECTS, SUCCESS};
@@ -36,9 +34,7 @@ const MOMENT: Duration = Duration::from_millis(100);
 pub(crate) struct Job {
     pub input: Input,
     pub output: Location,
-    pub pipeline: Arc<Pipeline>,
-    pub model: Arc<Model>,
-    pub device: Device,
+    pub setup: Setup,
     pub workers: usize,
     pub shard: Shard,
     pub hosts: Option<Hosts>,
@@ -71,13 +67,13 @@ pub(crate) struct Outcome {
 pub(crate) type Watcher<'a> = &'a mut dyn FnMut(u64, u64) -> Result<()>;
 
 pub(crate) fn run(job: Job, watcher: Watcher) -> Result<Outcome> {
-    job.pipeline.require_consistent()?;
+    job.setup.pipeline.require_consistent()?;
     if job.input.reads_from(&job.output) {
         return Err(Error::file(&job.output, "it holds the input, and is left alone; choose another folder"));
     }
     // A model that cannot run must fail before the folder is touched.
-    Stages::new(job.pipeline.clone(), job.model.clone(), job.device)?;
-    let manifest = Manifest::new(&job.input, &job.pipeline, &job.model)?;
+    Stages::new(job.setup.clone())?;
+    let manifest = Manifest::new(&job.input, &job.setup)?;
     let traits = manifest
         .traits()
         .into_iter()
@@ -125,8 +121,8 @@ impl Process<'_> {
         let folder = Arc::new(folder);
         match self.work(&folder, &plan) {
             Err(Error::TooManyRejects(_)) => {
-                let (report, rejects) = Report::gather(&folder, &folder.list()?)?;
-                report.store(&folder, rejects)?;
+                let (report, details) = Report::gather(&folder, &folder.list()?)?;
+                report.store(&folder, details)?;
                 return Err(self.too_many_rejects(&report, self.rejects_allowed_so_far()));
             }
             worked => worked?,
@@ -201,10 +197,10 @@ impl Process<'_> {
                 "parts that this run wrote are gone; do all processes share this folder, and no other run?",
             ));
         }
-        let (report, rejects) = Report::gather(folder, &listing)?;
+        let (report, details) = Report::gather(folder, &listing)?;
         let sealed = listing.has(SUCCESS) && plan.pending.is_empty();
         if report.is_complete() && !sealed {
-            report.store(folder, rejects)?;
+            report.store(folder, details)?;
             let allowed = self.rejects_allowed(report.counts.rows_in);
             if report.counts.rejects > allowed {
                 return Err(self.too_many_rejects(&report, allowed));

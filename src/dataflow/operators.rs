@@ -1,4 +1,4 @@
-//! One worker's dataflow: read ► chunk ► featurize ► score ► solve ► write.
+//! One worker's dataflow: read ► chunk ► featurize ► score ► look ► solve ► write.
 //!
 //! Workers take units from one queue, so none idles while another has a backlog. A unit then stays
 //! on its worker, where its batches are in cache.
@@ -19,10 +19,9 @@ use super::receipt::{Cost, Receipt, STAGES};
 use super::workers::Shared;
 use crate::error::{Error, Result};
 use crate::formats::{Passed, Place};
-use crate::inference::Effort;
 use crate::model::take_flops;
-use crate::scene::{Annotation, Scene};
-use crate::stages::{Batch, Stages};
+use crate::scene::Scene;
+use crate::stages::{Batch, Solution, Stages};
 
 /// A batch on its way, with what each stage has spent on it.
 struct Parcel<T> {
@@ -52,18 +51,16 @@ pub(super) fn build(worker: &mut Worker, shared: &Arc<Shared>, stages: Stages) {
     worker.dataflow::<(), _, _>(|scope| {
         let context = (shared, &stages);
         let scenes = read(scope, shared.clone(), under_way.clone());
-        let chunked = stage(scenes, 1, context, Stages::chunk);
-        let featurized = stage(chunked, 2, context, Stages::featurize);
+        let chunked = stage(scenes, 1, context, |stages, batch| Ok(stages.chunk(batch)));
+        let featurized = stage(chunked, 2, context, |stages, batch| Ok(stages.featurize(batch)));
         let scored = stage(featurized, 3, context, Stages::score);
-        let solved = stage(scored, 4, context, {
+        let looked = stage(scored, 4, context, Stages::look);
+        let solved = stage(looked, 5, context, {
             let shared = shared.clone();
             // Scene by scene, so that peers can tell a slow batch from a stalled one.
             move |stages, batch| {
-                batch
-                    .into_iter()
-                    .flat_map(|scene| stages.solve(vec![scene]))
-                    .inspect(|_| shared.progress.tick())
-                    .collect()
+                let solved = batch.into_iter().flat_map(|scene| stages.solve(vec![scene]));
+                Ok(solved.inspect(|_| shared.progress.tick()).collect())
             }
         });
         write(solved, shared.clone(), under_way);
@@ -97,7 +94,7 @@ fn next_unit(shared: &Shared) -> Result<VecDeque<Parcel<()>>> {
         ((row.place, id), row.parsed.map(|gold| (gold.scene, ())).map_err(Error::Scene))
     };
     let (origins, mut scenes): (Vec<_>, VecDeque<_>) = unit.rows.into_iter().map(split).unzip();
-    let (size, mut parcels) = (shared.job.pipeline.batch_size.get(), VecDeque::new());
+    let (size, mut parcels) = (shared.job.setup.batch_size(), VecDeque::new());
     while let Some(full) = batch_end(&scenes, size) {
         parcels.push_back(Parcel { batch: scenes.drain(..full).collect(), costs: Default::default(), closing: None });
     }
@@ -129,12 +126,12 @@ fn stage<'scope, A: 'static, B: 'static>(
     input: Parcels<'scope, A>,
     index: usize,
     (shared, stages): (&Arc<Shared>, &Rc<Stages>),
-    step: impl Fn(&Stages, Batch<A>) -> Batch<B> + 'static,
+    step: impl Fn(&Stages, Batch<A>) -> Result<Batch<B>> + 'static,
 ) -> Parcels<'scope, B> {
     let (shared, stages) = (shared.clone(), stages.clone());
     let advance = move |Parcel { batch, mut costs, closing }| {
         let started = Instant::now();
-        let batch = shared.attempt(|| Ok(step(&stages, batch)))?;
+        let batch = shared.attempt(|| step(&stages, batch))?;
         costs[index] = Cost { seconds: started.elapsed().as_secs_f64(), flops: take_flops() };
         Some(Parcel { batch, costs, closing })
     };
@@ -147,9 +144,9 @@ fn stage<'scope, A: 'static, B: 'static>(
     })
 }
 
-fn write(input: Parcels<'_, (Annotation, Effort)>, shared: Arc<Shared>, under_way: UnderWay) {
+fn write(input: Parcels<'_, Solution>, shared: Arc<Shared>, under_way: UnderWay) {
     let (mut results, mut receipt) = (Vec::new(), Receipt::default());
-    input.sink(Pipeline, STAGES[5], move |(input, _)| {
+    input.sink(Pipeline, STAGES[6], move |(input, _)| {
         input.for_each_stamp(|_, parcels| {
             for Parcel { batch, costs, closing } in parcels.flat_map(|parcels| parcels.drain(..)) {
                 shared.progress.add_rows(batch.len());
@@ -166,21 +163,21 @@ fn write(input: Parcels<'_, (Annotation, Effort)>, shared: Arc<Shared>, under_wa
     });
 }
 
-fn commit(shared: &Shared, closing: Closing, results: Batch<(Annotation, Effort)>, mut receipt: Receipt) -> Result<()> {
+fn commit(shared: &Shared, closing: Closing, results: Batch<Solution>, mut receipt: Receipt) -> Result<()> {
     let (started, kept) = (Instant::now(), results.iter().map(Result::is_ok).collect());
     let mut scenes = Vec::with_capacity(results.len());
     for (result, (place, image_id)) in results.into_iter().zip(closing.origins) {
         match result {
-            Ok((scene, (annotation, effort))) => {
-                receipt.add_row(&scene, &annotation, effort);
-                scenes.push((scene, annotation));
+            Ok((scene, solution)) => {
+                receipt.add_row(&scene, &solution);
+                scenes.push((scene, solution.annotation));
             }
             Err(reason) => receipt.add_reject(place, image_id, reason.to_string()),
         }
     }
     let part = shared.encoder.encode(scenes, &closing.passed, kept)?;
     (receipt.starts_file, receipt.lines) = (shared.job.input.starts_file(closing.unit), closing.lines);
-    receipt.costs[5].seconds = started.elapsed().as_secs_f64();
+    receipt.costs[6].seconds = started.elapsed().as_secs_f64();
     shared.folder.commit(closing.unit, &receipt, part)?;
     shared.progress.add_rejects(receipt.counts.rejects);
     Ok(())

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::formats::Place;
 use crate::inference::Effort;
-use crate::scene::{Annotation, Scene, Solved};
+use crate::scene::{Scene, Solved};
+use crate::stages::{Looked, Solution};
 
-pub(super) const STAGES: [&str; 6] = ["read", "chunk", "featurize", "score", "solve", "write"];
+pub(super) const STAGES: [&str; 7] = ["read", "chunk", "featurize", "score", "look", "solve", "write"];
 
 /// How much of a rejected line is copied.
 const KEPT_BYTES: usize = 64 << 10;
@@ -20,6 +21,7 @@ pub(super) struct Receipt {
     pub starts_file: bool,
     pub lines: u64,
     pub rejects: Vec<Reject>,
+    pub picture_faults: Vec<PictureFault>,
     /// [`id_hash`] of each row written, in sixteen hexadecimal digits.
     pub id_hashes: String,
 }
@@ -35,6 +37,7 @@ pub(crate) struct Counts {
     pub relations: u64,
     pub unusable_regions: u64,
     pub scenes_out_of_budget: u64,
+    pub picture_faults: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -56,12 +59,22 @@ pub(crate) struct Reject {
     pub text: Option<String>,
 }
 
+/// A scene that was annotated without the pixels that it should have had.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct PictureFault {
+    pub image_id: String,
+    pub reason: String,
+}
+
 pub(super) fn id_hash(image_id: &str) -> String {
     crate::digest(image_id.as_bytes())[..16].to_owned()
 }
 
 impl Receipt {
-    pub fn add_row(&mut self, scene: &Scene, annotation: &Annotation, effort: Effort) {
+    pub fn add_row(&mut self, scene: &Scene, Solution { annotation, effort, looked }: &Solution) {
+        if let Looked::Failed(reason) = looked {
+            self.picture_faults.push(PictureFault { image_id: scene.image_id.clone(), reason: reason.clone() });
+        }
         self.counts += Counts {
             rows_in: 1,
             rows_out: 1,
@@ -72,8 +85,9 @@ impl Receipt {
             relations: annotation.relations.len() as u64,
             unusable_regions: scene.regions.iter().filter(|region| scene.visible_rect(region).is_none()).count() as u64,
             scenes_out_of_budget: (annotation.solved == Solved::Budget).into(),
+            picture_faults: matches!(looked, Looked::Failed(_)).into(),
         };
-        self.solver += effort;
+        self.solver += *effort;
         self.id_hashes += &id_hash(&scene.image_id);
     }
 
@@ -102,6 +116,7 @@ impl std::ops::AddAssign for Counts {
         self.relations += other.relations;
         self.unusable_regions += other.unusable_regions;
         self.scenes_out_of_budget += other.scenes_out_of_budget;
+        self.picture_faults += other.picture_faults;
     }
 }
 

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{Folder, Listing, REJECTS, REPORT, SUCCESS};
+use super::folder::{Folder, Listing, PICTURE_FAULTS, REJECTS, REPORT, SUCCESS};
 use super::manifest::Shard;
-use super::receipt::{Cost, Counts, Reject, STAGES, id_hash};
+use super::receipt::{Cost, Counts, PictureFault, Reject, STAGES, id_hash};
 use crate::error::{InFile, Result};
 use crate::formats::{Input, Options};
 use crate::inference::Effort;
@@ -28,6 +28,15 @@ pub(crate) struct Report {
     pub stages: IndexMap<String, Cost>,
     pub solver: Effort,
     pub first_reject: Option<Reject>,
+    pub first_picture_fault: Option<PictureFault>,
+}
+
+/// What a report is too short to hold.
+#[derive(Default)]
+pub(super) struct Details {
+    /// Both as JSON Lines.
+    rejects: Vec<u8>,
+    picture_faults: Vec<u8>,
 }
 
 impl Report {
@@ -35,12 +44,12 @@ impl Report {
         self.parts_done == self.parts
     }
 
-    /// Adds up all that is done, and lists the rejected rows as JSON Lines.
-    pub(super) fn gather(folder: &Folder, listing: &Listing) -> Result<(Self, Vec<u8>)> {
+    /// Adds up all that is done.
+    pub(super) fn gather(folder: &Folder, listing: &Listing) -> Result<(Self, Details)> {
         let done: Vec<usize> = (0..folder.manifest.units).filter(|&unit| folder.is_done(unit, listing)).collect();
         let mut report = Self { parts: folder.manifest.units, parts_done: done.len(), ..Self::default() };
         report.stages = STAGES.into_iter().map(|stage| (stage.into(), Cost::default())).collect();
-        let (mut ids, mut rejects) = (Vec::new(), Vec::new());
+        let (mut ids, mut details) = (Vec::new(), Details::default());
         // The unit that follows the last one seen, and the lines of its file before it, if they are known.
         let mut next = (0, None);
         folder.for_each_receipt(&done, |unit, receipt| {
@@ -52,9 +61,14 @@ impl Report {
             ids.extend(receipt.ids());
             for mut reject in receipt.rejects {
                 reject.line = reject.line.zip(lines_before).map(|(line, before)| line + before);
-                serde_json::to_writer(&mut rejects, &reject).in_file(REJECTS)?;
-                rejects.push(b'\n');
+                serde_json::to_writer(&mut details.rejects, &reject).in_file(REJECTS)?;
+                details.rejects.push(b'\n');
                 report.first_reject.get_or_insert(Reject { text: None, ..reject });
+            }
+            for fault in receipt.picture_faults {
+                serde_json::to_writer(&mut details.picture_faults, &fault).in_file(PICTURE_FAULTS)?;
+                details.picture_faults.push(b'\n');
+                report.first_picture_fault.get_or_insert(fault);
             }
             Ok(())
         })?;
@@ -62,7 +76,7 @@ impl Report {
         let repeats = || ids.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]);
         report.repeated_rows = repeats().count() as u64;
         report.name_repeats(folder, &done, repeats().collect())?;
-        Ok((report, rejects))
+        Ok((report, details))
     }
 
     /// Receipts hold only hashes, so the ids come from the parts that have them.
@@ -83,9 +97,10 @@ impl Report {
         Ok(())
     }
 
-    pub(super) fn store(&self, folder: &Folder, rejects: Vec<u8>) -> Result<()> {
+    pub(super) fn store(&self, folder: &Folder, details: Details) -> Result<()> {
         folder.check_owner()?;
-        folder.write(REJECTS, rejects)?;
+        folder.write(REJECTS, details.rejects)?;
+        folder.write(PICTURE_FAULTS, details.picture_faults)?;
         folder.write_json(REPORT, self)
     }
 }

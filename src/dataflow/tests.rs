@@ -5,15 +5,14 @@ use super::{Job, Outcome, Shard, run};
 use crate::error::Result;
 use crate::formats::{Input, Options};
 use crate::model::{Device, Model};
+use crate::stages::Setup;
 use crate::storage::Location;
 
 fn annotate(input: &Path, output: &Path, panic_at_unit: Option<usize>) -> Result<Outcome> {
     let job = Job {
         input: Input::open(&[input.display().to_string()], Options::default())?,
         output: Location::Disk(output.into()),
-        pipeline: Arc::default(),
-        model: Model::open(None)?,
-        device: Device::Cpu,
+        setup: Setup::new(Arc::default(), Model::open(None)?, Device::Cpu, None, 1)?,
         workers: 2,
         shard: Shard::WHOLE,
         hosts: None,

@@ -86,7 +86,7 @@ pub(super) struct Workers {
 impl Workers {
     pub fn start(job: Arc<Job>, folder: Arc<Folder>, units: Vec<usize>) -> Self {
         let threads = job.workers.min(units.len()).max(1);
-        let encoder = PartEncoder::new(&job.input.passed, &job.pipeline, &job.model.hash);
+        let encoder = PartEncoder::new(&job.input.passed, &job.setup.pipeline, &job.setup.model.hash);
         let shared = Arc::new(Shared {
             job,
             folder,
@@ -100,8 +100,7 @@ impl Workers {
             let (_alive, shared) = (alive, own.clone());
             own.attempt(|| {
                 let guards = timely::execute(timely::Config::process(threads), move |worker| {
-                    let job = &shared.job;
-                    let stages = shared.attempt(|| Stages::new(job.pipeline.clone(), job.model.clone(), job.device));
+                    let stages = shared.attempt(|| Stages::new(shared.job.setup.clone()));
                     stages.map(|stages| operators::build(worker, &shared, stages))
                 });
                 guards

@@ -1,11 +1,15 @@
 //! Scores annotations against gold labels. docs/evaluation.md defines each figure.
 
+mod agreement;
 mod chains;
+mod detection;
 mod reading;
 mod report;
+mod risk;
 mod tally;
 
 pub(crate) use report::Report;
+pub(crate) use risk::risk;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,7 +21,8 @@ use crate::formats::Input;
 use crate::model::{Calibration, Device, Model};
 use crate::pipeline::Pipeline;
 use crate::scene::{Gold, Limits, Scene};
-use crate::stages::Stages;
+use crate::stages::{Looked, Setup, Stages};
+use agreement::Agreement;
 use reading::Reading;
 use report::Spent;
 use tally::Tally;
@@ -49,15 +54,21 @@ impl GoldSet {
     /// Scores a table, which may hold other images too.
     pub fn score_table(&self, name: &str, table: &Input) -> Result<Report> {
         let mut tallies = vec![None; self.0.len()];
+        let (mut rows, mut detects) = (Vec::new(), false);
         table.for_each_gold(&Limits::LOOSEST, |found, _| {
+            detects |= found.scene.regions.iter().any(|region| region.detected);
+            rows.extend(self.0.contains_key(&found.scene.image_id).then_some(found));
+            Ok(())
+        })?;
+        rows.into_iter().try_for_each(|found| {
             let Some((index, id, gold)) = self.0.get_full(&found.scene.image_id) else { return Ok(()) };
-            if !same_input(&gold.scene, &found.scene) {
+            if !same_input(&gold.scene, &found.scene, detects) {
                 return Err(Error::file(
                     name,
                     format!("image {id}: the captions or regions differ from gold's, or their order does"),
                 ));
             }
-            tallies[index].replace(Tally::new(gold, &Reading::of_row(&found))).map_or(Ok(()), |_| Err(twice(name, id)))
+            tallies[index].replace(Tally::of_row(gold, found.into_annotated())).map_or(Ok(()), |_| Err(twice(name, id)))
         })?;
         let missing: Vec<_> = self.0.keys().zip(&tallies).filter(|(_, tally)| tally.is_none()).collect();
         if let Some((id, _)) = missing.first() {
@@ -66,59 +77,77 @@ impl GoldSet {
         Ok(Report::new(&tallies.into_iter().flatten().collect::<Vec<_>>(), None))
     }
 
-    /// Annotates in memory and scores that. With `raw` the tagger has to find the mentions.
-    pub fn score_pipeline(
-        &self,
-        pipeline: Arc<Pipeline>,
-        model: Arc<Model>,
-        device: Device,
-        raw: bool,
-    ) -> Result<Report> {
-        let (tallies, spent) = self.annotate(&Stages::new(pipeline, model, device)?, raw)?;
+    /// Annotates in memory and scores that.
+    pub fn score_pipeline(&self, setup: &Setup, withheld: Withheld) -> Result<Report> {
+        let (tallies, spent) = self.annotate(&Stages::new(setup.clone())?, withheld)?;
         Ok(Report::new(&tallies, Some(spent)))
     }
 
     /// Fits the model's link confidences, under the pipeline's convention, to these scenes.
-    pub fn calibrate(&self, model: &mut Model, pipeline: Arc<Pipeline>, device: Device) -> Result<()> {
+    pub fn calibrate(&self, model: &mut Model, pipeline: Arc<Pipeline>) -> Result<()> {
         let convention = pipeline.convention as usize;
         model.calibration[convention] = Calibration::default();
-        let (tallies, _) = self.annotate(&Stages::new(pipeline, Arc::new(model.clone()), device)?, false)?;
+        let setup = Setup::new(pipeline, Arc::new(model.clone()), Device::Cpu, None, 1)?;
+        let (tallies, _) = self.annotate(&Stages::new(setup)?, Withheld::default())?;
         model.calibration[convention] =
             Calibration::fit(&tallies.into_iter().flat_map(|tally| tally.links).collect::<Vec<_>>());
         Ok(())
     }
 
-    fn annotate(&self, stages: &Stages, raw: bool) -> Result<(Vec<Tally>, Spent)> {
+    /// Over the images that both sets have.
+    pub fn agreement(&self, name: &str, other: &Input) -> Result<Agreement> {
+        let other = Self::read(name, other)?;
+        let pairs: Vec<_> = self.0.iter().filter_map(|(id, own)| Some([own, other.0.get(id)?])).collect();
+        if let Some([own, _]) = pairs.iter().find(|[own, other]| !same_captions(&own.scene, &other.scene)) {
+            return Err(Error::file(name, format!("image {}: the captions differ from gold's", own.scene.image_id)));
+        }
+        Agreement::of(&pairs).ok_or_else(|| Error::file(name, "it shares no labelled mention with gold"))
+    }
+
+    fn annotate(&self, stages: &Stages, withheld: Withheld) -> Result<(Vec<Tally>, Spent)> {
         let (mut tallies, mut spent) = (Vec::new(), Spent::default());
-        for batch in self.0.values().collect::<Vec<_>>().chunks(stages.pipeline.batch_size.get()) {
-            let scenes = batch.iter().map(|gold| {
-                Ok((Scene { mentions: gold.scene.mentions.clone().filter(|_| !raw), ..gold.scene.clone() }, ()))
+        for batch in self.0.values().collect::<Vec<_>>().chunks(stages.setup.batch_size()) {
+            let scenes = batch.iter().map(|gold| Scene {
+                mentions: gold.scene.mentions.clone().filter(|_| !withheld.mentions),
+                regions: if withheld.boxes { Vec::new() } else { gold.scene.regions.clone() },
+                ..gold.scene.clone()
             });
-            for (gold, scored) in batch.iter().zip(stages.score(stages.featurize(stages.chunk(scenes.collect())))) {
-                let (scene, (features, scores)) =
+            for (gold, scored) in batch.iter().zip(stages.prepare(scenes)?) {
+                let (mut scene, scored) =
                     scored.map_err(|cause| Error::Scene(format!("image {}: {cause}", gold.scene.image_id)))?;
                 let started = Instant::now();
-                let decisions = stages.decide(&features, &scores);
+                let decisions = stages.decide(&scored, None);
                 spent.seconds += started.elapsed().as_secs_f64();
                 spent.problems += decisions.effort;
-                spent.relation_objective += decisions.relation_objective(&scores);
-                let reading = if stages.pipeline.inference.scheme.is_consistent() {
-                    let annotation = stages.assemble(&scene, &features, &scores, &decisions);
-                    Reading::of_annotation(scene, &annotation)
+                spent.relation_objective += decisions.relation_objective(&scored.scores);
+                spent.picture_faults += u64::from(matches!(scored.looked, Looked::Failed(_)));
+                tallies.push(if stages.setup.pipeline.inference.scheme.is_consistent() || withheld.boxes {
+                    let annotation = stages.assemble(&mut scene, scored, &decisions).annotation;
+                    Tally::of_row(gold, (scene, annotation))
                 } else {
-                    Reading::of_decisions(&features, &scores, decisions)
-                };
-                tallies.push(Tally::new(gold, &reading));
+                    Tally::new(gold, &Reading::of_decisions(&scored.features, &scored.scores, decisions))
+                });
             }
         }
         Ok((tallies, spent))
     }
 }
 
-fn same_input(a: &Scene, b: &Scene) -> bool {
+/// What of gold's scenes the pipeline has to find for itself.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Withheld {
+    pub mentions: bool,
+    pub boxes: bool,
+}
+
+fn same_captions(a: &Scene, b: &Scene) -> bool {
+    a.captions.iter().map(|caption| &caption.text).eq(b.captions.iter().map(|caption| &caption.text))
+}
+
+/// A table that `detects` may have other regions than gold.
+fn same_input(a: &Scene, b: &Scene, detects: bool) -> bool {
     let sides = |scene: &Scene| scene.regions.iter().flat_map(|r| [r.x, r.y, r.width, r.height]).collect::<Vec<_>>();
     let close = |(a, b): (Option<f64>, Option<f64>)| a == b || a.zip(b).is_some_and(|(a, b)| (a - b).abs() < 0.01);
-    let same_captions =
-        a.captions.iter().map(|caption| &caption.text).eq(b.captions.iter().map(|caption| &caption.text));
-    same_captions && a.regions.len() == b.regions.len() && sides(a).into_iter().zip(sides(b)).all(close)
+    let same_regions = a.regions.len() == b.regions.len() && sides(a).into_iter().zip(sides(b)).all(close);
+    same_captions(a, b) && (same_regions || b.regions.iter().all(|region| region.detected) && detects)
 }

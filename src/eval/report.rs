@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::tally::Tally;
+use super::tally::{Share, Tally};
 use super::{BINS, ratio};
 use crate::inference::Effort;
 
@@ -36,6 +36,7 @@ pub(crate) struct Spent {
     pub seconds: f64,
     /// The value of thesis equation 4.1, summed over the images.
     pub relation_objective: f64,
+    pub picture_faults: u64,
 }
 
 /// Through text, which rounds as Python does.
@@ -52,17 +53,16 @@ fn total<'a>(tallies: impl Iterator<Item = &'a Tally>) -> Tally {
 /// Each figure's name and value; `None` where it has nothing to measure.
 fn figures(total: &Tally) -> Vec<((&'static str, &'static str), Option<f64>)> {
     let plain = total.shares.iter().filter(|share| !share.name.0.starts_with("blanc"));
-    let mut figures: Vec<_> = plain
-        .map(|share| {
-            (
-                share.name,
-                (share.whole > 0.0 || !share.name.0.starts_with("count")).then(|| ratio(share.part, share.whole)),
-            )
-        })
-        .collect();
     let share = |name| {
         total.shares.iter().find(|share| share.name == name).map_or((0.0, 0.0), |share| (share.part, share.whole))
     };
+    let (has_attachments, has_boxes) = (share(("attachment", "r")).1 > 0.0, share(("correct", "images_grounding")).1 > 0.0);
+    let is_measured = |share: &Share| match share.name {
+        ("part_of" | "wears" | "attachment", _) => has_attachments,
+        (name, part) if name == "grounding" || part.ends_with("grounding") => has_boxes,
+        (name, _) => share.whole > 0.0 || !name.starts_with("count") && name != "detection",
+    };
+    let mut figures: Vec<_> = plain.map(|share| (share.name, is_measured(share).then(|| ratio(share.part, share.whole)))).collect();
     // BLANC is the mean over the two kinds of pair, or over the one kind that gold has.
     let kinds: Vec<_> =
         ["blanc_joined", "blanc_apart"].into_iter().filter(|&kind| share((kind, "r")).1 > 0.0).collect();
@@ -100,6 +100,14 @@ impl Report {
             report
                 .intervals
                 .insert(format!("{measure}_{part}"), [values[tail], values[values.len() - 1 - tail]].map(percent));
+        }
+        let mut queue: Vec<_> = tallies.iter().filter_map(|tally| Some((tally.risk?, tally.wrong_links))).collect();
+        queue.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (kind, name) in ["queue_wrong_links", "queue_wrong_or_missing"].into_iter().enumerate() {
+            let errors = |scenes: &[(f32, [usize; 2])]| scenes.iter().map(|scene| scene.1[kind]).sum::<usize>() as f64;
+            if queue.len() >= 5 && errors(&queue) > 0.0 {
+                report.figures.insert(name.into(), percent(errors(&queue[..queue.len() / 5]) / errors(&queue)));
+            }
         }
         let gold_links =
             all.shares.iter().find(|share| share.name == ("grounding", "r")).map_or(0.0, |share| share.whole);

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::chains::{self, Chain};
 use super::reading::{Judged, Reading};
-use super::{BINS, ratio};
+use super::{BINS, detection, ratio};
 use crate::grid::{argmax, cells, components};
 use crate::inference::{CARDINALITIES, Label};
-use crate::scene::{Gold, LexicalType, Span};
+use crate::scene::{Annotation, Gold, LexicalType, Region, RelationKind, Scene, Span};
 
 /// The least intersection over union, in characters, at which two spans are one mention.
 const MIN_OVERLAP: f64 = 0.25;
@@ -28,6 +28,9 @@ pub(crate) struct Tally {
     pub(super) bins: [[f64; 3]; BINS],
     /// The same links one by one. Only a single image's tally has them.
     pub(super) links: Vec<(f32, bool)>,
+    /// Also of a single image: its place in the review queue, and its links that are wrong or missing.
+    pub(super) risk: Option<f32>,
+    pub(super) wrong_links: [usize; 2],
 }
 
 /// One side's decisions as sets over keys that both sides share.
@@ -122,7 +125,18 @@ fn counts<T: Ord>(gold: &BTreeSet<T>, found: &BTreeSet<T>) -> [f64; 3] {
 }
 
 impl Tally {
+    pub fn of_row(gold: &Gold, (scene, annotation): (Scene, Annotation)) -> Self {
+        let (risk, found) = (super::risk(&scene, &annotation), Gold::from_annotation(scene, &annotation));
+        let (regions, reading) = (&found.scene.regions, Reading::of_row(&found));
+        let detected = regions.iter().any(|region| region.detected) || regions.len() != gold.scene.regions.len();
+        Self { risk: Some(risk), ..Self::of(gold, &reading, detected.then_some(regions)) }
+    }
+
     pub fn new(row: &Gold, reading: &Reading) -> Self {
+        Self::of(row, reading, None)
+    }
+
+    fn of(row: &Gold, reading: &Reading, detected: Option<&[Region]>) -> Self {
         let truth = Reading::of_row(row);
         let gold = Side::new(&truth, (0..truth.mentions.len()).collect(), &row.unlabelled);
         let found = Side::new(reading, align(&truth, reading), &row.unlabelled);
@@ -130,7 +144,18 @@ impl Tally {
         tally.add_f1("mention", counts(&gold.spans, &found.spans));
         tally.add_relations(&gold, &found);
         tally.add_chains(&gold.chains, &found.chains);
+        tally.add_attachments(&gold, &found);
+        let (first, mut hits) = (tally.shares.len(), [0.0; 3]);
         tally.add_grounding(&gold, &found, row.scene.regions.len());
+        if let Some(regions) = detected {
+            // The two sides' regions are different ones, so their indices mean nothing to each other.
+            tally.shares[first..].iter_mut().for_each(|share| (share.part, share.whole) = (0.0, 0.0));
+            (tally.bins, tally.wrong_links) = Default::default();
+            let pairs = gold.kept.iter().map(|&(key, index)| (&truth.mentions[index], found.mention(key)));
+            hits = detection::hits(pairs, [&row.scene.regions, regions]);
+        }
+        tally.add(("detection", "recall_at_1"), hits[0], hits[2]);
+        tally.add(("detection", "recall_merged"), hits[1], hits[2]);
         tally.add_counts(&gold, &found);
         tally
     }
@@ -167,6 +192,23 @@ impl Tally {
         self.add(("correct", "images_relations"), misrelated.is_empty().into(), 1.0);
     }
 
+    /// A found entity stands for the gold chain that holds most of its mentions.
+    fn add_attachments(&mut self, gold: &Side, found: &Side) {
+        let related = |side: &Side, kinds: &[RelationKind]| -> BTreeSet<_> {
+            let chain = |mentions: &Vec<usize>| {
+                let keys: Chain = side.kept.iter().filter(|(_, index)| mentions.contains(index)).map(|&(key, _)| key).collect();
+                let shared: Vec<usize> = gold.chains.iter().map(|chain| chain.intersection(&keys).count()).collect();
+                if shared.iter().any(|&count| count > 0) { argmax(&shared) } else { gold.chains.len() + mentions[0] }
+            };
+            let wanted = side.reading.attachments.iter().filter(|(kind, _)| kinds.contains(kind));
+            wanted.map(|(kind, ends)| (*kind, ends.each_ref().map(chain))).collect()
+        };
+        let both = [RelationKind::PartOf, RelationKind::Wears];
+        for (name, kinds) in [("part_of", &both[..1]), ("wears", &both[1..]), ("attachment", &both[..])] {
+            self.add_f1(name, counts(&related(gold, kinds), &related(found, kinds)));
+        }
+    }
+
     fn add_chains(&mut self, gold: &[Chain], found: &[Chain]) {
         let neither = gold.is_empty() && found.is_empty();
         let [precision, recall] =
@@ -184,6 +226,7 @@ impl Tally {
     fn add_grounding(&mut self, gold: &Side, found: &Side, regions: usize) {
         self.add_f1("grounding", counts(&gold.links, &found.links));
         let wrong: Vec<usize> = gold.links.symmetric_difference(&found.links).map(|&(key, _)| key).collect();
+        self.wrong_links = [found.links.difference(&gold.links).count(), wrong.len()];
         let wrong_links = |key: usize| wrong.iter().filter(|&&other| other == key).count();
         let (mentions, possible) = (gold.kept.len() as f64, (gold.kept.len() * regions) as f64);
         self.add(

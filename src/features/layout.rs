@@ -46,6 +46,8 @@ pub(crate) struct Layout {
     /// The share of the row's box that lies in the column's; 0 on the diagonal.
     pub inside: Grid<f32>,
     pub categories: Vec<Category>,
+    /// The picture's width and height, or else the boxes' reach.
+    pub frame: [f64; 2],
 }
 
 impl Layout {
@@ -92,7 +94,7 @@ impl Layout {
         let inside = Grid::from_fn(rects.len(), rects.len(), |a, b| {
             if a == b { 0.0 } else { (rects[a].shared_area(&rects[b]) / rects[a].area()) as f32 }
         });
-        Self { sources, shapes, inside, categories }
+        Self { sources, shapes, inside, categories, frame: [width, height] }
     }
 
     pub fn len(&self) -> usize {

@@ -22,6 +22,8 @@ macro_rules! features {
 
 mod beliefs;
 mod counts;
+mod evidence;
+mod glance;
 mod layout;
 mod link;
 mod pair;
@@ -32,6 +34,8 @@ pub(crate) use beliefs::{
     pair_beliefs, region_beliefs,
 };
 pub(crate) use counts::Counts;
+pub(crate) use evidence::Evidence;
+pub(crate) use glance::{GLANCE_FEATURES, Glance, STANDING_FEATURES};
 pub(crate) use layout::{Layout, REGION_FEATURES};
 pub(crate) use link::LINK_FEATURES;
 pub(crate) use pair::{PAIR_FEATURES, THESIS_PAIR_FEATURES, thesis_pair_features};

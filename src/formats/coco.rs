@@ -294,6 +294,7 @@ impl Coco {
                 height,
                 category,
                 crowd: instance.crowd,
+..Region::default()
             }
         };
         let scene = Scene {

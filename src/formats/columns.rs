@@ -19,8 +19,11 @@ const ROW: &[&str] = &[
     "relations",
 ];
 const CAPTION: &[&str] = &["caption_id", "text"];
-const REGION: &[&str] = &["region_id", "x", "y", "width", "height", "bbox", "category", "crowd"];
+const REGION: &[&str] = &["region_id", "x", "y", "width", "height", "bbox", "category", "crowd", "features"];
 const MENTION: &[&str] = &["caption_index", "char_start", "char_end"];
+
+/// The columns that are read only as labels.
+pub(super) const OWN: &[&str] = &["entities", "relations", "solved", "reviewed", "given_mentions"];
 
 /// The columns of a row that holds one caption.
 const LOOSE_CAPTION: &[&str] = &["caption", "text", "caption_id"];
@@ -89,7 +92,7 @@ impl Shape {
     /// Whether a column is read into the scene, and so does not pass through.
     pub fn reads(&self, column: &str) -> bool {
         let loose = column == self.captions || column == "caption_id" && self.row_per_caption;
-        loose || ROW.contains(&column) || matches!(column, "solved" | "extra")
+        loose || ROW.contains(&column) || OWN.contains(&column) || column == "extra"
     }
 
     /// Names a row of a table without ids by its picture, or else by its place.

@@ -162,7 +162,11 @@ impl<'a> Image<'a> {
             gold.entities.push(GoldEntity {
                 lexical_type: commonest.and_then(|name| LexicalType::from_name(name)),
                 links: (0..boxes.len()).filter(|&region| named(&boxes[region])).map(|region| (region, None)).collect(),
-                cardinality: None,
+                further_types: LexicalType::ALL
+                    .into_iter()
+                    .filter(|kind| types.contains(&kind.name()) && commonest != Some(&kind.name()))
+                    .collect(),
+                ..GoldEntity::default()
             });
         }
         gold.subsets = subsets_by_boxes(&gold, |a, b| chains[a].1.iter().any(|kind| chains[b].1.contains(kind)));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Options;
-use super::columns::{ColumnNames, Shape, rename};
+use super::columns::{ColumnNames, OWN, Shape, rename};
 use super::record::Record;
 use super::scalar::Scalar;
 use crate::scene::Gold;
@@ -126,7 +126,7 @@ pub(super) fn parse(
     let text = if options.columns.is_empty() && others.is_empty() {
         Cow::Borrowed(text)
     } else {
-        read.retain(|(key, _)| options.labels || !matches!(&**key, "entities" | "relations"));
+        read.retain(|(key, _)| options.labels || !OWN.contains(&&**key));
         serde_json::to_string(&Entries(read)).map_err(|cause| cause.to_string())?.into()
     };
     let mut record: Record = typed(&text)?;

@@ -13,6 +13,7 @@ mod json_row;
 mod loaded;
 mod parquet_input;
 mod passed;
+mod picture;
 mod record;
 mod scalar;
 #[cfg(test)]
@@ -23,6 +24,7 @@ mod tests;
 
 pub(crate) use columns::{ColumnNames, check_column_names};
 pub(crate) use input::{Input, Signature};
+pub(crate) use picture::PictureFolder;
 pub(crate) use table::{PartEncoder, SCHEMA_VERSION};
 
 use std::fmt;

@@ -13,7 +13,7 @@ use parquet::arrow::arrow_reader::{
 use parquet::file::reader::{ChunkReader, Length};
 use serde::Deserialize;
 
-use super::columns::{ColumnNames, Shape, rename};
+use super::columns::{ColumnNames, OWN, Shape, rename};
 use super::record::{Labels, Record};
 use super::{Fetched, Options, Place, Row, Source, Unit};
 use crate::error::{Error, InFile, Result};
@@ -116,7 +116,7 @@ impl ParquetTable {
             let name = field.name().as_str();
             if !self.shape.reads(name) {
                 passed.push((name.to_owned(), column.clone()));
-            } else if name != "solved" && (self.options.labels || !matches!(name, "entities" | "relations")) {
+            } else if self.options.labels || !OWN.contains(&name) {
                 let column = cast(&relabelled(column, field.data_type())?, &readable(field.data_type()))?;
                 fields.push(Arc::new(Field::new(name, column.data_type().clone(), true)));
                 arrays.push(column);

@@ -7,7 +7,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::scalar::Scalar;
-use crate::scene::{Caption, Gold, GoldEntity, LexicalType, Region, Scene, Span};
+use crate::scene::{Caption, Gold, GoldEntity, LexicalType, Region, RelationKind, Reviewed, Scene, Solved, Span, Words};
 
 #[derive(Deserialize, Default)]
 #[serde(default, expecting = "an object with image_id, captions and regions")]
@@ -26,11 +26,14 @@ pub(super) struct Record {
     pub extra: Scalar,
 }
 
-/// What only `train` and `eval` read.
+/// What `annotate` never reads.
 #[derive(Deserialize)]
 pub(super) struct Labels {
     entities: Option<Vec<EntityRecord>>,
     relations: Option<Vec<RelationRecord>>,
+    solved: Option<Solved>,
+    reviewed: Option<Reviewed>,
+    given_mentions: Option<Vec<Span>>,
 }
 
 #[derive(Default)]
@@ -59,6 +62,8 @@ struct RegionRecord {
     bbox: Scalar,
     category: Scalar,
     crowd: Scalar,
+    detected: Scalar,
+    features: Scalar,
 }
 
 #[derive(Deserialize, Default)]
@@ -69,6 +74,9 @@ struct MentionRecord {
     char_end: Scalar,
     entity_index: Scalar,
     unlabelled: Scalar,
+    head: Scalar,
+    lemma: Scalar,
+    pronoun: Scalar,
 }
 
 #[derive(Deserialize, Default)]
@@ -77,6 +85,8 @@ struct EntityRecord {
     r#type: Option<String>,
     links: Option<Vec<LinkRecord>>,
     cardinality: Scalar,
+    label: Scalar,
+    confidence: Scalar,
 }
 
 #[derive(Deserialize, Default)]
@@ -92,6 +102,8 @@ struct RelationRecord {
     kind: String,
     source: Scalar,
     target: Scalar,
+    #[serde(default)]
+    confidence: Scalar,
 }
 
 impl Record {
@@ -129,9 +141,14 @@ impl Record {
             collect(&mentions, |mention| Ok(mention.entity_index.whole("entity_index")?.map(|index| index as usize)))?;
         gold.unlabelled = collect(&mentions, |mention| mention.unlabelled.flag("unlabelled"))?;
         gold.entities = collect(entities, EntityRecord::into_entity)?;
-        for relation in labels.relations.iter().flatten().filter(|relation| relation.kind == "subset") {
-            gold.subsets.insert((relation.source.index("source")?, relation.target.index("target")?));
+        for relation in labels.relations.iter().flatten() {
+            let Some(kind) = RelationKind::from_name(&relation.kind) else { continue };
+            let (source, target) = (relation.source.index("source")?, relation.target.index("target")?);
+            gold.add_relation(kind, (source, target), relation.confidence.number("confidence")?.map(|p| p as f32));
         }
+        gold.words = mentions.into_iter().map(MentionRecord::into_words).collect();
+        (gold.solved, gold.reviewed) = (labels.solved, labels.reviewed);
+        gold.given_mentions = labels.given_mentions;
         Ok(gold)
     }
 }
@@ -165,11 +182,17 @@ impl RegionRecord {
             x => [x, self.y.number("y")?, self.width.number("width")?, self.height.number("height")?],
         };
         let (region_id, category) = (self.region_id.name("region_id")?, self.category.name("category")?);
-        Ok(Region { region_id, x, y, width, height, category, crowd: self.crowd.flag("crowd")? })
+        let (crowd, detected) = (self.crowd.flag("crowd")?, self.detected == Scalar::Flag(true));
+        Ok(Region { region_id, x, y, width, height, category, crowd, detected, features: self.features.vector() })
     }
 }
 
 impl MentionRecord {
+    fn into_words(self) -> Option<Words> {
+        let (head, lemma) = (self.head.text("head").ok()?, self.lemma.text("lemma").ok()?);
+        Some(Words { head, lemma, pronoun: self.pronoun.flag("pronoun").ok()? })
+    }
+
     fn span(&self) -> Result<Span, String> {
         Ok(Span {
             caption_index: self.caption_index.index("caption_index")?,
@@ -191,6 +214,9 @@ impl EntityRecord {
             lexical_type: self.r#type.as_deref().and_then(LexicalType::from_name),
             links: collect(self.links.unwrap_or_default(), link)?.into_iter().collect(),
             cardinality: self.cardinality.whole("cardinality")?.map(|count| count as usize),
+            label: self.label.name("label").unwrap_or_default(),
+            confidence: self.confidence.number("confidence")?.map(|p| p as f32),
+            further_types: Vec::new(),
         })
     }
 }

@@ -83,6 +83,12 @@ impl Scalar {
         }
     }
 
+    /// `None` unless it is a list of finite numbers.
+    pub fn vector(&self) -> Option<Vec<f32>> {
+        let Self::List(items) = self else { return None };
+        items.iter().map(|item| Some(item.number("").ok()?? as f32).filter(|number| number.is_finite())).collect()
+    }
+
     /// COCO's `[x, y, width, height]`.
     pub fn bbox(&self) -> Result<[Option<f64>; 4], String> {
         match self {

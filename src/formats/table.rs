@@ -15,7 +15,7 @@ use serde_arrow::schema::{SchemaLike, TracingOptions};
 
 use crate::error::{Error, Result};
 use crate::pipeline::Pipeline;
-use crate::scene::{Annotation, Caption, Entity, Mention, Region, Relation, Scene, Solved};
+use crate::scene::{Annotation, Caption, Entity, Mention, Region, Relation, Reviewed, Scene, Solved, Span};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
 
@@ -31,13 +31,15 @@ struct Row {
     entities: Vec<Entity>,
     relations: Vec<Relation>,
     solved: Solved,
+    reviewed: Option<Reviewed>,
+    given_mentions: Option<Vec<Span>>,
     extra: Option<String>,
 }
 
 impl Row {
     fn new((scene, annotation): (Scene, Annotation)) -> Self {
-        let Scene { image_id, file_name, image_width, image_height, captions, regions, extra, .. } = scene;
-        let Annotation { mentions, entities, relations, solved } = annotation;
+        let Scene { image_id, file_name, image_width, image_height, captions, regions, extra, mentions: given_mentions } = scene;
+        let Annotation { mentions, entities, relations, solved, reviewed } = annotation;
         Self {
             image_id,
             file_name,
@@ -49,6 +51,8 @@ impl Row {
             entities,
             relations,
             solved,
+            reviewed,
+            given_mentions,
             extra,
         }
     }

@@ -11,7 +11,7 @@ use super::{Input, Options, PartEncoder, Row};
 use crate::error::Result;
 use crate::model::{Device, Model};
 use crate::pipeline::Pipeline;
-use crate::stages::Stages;
+use crate::stages::{Setup, Stages};
 
 const ROW: &str = r#"{"image_id":"a","image_width":64,"image_height":48,"note":[1.50],"captions":[{"caption_id":1,"text":"Two cafés’ dogs 🐕 run."},"It naps"],"regions":[{"x":1,"y":2,"width":30,"height":20,"category":"dog","crowd":0}],"mentions":[{"caption_index":0,"char_start":0,"char_end":15,"entity_index":0},{"caption_index":1,"char_start":0,"char_end":2,"entity_index":1}],"entities":[{"type":"animals","links":[{"region_index":0}]},{"links":[]}],"relations":[{"kind":"subset","source":1,"target":0}]}"#;
 const COCO: &str = r#"{"images":[{"id":1,"width":64,"height":48}],"annotations":[{"id":2,"image_id":1,"caption":"A man's dog, naïve."},{"id":3,"image_id":1,"bbox":[1,2,30,20],"category_id":18,"iscrowd":0}],"categories":[{"id":18,"name":"dog"}]}"#;
@@ -65,13 +65,12 @@ fn read(path: &Path, labels: bool) -> Result<Vec<Row>> {
 fn damaged_files_never_panic() {
     let (folder, pipeline) = (tempfile::tempdir().unwrap(), Arc::new(Pipeline::default()));
     let (path, encoder) = (|name: &str| folder.path().join(name), PartEncoder::new(&[], &pipeline, ""));
-    let stages = Stages::new(pipeline.clone(), Model::open(None).unwrap(), Device::Cpu).unwrap();
+    let stages = Stages::new(Setup::new(pipeline.clone(), Model::open(None).unwrap(), Device::Cpu, None, 1).unwrap()).unwrap();
     let annotate = |rows: Vec<Row>| {
         let scenes =
             rows.into_iter().filter_map(|row| row.parsed.ok()).inspect(|gold| drop(gold.check(&pipeline.limits)));
-        let solved = stages
-            .solve(stages.score(stages.featurize(stages.chunk(scenes.map(|gold| Ok((gold.scene, ()))).collect()))));
-        solved.into_iter().flatten().map(|(scene, (annotation, _))| (scene, annotation)).collect::<Vec<_>>()
+        let solved = stages.annotate(scenes.map(|gold| gold.scene)).unwrap();
+        solved.into_iter().flatten().map(|(scene, solution)| (scene, solution.annotation)).collect::<Vec<_>>()
     };
     ["Sentences", "Annotations"].iter().for_each(|name| std::fs::create_dir_all(path("flickr").join(name)).unwrap());
     std::fs::write(path("flickr/Annotations/1.xml"), BOXES).unwrap();

@@ -1,6 +1,6 @@
 //! Consistent decisions as an [`Annotation`].
 
-use super::{CARDINALITIES, Decisions, Label, Scores};
+use super::{CARDINALITIES, Decisions, Label, Scores, attachments};
 use crate::features::Layout;
 use crate::grid::{argmax, cells, components, pairs};
 use crate::scene::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Scene, slice_chars};
@@ -8,7 +8,7 @@ use crate::text::{Document, Lexicon, ParsedMention, WordId, normalised};
 
 pub(crate) fn assemble(
     scene: &Scene,
-    (document, layout): (&Document, &Layout),
+    (document, layout, owners): (&Document, &Layout, &[Option<usize>]),
     (scores, decisions): (&Scores, &Decisions),
     lexicon: &Lexicon,
     calibrated: impl Fn(f32) -> f32,
@@ -31,22 +31,18 @@ pub(crate) fn assemble(
                 ))),
             })
             .collect();
-        let mut categories: Vec<&String> =
-            links.iter().flat_map(|link| &scene.regions[link.region_index].category).collect();
-        categories.sort_unstable();
-        categories.dedup();
         let type_votes: [f32; LexicalType::COUNT] =
             std::array::from_fn(|t| chain.iter().map(|&m| scores.types[m][t]).sum());
         Entity {
             lexical_type: LexicalType::ALL[argmax(&type_votes)],
             label: label(chain, &mentions),
             cardinality: voted_count(chain, document, scores, links.len()),
-            categories: categories.into_iter().cloned().collect(),
+            categories: scene.categories(&links),
             confidence: chain_confidence(chain, scores),
             links,
         }
     });
-    let entities = entities.collect();
+    let mut entities: Vec<Entity> = entities.collect();
 
     let subsets = cells(chains.len(), chains.len())
         .filter(|&(a, b)| decisions.labels[(chains[a][0], chains[b][0])] == Label::Subset);
@@ -55,11 +51,23 @@ pub(crate) fn assemble(
         let confidence = rounded(mean(members.map(|pair| scores.relation[pair][Label::Subset as usize])));
         Relation { kind: RelationKind::Subset, source, target, confidence }
     });
-    let relations = relations.collect();
+    let mut relations: Vec<Relation> = relations.collect();
+    relations.iter().for_each(|subset| inherit_confidences(&mut entities, subset));
+    let entity_of = |mention: usize| mentions[mention].entity_index;
+    relations.extend(attachments::relations((&entities, entity_of), owners, (scores, layout)));
     if let Some(given) = &scene.mentions {
         mentions = given.iter().map(|&span| mentions[document.position(span)].clone()).collect();
     }
-    Annotation { mentions, entities, relations, solved: decisions.effort.solved() }
+    Annotation { mentions, entities, relations, solved: decisions.effort.solved(), reviewed: None }
+}
+
+/// A box is at least as surely a superset's as its subset's. So no threshold on confidence breaks that invariant.
+fn inherit_confidences(entities: &mut [Entity], subset: &Relation) {
+    let Ok([part, whole]) = entities.get_disjoint_mut([subset.source, subset.target]) else { return };
+    for link in &mut whole.links {
+        let same = part.links.iter().find(|own| own.region_index == link.region_index);
+        link.link_confidence = link.link_confidence.max(same.map_or(0.0, |own| own.link_confidence));
+    }
 }
 
 fn mention(scene: &Scene, parsed: &ParsedMention, lexicon: &Lexicon) -> Mention {
@@ -84,7 +92,7 @@ fn mention(scene: &Scene, parsed: &ParsedMention, lexicon: &Lexicon) -> Mention 
 }
 
 /// Three decimals say all that a probability here can, and compress far better.
-fn rounded(probability: f32) -> f32 {
+pub(super) fn rounded(probability: f32) -> f32 {
     (probability * 1000.0).round() / 1000.0
 }
 
@@ -114,7 +122,7 @@ fn chain_confidence(chain: &[usize], scores: &Scores) -> f32 {
 /// The poster's vote: each mention splits one vote among the counts that it could refer to.
 ///
 /// A bare plural splits its vote as the cardinality scorer does, and leans to the number of linked boxes.
-fn voted_count(chain: &[usize], document: &Document, scores: &Scores, boxes: usize) -> usize {
+pub(super) fn voted_count(chain: &[usize], document: &Document, scores: &Scores, boxes: usize) -> usize {
     let last = CARDINALITIES - 1;
     let mut votes = [0.0; CARDINALITIES];
     for &member in chain {

@@ -4,6 +4,9 @@
 //! so results repeat.
 
 mod assemble;
+mod attachments;
+mod constraints;
+mod detection;
 mod greedy;
 mod grounding;
 mod grounding_search;
@@ -17,8 +20,10 @@ mod scores;
 mod tests;
 
 pub(crate) use assemble::assemble;
+pub(crate) use attachments::favour_containment;
+pub(crate) use constraints::{Constraints, Fact};
 pub(crate) use program::Solver;
-pub(crate) use schemes::{Affinity, Inference, Pronouns, decide};
+pub(crate) use schemes::{Affinity, Givens, Inference, Pronouns, decide};
 pub(crate) use scores::{CARDINALITIES, Label, Scores};
 
 use serde::{Deserialize, Serialize};

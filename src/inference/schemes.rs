@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::grounding::Grounding;
 use super::printed::{Part, Printed};
-use super::{Budget, Decisions, Effort, Label, Scores, Solver, greedy, relations};
+use super::{Budget, Constraints, Decisions, Effort, Label, Scores, Solver, detection, greedy, relations};
+use crate::features::Layout;
 use crate::grid::{Grid, argmax, cells, components};
+use crate::text::Document;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +54,8 @@ pub(crate) enum Affinity {
     /// Certain where the mention names the box's category, and none elsewhere.
     Heuristic,
     Average,
+    /// From pixels alone, by canonical correlation (section 4.4.1).
+    Cca,
 }
 
 /// What links a pronoun to the other mentions of its caption.
@@ -82,6 +86,8 @@ pub(crate) struct Inference {
     pub link_threshold: f32,
     pub cardinality_weight: f32,
     pub sharing_penalty: f32,
+    pub containment_weight: f32,
+    pub detection_threshold: f32,
     pub chain_threshold: f32,
 }
 
@@ -102,16 +108,38 @@ impl Default for Inference {
             link_threshold: 0.47,
             cardinality_weight: 0.2,
             sharing_penalty: 1.0,
+            containment_weight: 0.3,
+            detection_threshold: 0.05,
             chain_threshold: 0.5,
         }
     }
 }
 
+impl Inference {
+    /// How far owners and their parts sway each other's boxes. The published systems know of neither.
+    pub fn containment(&self) -> f32 {
+        if self.scheme == Scheme::Shipped { self.containment_weight } else { 0.0 }
+    }
+}
+
+/// What bears on an image's inference beside its scores. Constraints and proposals get the shipped scheme.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Givens<'a> {
+    /// The links that the thesis's category constraint permits.
+    pub allowed: Option<&'a Grid<bool>>,
+    pub constraints: Option<&'a Constraints>,
+    /// Where the regions are a detector's proposals.
+    pub proposals: Option<(&'a Document, &'a Layout)>,
+}
+
+/// A loss that no sum of scores makes up for, so that the exact solvers take it as a constraint.
+const PROHIBITIVE: f64 = 1e7;
+
 /// One image's inference in progress.
 struct Deciding<'a> {
     scores: &'a Scores,
     settings: &'a Inference,
-    allowed: Option<&'a Grid<bool>>,
+    givens: Givens<'a>,
     budget: Budget,
     effort: Effort,
     visual: Vec<bool>,
@@ -119,21 +147,28 @@ struct Deciding<'a> {
 
 type Graphs = (Grid<Label>, Grid<bool>);
 
-/// Runs a scheme. `allowed` lists the links that the thesis's category constraint permits, where it applies.
-pub(crate) fn decide(scores: &Scores, allowed: Option<&Grid<bool>>, settings: &Inference) -> Decisions {
+pub(crate) fn decide(scores: &Scores, givens: Givens, settings: &Inference) -> Decisions {
     let visual = vec![true; scores.mentions()];
     let mut deciding =
-        Deciding { scores, settings, allowed, budget: Budget(settings.budget), effort: Effort::default(), visual };
+        Deciding { scores, settings, givens, budget: Budget(settings.budget), effort: Effort::default(), visual };
     let (labels, links) = deciding.run();
-    Decisions { visual: deciding.visual, labels, links, effort: deciding.effort }
+    let decisions = Decisions { visual: deciding.visual, labels, links, effort: deciding.effort };
+    match givens.constraints.filter(|constraints| !constraints.are_kept_by(&decisions)) {
+        Some(constraints) => constraints.least(decisions.visual, decisions.effort),
+        None => decisions,
+    }
 }
 
 impl Deciding<'_> {
     fn run(&mut self) -> Graphs {
         let settings = self.settings;
-        match settings.scheme {
+        let Givens { constraints, proposals, .. } = self.givens;
+        match if constraints.is_some() || proposals.is_some() { Scheme::Shipped } else { settings.scheme } {
             Scheme::Shipped => {
-                self.visual = self.scores.visual.iter().map(|&score| score >= settings.visual_threshold).collect();
+                let visual = |(mention, &score): (usize, &f32)| {
+                    constraints.and_then(|facts| facts.visual[mention]).unwrap_or(score >= settings.visual_threshold)
+                };
+                self.visual = self.scores.visual.iter().enumerate().map(visual).collect();
                 let labels =
                     self.relations([1.0, settings.subset_weight, settings.subset_weight, settings.coreference_weight]);
                 self.ground_entities(labels)
@@ -183,8 +218,10 @@ impl Deciding<'_> {
         let (relation, mentions) = (&self.scores.relation, self.scores.mentions());
         let gains = Grid::from_fn(mentions, mentions, |i, j| {
             let (forward, backward) = (relation[(i, j)], Label::reverse_scores(relation[(j, i)]));
-            let gain =
-                |label: usize| f64::from(weights[label]) * (f64::from(forward[label]) + f64::from(backward[label]));
+            let gain = |label: usize| match self.givens.constraints {
+                Some(facts) if i != j && !facts.allows(i, j, Label::ALL[label]) => -PROHIBITIVE,
+                _ => f64::from(weights[label]) * (f64::from(forward[label]) + f64::from(backward[label])),
+            };
             if self.visual[i] && self.visual[j] { std::array::from_fn(gain) } else { [1.0, 0.0, 0.0, 0.0] }
         });
         let within = relations::solve(&gains, &mut self.budget, &mut self.effort);
@@ -192,26 +229,19 @@ impl Deciding<'_> {
     }
 
     fn ground_entities(&mut self, labels: Grid<Label>) -> Graphs {
-        let (scores, settings, regions) = (self.scores, self.settings, self.scores.regions());
+        let (scores, regions) = (self.scores, self.scores.regions());
         let mut chains = components(scores.mentions(), |i, j| labels[(i, j)] == Label::Coreference);
         chains.retain(|chain| self.visual[chain[0]]);
-        let entities = chains.len();
-        let below = Grid::from_fn(entities, entities, |a, b| labels[(chains[a][0], chains[b][0])] == Label::Subset);
-        let within = |a: usize, b: usize| a == b || below[(a, b)];
-        let overlapping = |a: usize, b: usize| (0..entities).any(|part| within(part, a) && within(part, b));
-        let problem = Grounding {
-            gains: Grid::from_fn(entities, regions, |entity, region| {
-                chains[entity].iter().map(|&m| f64::from(scores.affinity[(m, region)] - settings.link_threshold)).sum()
-            }),
-            count_gains: count_gains(&chains, scores, settings.cardinality_weight),
-            sharing_penalty: Grid::from_fn(entities, entities, |a, b| {
-                let mentions = if overlapping(a, b) { 0 } else { chains[a].len().min(chains[b].len()) };
-                f64::from(settings.sharing_penalty) * mentions as f64
-            }),
-            below,
-            box_minimum: settings.box_minimum && entities > 0,
+        let entity_links = match self.givens.proposals {
+            None => self.grounding(&chains, &labels).solve(&mut self.budget, &mut self.effort),
+            Some((document, layout)) => {
+                let gains = Grid::from_fn(chains.len(), regions, |entity, region| match self.settled(&chains[entity], region) {
+                    Some(linked) => if linked { 2.0 } else { -1.0 },
+                    None => chains[entity].iter().map(|&m| scores.affinity[(m, region)]).sum::<f32>() / chains[entity].len() as f32,
+                });
+                detection::choose((&chains, &labels), &gains, (document, layout, scores), self.settings.detection_threshold)
+            }
         };
-        let entity_links = problem.solve(&mut self.budget, &mut self.effort);
         let mut links = Grid::filled(scores.mentions(), regions, false);
         for (entity, chain) in chains.iter().enumerate() {
             chain.iter().for_each(|&mention| links.row_mut(mention).copy_from_slice(entity_links.row(entity)));
@@ -219,12 +249,42 @@ impl Deciding<'_> {
         (labels, links)
     }
 
+    /// Whether the constraints link an entity to a region, if they say.
+    fn settled(&self, chain: &[usize], region: usize) -> Option<bool> {
+        let facts = self.givens.constraints?;
+        chain.iter().find_map(|&mention| facts.link(mention, region))
+    }
+
+    fn grounding(&self, chains: &[Vec<usize>], labels: &Grid<Label>) -> Grounding {
+        let (scores, settings, regions, entities) = (self.scores, self.settings, self.scores.regions(), chains.len());
+        let below = Grid::from_fn(entities, entities, |a, b| labels[(chains[a][0], chains[b][0])] == Label::Subset);
+        let within = |a: usize, b: usize| a == b || below[(a, b)];
+        let overlapping = |a: usize, b: usize| (0..entities).any(|part| within(part, a) && within(part, b));
+        let closed = |entity: usize, region| {
+            (0..entities).any(|whole| within(entity, whole) && self.settled(&chains[whole], region) == Some(false))
+        };
+        let unwanted = self.givens.constraints.is_some() && (0..regions).any(|region| (0..entities).all(|entity| closed(entity, region)));
+        Grounding {
+            gains: Grid::from_fn(entities, regions, |entity, region| match self.settled(&chains[entity], region) {
+                Some(linked) => if linked { PROHIBITIVE } else { -PROHIBITIVE },
+                None => chains[entity].iter().map(|&m| f64::from(scores.affinity[(m, region)] - settings.link_threshold)).sum(),
+            }),
+            count_gains: count_gains(chains, scores, settings.cardinality_weight),
+            sharing_penalty: Grid::from_fn(entities, entities, |a, b| {
+                let mentions = if overlapping(a, b) { 0 } else { chains[a].len().min(chains[b].len()) };
+                f64::from(settings.sharing_penalty) * mentions as f64
+            }),
+            box_minimum: settings.box_minimum && entities > 0 && !unwanted,
+            below,
+        }
+    }
+
     /// Equation 4.2, which is [`Grounding`] with every mention an entity of its own.
     fn ground_mentions(&mut self) -> Grid<bool> {
         let (scores, mentions, regions) = (self.scores, self.scores.mentions(), self.scores.regions());
         // No count's probability can make up for this loss, so it acts as a constraint.
         const FORBIDDEN: f64 = -2.0;
-        let gain = |m, r| match self.allowed {
+        let gain = |m, r| match self.givens.allowed {
             Some(allowed) if !allowed[(m, r)] => FORBIDDEN,
             _ => (2.0 * f64::from(scores.affinity[(m, r)]) - 1.0) / regions as f64,
         };
@@ -251,7 +311,7 @@ impl Deciding<'_> {
     }
 
     fn printed(&mut self, relations: Part<Label>, links: Part<bool>) -> Option<Graphs> {
-        let Self { scores, settings, allowed, .. } = *self;
+        let Self { scores, settings, givens: Givens { allowed, .. }, .. } = *self;
         let visual = settings.scheme == Scheme::JointWithVisual;
         let program = Printed {
             scores,

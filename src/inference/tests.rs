@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::grounding::Grounding;
 use super::relations::{self, Gains};
 use super::schemes::Scheme;
-use super::{Budget, Decisions, Effort, Inference, Label, Scores, Solver, decide, greedy, relation_search};
+use super::{Budget, Decisions, Effort, Givens, Inference, Label, Scores, Solver, decide, greedy, relation_search};
 use crate::grid::{Grid, cells, pairs};
 
 const SOLVERS: &[Solver] = if cfg!(feature = "highs") { &[Solver::Microlp, Solver::Highs] } else { &[Solver::Microlp] };
@@ -82,7 +82,7 @@ fn run(scheme: Scheme, solver: Solver, box_minimum: bool, scores: &Scores) -> De
     let big_m = scores.affinity[(0, 0)] > 0.5;
     let decisions = decide(
         scores,
-        None,
+        Givens::default(),
         &Inference { scheme, solver, box_minimum, big_m, budget: plenty().0, ..Inference::default() },
     );
     assert_eq!(decisions.effort.unproved, 0, "{scheme:?} gave up");
@@ -281,7 +281,7 @@ fn consistent_schemes_stay_consistent_on_any_budget() {
                 budget: 10u64.pow(random.u32(0..7)),
                 ..Inference::default()
             };
-            let decisions = decide(&scores, None, &settings);
+            let decisions = decide(&scores, Givens::default(), &settings);
             let (within, links) = (within(&decisions), &decisions.links);
             assert!(is_preorder(&within) && supersets_hold_links(&within, links), "seed {seed}, {scheme:?}");
             assert!(

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
-    /// The first GPU if there is one, else the CPU.
+    /// The first GPU for pictures and training if there is one, and otherwise the CPU.
     #[default]
     Auto,
     /// The CPU, on one libtorch thread a worker.
@@ -56,9 +56,16 @@ impl Device {
             Self::Cuda(index) => tch::Device::Cuda(index),
             _ => tch::Device::Cpu,
         };
-        tch::set_num_threads(1);
+        use_threads(1);
         Ok(device)
     }
+}
+
+/// Sets how many threads libtorch gives the calling thread's work.
+pub(super) fn use_threads(count: usize) {
+    // A thread's first use of libtorch takes over the count that any thread set last, so that has to come first.
+    tch::get_num_threads();
+    tch::set_num_threads(count as i32);
 }
 
 impl FromStr for Device {

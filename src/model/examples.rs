@@ -17,7 +17,7 @@ const FOLDS: usize = 10;
 
 #[derive(Default)]
 pub(crate) struct Corpus {
-    pub(super) scenes: Vec<(Gold, Convention)>,
+    pub scenes: Vec<(Gold, Convention)>,
 }
 
 impl Corpus {

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use half::f16;
@@ -13,6 +13,7 @@ use safetensors::{Dtype, SafeTensors};
 use tch::Tensor;
 use tch::nn::VarStore;
 
+use super::pixels::PixelFacts;
 use super::tensors::to_vec;
 use super::{Architecture, Calibration};
 use crate::error::{InFile, Result};
@@ -33,11 +34,15 @@ pub(crate) struct Model {
     pub name: String,
     /// Of the file, in hexadecimal.
     pub hash: String,
+    /// `None` for the built-in one.
+    pub file: Option<PathBuf>,
     pub architecture: Architecture,
     pub lexicon: Lexicon,
     pub counts: Counts,
     /// Of link confidences, by convention.
     pub calibration: [Calibration; 2],
+    /// If it has pixel heads.
+    pub pixels: Option<PixelFacts>,
     pub(super) weights: Weights,
 }
 
@@ -75,10 +80,12 @@ impl Model {
         Self {
             name: "the new model".into(),
             hash: String::new(),
+            file: None,
             architecture,
             lexicon,
             counts,
             calibration: Default::default(),
+            pixels: None,
             weights,
         }
     }
@@ -86,9 +93,9 @@ impl Model {
     /// The model at `path`, or else the one in the binary.
     pub fn open(path: Option<&Path>) -> Result<Arc<Self>> {
         static SHIPPED: LazyLock<Result<Arc<Model>>> =
-            LazyLock::new(|| Model::from_bytes("the built-in model", include_bytes!("../../models/entiflow.model")));
+            LazyLock::new(|| Model::from_bytes(None, include_bytes!("../../models/entiflow.model")));
         let Some(path) = path else { return SHIPPED.clone() };
-        Self::from_bytes(&path.display().to_string(), &std::fs::read(path).in_file(path.display())?)
+        Self::from_bytes(Some(path), &std::fs::read(path).in_file(path.display())?)
     }
 
     /// Whether a file starts as a model does, or is empty.
@@ -99,9 +106,10 @@ impl Model {
             && (start.is_empty() || start == MAGIC)
     }
 
-    fn from_bytes(name: &str, bytes: &[u8]) -> Result<Arc<Self>> {
-        let model = Self::decode(bytes).in_file(name)?;
-        Ok(Arc::new(Self { name: name.into(), hash: crate::digest(bytes), ..model }))
+    fn from_bytes(path: Option<&Path>, bytes: &[u8]) -> Result<Arc<Self>> {
+        let name = path.map_or("the built-in model".into(), |path| path.display().to_string());
+        let (model, file) = (Self::decode(bytes).in_file(&name)?, path.and_then(|path| path.canonicalize().ok()));
+        Ok(Arc::new(Self { name, file, hash: crate::digest(bytes), ..model }))
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, Cause> {
@@ -146,7 +154,11 @@ impl Model {
             Some((name.strip_prefix(WEIGHT_PREFIX)?.to_owned(), (view.shape().to_vec(), values)))
         });
         let calibration = serde_json::from_slice(archive.tensor("calibration")?.data())?;
-        Ok(Self { calibration, ..Self::new(architecture, lexicon, counts, Weights(weights.collect())) })
+        let pixels = archive.tensor("pixels").ok().map(|facts| serde_json::from_slice::<PixelFacts>(facts.data())).transpose()?;
+        if pixels.as_ref().is_some_and(|facts| !(1..=PixelFacts::WIDEST).contains(&facts.width)) {
+            return Err("the pixel heads are malformed".into());
+        }
+        Ok(Self { calibration, pixels, ..Self::new(architecture, lexicon, counts, Weights(weights.collect())) })
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>, Cause> {
@@ -166,6 +178,9 @@ impl Model {
             ("count_keys".into(), Dtype::U64, vec![counts.len()], steps.flat_map(u64::to_le_bytes).collect()),
             ("counts".into(), Dtype::U16, vec![counts.len(), 2, 4], tallies.collect()),
         ];
+        if let Some(facts) = self.pixels.as_ref().map(serde_json::to_vec).transpose()? {
+            parts.push(("pixels".into(), Dtype::U8, vec![facts.len()], facts));
+        }
         for (name, (shape, values)) in &self.weights.0 {
             parts.push((
                 format!("{WEIGHT_PREFIX}{name}"),

@@ -4,9 +4,11 @@ mod calibration;
 mod device;
 mod examples;
 mod file;
+mod gather;
 mod linear;
 mod network;
 mod perceptron;
+mod pixels;
 mod scorer;
 mod tagger;
 mod tensors;
@@ -17,6 +19,8 @@ pub(crate) use calibration::Calibration;
 pub use device::Device;
 pub(crate) use examples::Corpus;
 pub(crate) use file::Model;
+pub(crate) use gather::{Duties, Gatherer};
+pub(crate) use pixels::{Cache, DEFAULT_VISION, Looking, PixelExample, PixelHeads, Sight, View, train_pixels};
 pub(crate) use tensors::take_flops;
 pub(crate) use training::{Start, Training, train};
 
@@ -73,7 +77,7 @@ impl Default for Architecture {
             pair_width: 48,
             link_width: 32,
             rounds: 4,
-            members: 3,
+            members: 2,
             tagger_width: 32,
             tagger_dilations: vec![1, 2],
         }
@@ -90,17 +94,19 @@ pub(crate) struct Scoring {
     pub members: NonZeroU8,
     /// What the first round is this sure of is not scored again.
     pub settled: f32,
+    /// Whether the device's one thread scores for all workers, as it does on a GPU.
+    pub gather: bool,
 }
 
 impl Scoring {
     /// What training runs.
-    const FULL: Self = Self { rounds: NonZeroU8::MAX, members: NonZeroU8::MAX, settled: 0.985 };
+    const FULL: Self = Self { rounds: NonZeroU8::MAX, members: NonZeroU8::MAX, settled: 0.985, gather: false };
 }
 
 impl Default for Scoring {
     /// Categories settle so much that further rounds gain next to nothing.
     fn default() -> Self {
-        Self { rounds: const { NonZeroU8::new(2).unwrap() }, members: NonZeroU8::MIN, settled: 0.95 }
+        Self { rounds: const { NonZeroU8::new(2).unwrap() }, members: NonZeroU8::MIN, settled: 0.95, gather: false }
     }
 }
 

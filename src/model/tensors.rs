@@ -8,6 +8,7 @@ use std::cell::Cell;
 use tch::nn::{Init, Path};
 use tch::{Device, Kind, Tensor};
 
+use crate::grid::Grid;
 use crate::text::{Lexicon, WordId};
 
 /// Weighted sums of a table's rows: a sparse matrix, built a row at a time.
@@ -86,6 +87,15 @@ pub(super) fn to_vec(tensor: &Tensor) -> Vec<f32> {
     to_rows::<1>(tensor).into_flattened()
 }
 
+pub(super) fn to_grid(matrix: &Tensor) -> Grid<f32> {
+    let size = matrix.size();
+    Grid::from_cells(size[0] as usize, size[1] as usize, to_vec(matrix))
+}
+
+pub(super) fn from_grid(grid: &Grid<f32>) -> Tensor {
+    vector(grid.cells(), Device::Cpu).view([grid.rows() as i64, grid.columns() as i64])
+}
+
 pub(super) fn to_rows<const N: usize>(tensor: &Tensor) -> Vec<[f32; N]> {
     let mut rows = vec![[0.0; N]; tensor.numel() / N];
     if !rows.is_empty() {
@@ -151,6 +161,10 @@ pub(crate) fn take_flops() -> u64 {
     FLOPS.take()
 }
 
+pub(super) fn add_flops(flops: u64) {
+    FLOPS.set(FLOPS.get() + flops);
+}
+
 /// An affine map whose input comes in parts, which are never copied side by side.
 pub(super) struct Dense {
     weights: Vec<Tensor>,
@@ -183,7 +197,7 @@ impl Dense {
         for (part, weight) in parts.iter().zip(&self.weights).skip(added) {
             let _ = sum.addmm_(part, weight);
         }
-        FLOPS.set(FLOPS.get() + self.flops_per_row * sum.size()[0] as u64);
+        add_flops(self.flops_per_row * sum.size()[0] as u64);
         sum
     }
 }

@@ -19,6 +19,7 @@ use crate::text::{Convention, Lexicon, Tokens};
 pub(crate) struct Training {
     pub epochs: u16,
     pub tagger_epochs: u16,
+    pub pixel_epochs: u16,
     pub coco_repeats: u8,
     pub batch_size: std::num::NonZeroUsize,
     pub weight_decay: f64,
@@ -31,6 +32,7 @@ impl Default for Training {
         Self {
             epochs: 13,
             tagger_epochs: 13,
+            pixel_epochs: 8,
             coco_repeats: 2,
             batch_size: const { std::num::NonZeroUsize::new(32).unwrap() },
             weight_decay: 0.1,
@@ -151,7 +153,7 @@ struct Trainer<'a> {
 impl Trainer<'_> {
     /// AdamW, with a rate that rises briefly and then falls to nothing.
     fn fit(&self, name: &str, store: &VarStore, epochs: u16, rate: f64, loss: impl Fn(&[usize], &mut Rng) -> Tensor) {
-        tch::set_num_threads(1);
+        super::device::use_threads(1);
         let Training { coco_repeats, batch_size, weight_decay, seed, .. } = *self.settings;
         let repeats =
             |index: usize| if self.corpus.scenes[index].1 == Convention::Coco { coco_repeats.max(1).into() } else { 1 };

@@ -15,6 +15,15 @@ pub struct Annotation {
     pub relations: Vec<Relation>,
     /// Whether inference proved its answer the best.
     pub solved: Solved,
+    pub(crate) reviewed: Option<Reviewed>,
+}
+
+/// What a person has done to a scene.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Reviewed {
+    Corrected,
+    Accepted,
 }
 
 /// A noun phrase or pronoun.
@@ -80,17 +89,34 @@ pub struct Relation {
     pub source: usize,
     /// Another entity's index.
     pub target: usize,
-    /// The mean probability of the relation over the two entities' mentions.
+    /// Of a subset, its mean probability over the two entities' mentions. Of the others, a rougher score.
     pub confidence: f32,
 }
 
 /// What one entity is to another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RelationKind {
     /// The source is a proper subset of the target.
     Subset,
+    /// The source is a part of the target's body.
+    PartOf,
+    /// The source wears the target.
+    Wears,
+}
+
+impl RelationKind {
+    pub(crate) const ALL: [Self; 3] = [Self::Subset, Self::PartOf, Self::Wears];
+
+    /// The name in the scene table.
+    pub fn name(self) -> &'static str {
+        ["subset", "part_of", "wears"][self as usize]
+    }
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
 }
 
 /// How inference ended.

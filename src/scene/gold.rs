@@ -1,11 +1,11 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Annotation, LexicalType, Limits, RelationKind, Scene, Span};
+use super::{Annotation, Entity, LexicalType, Limits, Link, Mention, Relation, RelationKind, Reviewed, Scene, Solved, Span};
 use crate::error::{Error, Result};
 use crate::grid::{Grid, cells};
 
 /// A labelled scene: gold data, or an annotated row read back to be scored.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Gold {
     /// Its `mentions` are always given.
     pub scene: Scene,
@@ -16,19 +16,37 @@ pub(crate) struct Gold {
     pub entities: Vec<GoldEntity>,
     /// `(subset, superset)`, as entity indices.
     pub subsets: BTreeSet<(usize, usize)>,
+    /// The relations that the row lists, of every kind, with their confidences.
+    pub relations: BTreeMap<(RelationKind, usize, usize), Option<f32>>,
+    /// From here on, only an annotated row has them. `words` are per mention.
+    pub words: Vec<Option<Words>>,
+    pub solved: Option<Solved>,
+    pub reviewed: Option<Reviewed>,
+    pub given_mentions: Option<Vec<Span>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Words {
+    pub head: String,
+    pub lemma: String,
+    pub pronoun: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct GoldEntity {
     pub lexical_type: Option<LexicalType>,
     /// Each linked region's index, with the link's confidence where the table has one.
-    pub links: std::collections::BTreeMap<usize, Option<f32>>,
+    pub links: BTreeMap<usize, Option<f32>>,
     pub cardinality: Option<usize>,
+    pub label: Option<String>,
+    pub confidence: Option<f32>,
+    /// Flickr30k gives some chains several types, and its subsets depend on all of them.
+    pub further_types: Vec<LexicalType>,
 }
 
 impl Gold {
     pub fn unlabelled(scene: Scene) -> Self {
-        Self { scene, entity_of: Vec::new(), unlabelled: Vec::new(), entities: Vec::new(), subsets: BTreeSet::new() }
+        Self { scene, ..Self::default() }
     }
 
     pub fn from_annotation(scene: Scene, annotation: &Annotation) -> Self {
@@ -42,15 +60,68 @@ impl Gold {
             lexical_type: Some(entity.lexical_type),
             links: entity.links.iter().map(|link| (link.region_index, Some(link.link_confidence))).collect(),
             cardinality: Some(entity.cardinality),
+..GoldEntity::default()
         });
-        let subsets = relations.iter().filter(|relation| relation.kind == RelationKind::Subset);
-        Self {
+        let mut gold = Self {
             scene: Scene { mentions: Some(spans.collect()), ..scene },
             entity_of: mentions.iter().map(|mention| mention.entity_index).collect(),
             unlabelled: vec![false; mentions.len()],
             entities: entities.collect(),
-            subsets: subsets.map(|relation| (relation.source, relation.target)).collect(),
-        }
+            ..Self::default()
+        };
+        relations.iter().for_each(|r| gold.add_relation(r.kind, (r.source, r.target), Some(r.confidence)));
+        gold
+    }
+
+    pub fn add_relation(&mut self, kind: RelationKind, (source, target): (usize, usize), confidence: Option<f32>) {
+        self.subsets.extend((kind == RelationKind::Subset).then_some((source, target)));
+        self.relations.insert((kind, source, target), confidence);
+    }
+
+    /// A checked row as `annotate` would have made it: its input, and its annotation. Gold labels are
+    /// certain, and a mention's head is then its last word.
+    pub fn into_annotated(mut self) -> (Scene, Annotation) {
+        let (spans, mut words) = (self.scene.mentions.take().unwrap_or_default(), self.words.into_iter());
+        let mention = |(index, &span): (usize, &Span)| {
+            let phrase = self.scene.phrase(span).to_owned();
+            let Words { head, lemma, pronoun } = words.next().flatten().unwrap_or_else(|| {
+                let head = phrase.split_whitespace().next_back().unwrap_or_default();
+                let pronoun = self.unlabelled[index] || crate::text::is_pronoun(&phrase);
+                Words { head: head.into(), lemma: head.to_lowercase(), pronoun }
+            });
+            let Span { caption_index, char_start, char_end } = span;
+            Mention { caption_index, char_start, char_end, phrase, entity_index: self.entity_of[index], head, lemma, pronoun }
+        };
+        let mentions: Vec<Mention> = spans.iter().enumerate().map(mention).collect();
+        let entity = |(index, entity): (usize, GoldEntity)| {
+            let links: Vec<Link> = (entity.links.into_iter())
+                .map(|(region_index, confidence)| Link {
+                    region_index,
+                    region_id: self.scene.regions[region_index].region_id.clone(),
+                    link_confidence: confidence.unwrap_or(1.0),
+                })
+                .collect();
+            let first = || mentions.iter().filter(|mention| mention.entity_index == Some(index)).min_by_key(|mention| mention.pronoun);
+            Entity {
+                lexical_type: entity.lexical_type.unwrap_or_default(),
+                label: entity.label.or_else(|| Some(first()?.lemma.clone())).unwrap_or_default(),
+                cardinality: entity.cardinality.unwrap_or(links.len().max(1)),
+                categories: self.scene.categories(&links),
+                confidence: entity.confidence.unwrap_or(1.0),
+                links,
+            }
+        };
+        let entities = self.entities.into_iter().enumerate().map(entity).collect();
+        self.subsets.iter().for_each(|&(a, b)| _ = self.relations.entry((RelationKind::Subset, a, b)).or_default());
+        let relations = self.relations.into_iter().map(|((kind, source, target), confidence)| Relation {
+            kind,
+            source,
+            target,
+            confidence: confidence.unwrap_or(1.0),
+        });
+        let (solved, reviewed) = (self.solved.unwrap_or(Solved::Optimal), self.reviewed);
+        let annotation = Annotation { mentions, entities, relations: relations.collect(), solved, reviewed };
+        (Scene { mentions: self.given_mentions, ..self.scene }, annotation)
     }
 
     pub fn spans(&self) -> &[Span] {
@@ -91,7 +162,7 @@ impl Gold {
         if let Some(region) = linked.find(|&&region| region >= self.scene.regions.len()) {
             return fault(format!("a link names region {region}, which does not exist"));
         }
-        if self.subsets.iter().any(|&(a, b)| a == b || a.max(b) >= self.entities.len()) {
+        if self.subsets.iter().copied().chain(self.relations.keys().map(|&(_, a, b)| (a, b))).any(|(a, b)| a == b || a.max(b) >= self.entities.len()) {
             return fault("a relation does not join two entities".into());
         }
         for &(a, b) in &self.subsets {

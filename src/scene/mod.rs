@@ -7,7 +7,8 @@ mod gold;
 mod region;
 
 pub use annotation::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Solved};
-pub(crate) use gold::{Gold, GoldEntity};
+pub(crate) use annotation::Reviewed;
+pub(crate) use gold::{Gold, GoldEntity, Words};
 pub(crate) use region::Rect;
 pub use region::Region;
 
@@ -48,7 +49,7 @@ pub struct Caption {
 }
 
 /// A stretch of a caption: half-open, in Unicode code points.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span {
     /// Which of the scene's captions.
     pub caption_index: usize,
@@ -142,6 +143,14 @@ impl Scene {
     /// The text of a span of a checked scene.
     pub(crate) fn phrase(&self, span: Span) -> &str {
         slice_chars(&self.captions[span.caption_index].text, span.char_start, span.char_end)
+    }
+
+    /// The distinct categories of these links' regions.
+    pub(crate) fn categories(&self, links: &[Link]) -> Vec<String> {
+        let mut categories: Vec<&String> = links.iter().flat_map(|link| &self.regions[link.region_index].category).collect();
+        categories.sort_unstable();
+        categories.dedup();
+        categories.into_iter().cloned().collect()
     }
 
     /// The region's part of the picture, if it has any.

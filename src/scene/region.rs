@@ -20,6 +20,10 @@ pub struct Region {
     pub category: Option<String>,
     /// Whether it covers many things of its category.
     pub crowd: bool,
+    /// Whether entiflow found it in the picture. Such a region is dropped from an input.
+    pub detected: bool,
+    /// What it looks like, for a model that was trained on such vectors.
+    pub features: Option<Vec<f32>>,
 }
 
 impl Region {
@@ -66,6 +70,15 @@ impl Rect {
     pub fn iou(&self, other: &Self) -> f64 {
         let shared = self.shared_area(other);
         shared / (self.area() + other.area() - shared)
+    }
+
+    pub fn scaled(&self, [across, down]: [f64; 2]) -> Self {
+        Self { left: self.left * across, top: self.top * down, right: self.right * across, bottom: self.bottom * down }
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        let (left, top) = (self.left.min(other.left), self.top.min(other.top));
+        Self { left, top, right: self.right.max(other.right), bottom: self.bottom.max(other.bottom) }
     }
 
     pub fn clipped(&self, width: f64, height: f64) -> Option<Self> {

@@ -2,6 +2,9 @@
 
 mod bucket;
 mod disk;
+mod hub;
+
+pub(crate) use hub::model_folder;
 
 use std::fmt;
 use std::io::{self, Read};

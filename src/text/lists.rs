@@ -35,6 +35,7 @@ bitflags::bitflags! {
         const AUXILIARY = 1 << 24;
         const COLOUR = 1 << 25;
         const NUMBER = 1 << 26;
+        const WEARING = 1 << 27;
     }
 }
 
@@ -69,6 +70,10 @@ pub(super) fn listed(word: &str) -> Listed {
         Ok(quantity @ 1..=10) => Listed { lists: Lists::NUMBER, colour: 0, quantity },
         _ => WORDS.get(word).copied().unwrap_or_default(),
     }
+}
+
+pub(crate) fn is_pronoun(phrase: &str) -> bool {
+    PronounType::of(listed(&phrase.to_lowercase()).lists).is_some()
 }
 
 /// The `name: rest` lines of a list file.

@@ -1,5 +1,6 @@
 //! Captions as words and mentions. Nothing here touches a file, a tensor or a worker.
 
+mod attachments;
 mod categories;
 mod lexicon;
 mod lists;
@@ -9,9 +10,10 @@ mod syntax;
 mod synthetic;
 mod tokens;
 
+pub(crate) use attachments::owners;
 pub(crate) use categories::{CategorySet, Naming, listed_category};
 pub(crate) use lexicon::{Lexicon, PartOfSpeech, WordId};
-pub(crate) use lists::{Gender, Lists, PronounType};
+pub(crate) use lists::{Gender, Lists, PronounType, is_pronoun};
 pub(crate) use mention::ParsedMention;
 pub(crate) use pronouns::antecedent;
 pub(crate) use syntax::Chunk;

@@ -25,6 +25,12 @@ pub(crate) struct Token {
     pub punctuation: bool,
 }
 
+impl Token {
+    pub fn span(&self, caption_index: usize) -> Span {
+        Span { caption_index, char_start: self.char_start, char_end: self.char_end }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Tokens {
     pub all: Vec<Token>,

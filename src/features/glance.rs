@@ -1,0 +1,168 @@
+//! The pixel heads' features: what was seen of each link, and how a belief in it stands among its rivals.
+
+use super::evidence::{Evidence, Pooled};
+use super::{damped, largest};
+use crate::grid::{Grid, cells};
+use crate::inference::{Label, Scores};
+use crate::scene::{LexicalType, Rect};
+use crate::text::{Convention, Document};
+
+pub(crate) const GLANCE_FEATURES: usize = 1 + 3 * SEEN_FEATURES + SETTING_FEATURES + LexicalType::COUNT;
+
+/// One scene, ready for a pixel head.
+pub(crate) struct Glance {
+    /// Per mention and region, mention by mention. The first column is for [`Glance::set_cosines`].
+    pub rows: Vec<[f32; GLANCE_FEATURES]>,
+    /// The belief that the first round starts from.
+    pub prior: Grid<f32>,
+    relation: Grid<[f32; 4]>,
+    /// Per mention: its owner, and the mentions before and after it in its caption.
+    ties: Vec<[Option<usize>; 3]>,
+    /// By pair of regions: intersection over union, and the row's share that lies in the column.
+    overlap: Grid<f32>,
+    inside: Grid<f32>,
+}
+
+features! {
+    fn seen_features(pooled: &Grid<Pooled>, glance: &Glance, mention: usize, region: usize) -> [f32; SEEN_FEATURES] {
+        let own = pooled[(mention, region)];
+        let best = |cells: &mut dyn Iterator<Item = f32>| cells.fold(-20.0, f32::max);
+        let elsewhere = best(&mut glance.apart_from(region).map(|other| pooled[(mention, other)].best_fitting));
+        let strangers = (0..pooled.rows()).filter(|&other| other != mention && glance.is(mention, other, Label::Null) > 0.5);
+        let strangers = strangers.map(|other| pooled[(other, region)]).collect::<Vec<_>>();
+        ---
+        top: own.top / 3.0 + 1.0,
+        best_loose: own.best_loose / 4.0 + 1.0,
+        best_tight: own.best_tight / 4.0 + 1.0,
+        best_fitting: own.best_fitting / 4.0 + 1.0,
+        nearly_best: own.best_loose.exp(),
+        expected_overlap: own.expected_overlap.sqrt() * 2.0,
+        share_inside: own.share_inside,
+        over_other_regions: ((own.best_fitting - elsewhere) / 3.0).tanh(),
+        over_strangers: ((own.best_fitting - best(&mut strangers.iter().map(|other| other.best_fitting))) / 3.0).tanh(),
+        over_strangers_outright: ((own.best_fitting + own.top - best(&mut strangers.iter().map(|other| other.best_fitting + other.top))) / 3.0).tanh(),
+    }
+}
+
+features! {
+    fn setting_features(
+        glance: &Glance, chains: &Grid<Pooled>, text: (&Document, &Scores), convention: Convention,
+        rect: &Rect, cell: (usize, usize),
+    ) -> [f32; SETTING_FEATURES] {
+        let ((document, scores), (index, region)) = (text, cell);
+        let mention = &document.mentions[index];
+        let holds = |other: Option<usize>| other.map_or(0.0, |other| chains[(other, region)].share_inside);
+        ---
+        all_described: convention == Convention::Flickr30k,
+        centre_x: ((rect.left + rect.right - 1.0).abs() * 2.0) as f32,
+        centre_y: ((rect.top + rect.bottom - 1.0) * 2.0) as f32,
+        width: rect.width() as f32 * 2.0,
+        height: rect.height() as f32 * 2.0,
+        log_area: (rect.area() as f32).ln().max(-10.0) / 2.0 + 2.0,
+        regions: damped(chains.columns()),
+        prior: log_odds(glance.prior[(index, region)]),
+        plural: mention.plural,
+        quantity: damped(mention.quantity.into()),
+        pronoun: mention.pronoun.is_some(),
+        coloured: mention.colours != 0,
+        opens_caption: document.previous(index).is_none(),
+        boxless: scores.cardinality[index][0],
+        one_box: scores.cardinality[index][1],
+        visual: scores.visual[index],
+        chain_length: (0..chains.rows()).map(|other| glance.is(index, other, Label::Coreference)).sum::<f32>() / 3.0,
+        has_parts: glance.parts(index).next().is_some(),
+        holds_parts: largest(glance.parts(index).map(|part| holds(Some(part)))),
+        holds_previous: holds(glance.ties[index][1]),
+        holds_next: holds(glance.ties[index][2]),
+    }
+}
+
+features! {
+    fn standing_features(glance: &Glance, belief: &Grid<f32>, mention: usize, region: usize) -> [f32; STANDING_FEATURES] {
+        let weighted = |label: Label| (0..belief.rows()).map(move |other| glance.is(mention, other, label) * belief[(other, region)]);
+        let partners = (0..belief.rows()).map(|other| glance.is(mention, other, Label::Coreference)).sum::<f32>();
+        let placed = |other: Option<usize>, fit: &dyn Fn(usize) -> f32| {
+            other.map_or(0.0, |other| largest(belief.row(other).iter().enumerate().map(|(at, belief)| belief * fit(at))))
+        };
+        let (around, within) = (|at: usize| glance.inside[(region, at)], |at: usize| glance.inside[(at, region)]);
+        let [owner, previous, next] = glance.ties[mention];
+        ---
+        odds: log_odds(belief[(mention, region)]),
+        probability: belief[(mention, region)] * 2.0,
+        of_chain: log_odds(weighted(Label::Coreference).sum::<f32>() / partners),
+        of_strangers: largest(weighted(Label::Null)) * 2.0,
+        of_subsets: largest(weighted(Label::Superset)) * 2.0,
+        of_supersets: largest(weighted(Label::Subset)) * 2.0,
+        best_elsewhere: largest(glance.apart_from(region).map(|other| belief[(mention, other)])) * 2.0,
+        sum_elsewhere: glance.apart_from(region).map(|other| belief[(mention, other)]).sum::<f32>().min(4.0) / 2.0,
+        best_twin: placed(Some(mention), &|at| f32::from(glance.overlap[(region, at)] >= 0.5)) * 2.0,
+        within_own: placed(Some(mention), &around),
+        around_own: placed(Some(mention), &within),
+        has_owner: owner.is_some(),
+        within_owner: placed(owner, &around) * 2.0,
+        around_parts: largest(glance.parts(mention).map(|part| placed(Some(part), &within))) * 2.0,
+        touches_previous: placed(previous, &|at| around(at).max(within(at))),
+        touches_next: placed(next, &|at| around(at).max(within(at))),
+    }
+}
+
+fn log_odds(probability: f32) -> f32 {
+    let probability = probability.clamp(1e-3, 1.0 - 1e-3);
+    (probability / (1.0 - probability)).ln() / 3.0
+}
+
+impl Glance {
+    /// Regions are in fractions of the picture. Proposed ones have no `prior`, and those with features of
+    /// their own no `evidence`.
+    pub fn new(
+        (document, scores, owners): (&Document, &Scores, &[Option<usize>]),
+        convention: Convention,
+        regions: &[Rect],
+        prior: Option<&Grid<f32>>,
+        evidence: Option<&Evidence>,
+    ) -> Self {
+        let (mentions, count) = (document.mentions.len(), regions.len());
+        let unseen = || std::array::from_fn(|_| Grid::filled(mentions, count, Pooled::default()));
+        let pooled = evidence.map_or_else(unseen, |evidence| evidence.pooled(regions, document, scores));
+        let between = |measure: fn(&Rect, &Rect) -> f64| {
+            Grid::from_fn(count, count, |a, b| if a == b { 0.0 } else { measure(&regions[a], &regions[b]) as f32 })
+        };
+        let mut glance = Self {
+            rows: Vec::new(),
+            prior: prior.cloned().unwrap_or_else(|| Grid::from_fn(mentions, count, |m, r| pooled[2][(m, r)].best_fitting.exp() / 2.0)),
+            relation: scores.relation.clone(),
+            ties: (0..mentions).map(|mention| [owners[mention], document.previous(mention), document.next(mention)]).collect(),
+            overlap: between(Rect::iou),
+            inside: between(|a, b| a.shared_area(b) / a.area()),
+        };
+        let rows = cells(mentions, count).map(|cell @ (mention, region)| {
+            let seen = pooled.each_ref().map(|pooled| seen_features(pooled, &glance, mention, region));
+            let setting = setting_features(&glance, &pooled[2], (document, scores), convention, &regions[region], cell);
+            let mut values = [0.0].iter().chain(seen.as_flattened()).chain(&setting).chain(&scores.types[mention]);
+            std::array::from_fn(|_| values.next().copied().unwrap_or_default())
+        });
+        glance.rows = rows.collect();
+        glance
+    }
+
+    pub fn set_cosines(&mut self, cosines: &Grid<f32>) {
+        self.rows.iter_mut().zip(cosines.cells()).for_each(|(row, cosine)| row[0] = 2.0 * cosine);
+    }
+
+    pub fn standings(&self, belief: &Grid<f32>) -> impl Iterator<Item = [f32; STANDING_FEATURES]> {
+        cells(belief.rows(), belief.columns()).map(move |(mention, region)| standing_features(self, belief, mention, region))
+    }
+
+    /// The probability that a mention is this to another.
+    fn is(&self, mention: usize, other: usize, label: Label) -> f32 {
+        if mention == other { f32::from(label == Label::Coreference) } else { self.relation[(mention, other)][label as usize] }
+    }
+
+    fn apart_from(&self, region: usize) -> impl Iterator<Item = usize> {
+        (0..self.overlap.rows()).filter(move |&other| other != region && self.overlap[(region, other)] < 0.5)
+    }
+
+    fn parts(&self, owner: usize) -> impl Iterator<Item = usize> {
+        (0..self.ties.len()).filter(move |&part| self.ties[part][0] == Some(owner))
+    }
+}

@@ -1,0 +1,90 @@
+//! The pictures of `--images`.
+
+use std::io::Cursor;
+use std::path::{Component, Path};
+
+use bytes::Bytes;
+use image::metadata::Orientation;
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+
+use crate::error::{Error, InFile, Result};
+use crate::scene::Scene;
+use crate::storage::Location;
+
+const LARGEST_FILE: u64 = 64 << 20;
+/// Twice what the vision model takes. A larger picture is shrunk at once, so that a batch of them fits in memory.
+const LONGEST_SIDE: u32 = 1536;
+
+#[derive(Debug, Clone)]
+pub(crate) struct PictureFolder(Location);
+
+pub(crate) struct Picture {
+    pub pixels: RgbImage,
+    /// The width and height that the scene's boxes refer to.
+    pub frame: [f64; 2],
+}
+
+impl PictureFolder {
+    pub fn open(name: &str) -> Result<Self> {
+        match Location::parse(name)? {
+            Location::Disk(path) if path.is_dir() => Ok(Self(Location::Disk(path.canonicalize().in_file(name)?))),
+            Location::Disk(_) => Err(Error::file(name, "no such folder of pictures")),
+            bucket => Ok(Self(bucket)),
+        }
+    }
+
+    /// A picture's file and its media type, or why there is none.
+    pub fn read(&self, file_name: Option<&str>) -> Result<(Bytes, &'static str), String> {
+        let name = file_name.ok_or("the row has no file_name")?;
+        let outside = || format!("{name} is outside the folder of pictures");
+        if !Path::new(name).components().all(|step| matches!(step, Component::Normal(_) | Component::CurDir)) {
+            return Err(outside());
+        }
+        let location = self.0.join(name);
+        let file = location.file().map_err(|cause| cause.to_string())?.ok_or_else(|| format!("{name} is missing"))?;
+        if !location.canonical().starts_with(self.0.canonical()) {
+            return Err(outside() + ", by a symbolic link");
+        }
+        if file.size > LARGEST_FILE {
+            return Err(format!("{name} is larger than the limit of {LARGEST_FILE} bytes"));
+        }
+        let bytes = file.read(0..file.size).map_err(|cause| format!("{name}: {cause}"))?;
+        let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
+        Ok((bytes, format.ok_or_else(|| format!("{name} is not a JPEG, PNG or WebP picture"))?.to_mime_type()))
+    }
+
+    pub fn decode(&self, scene: &Scene) -> Result<Picture, String> {
+        let (bytes, _) = self.read(scene.file_name.as_deref())?;
+        let declared = scene.image_width.zip(scene.image_height).filter(|&(width, height)| width > 0 && height > 0);
+        decode(&bytes, declared).map_err(|cause| format!("{}: {cause}", scene.file_name.as_deref().unwrap_or_default()))
+    }
+}
+
+impl std::fmt::Display for PictureFolder {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+fn decode(bytes: &[u8], declared: Option<(u32, u32)>) -> Result<Picture, Box<dyn std::error::Error>> {
+    let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?;
+    // The decoder would fill the rest of a cut-off JPEG with grey, and say nothing.
+    let last = |marker: u8| bytes.windows(2).rposition(|pair| pair == [0xff, marker]);
+    if reader.format() == Some(ImageFormat::Jpeg) && last(0xd9).is_none() {
+        return Err("the picture is truncated".into());
+    }
+    let mut decoder = reader.into_decoder()?;
+    image::Limits::default().reserve(decoder.total_bytes())?;
+    let (orientation, (width, height)) = (decoder.orientation().unwrap_or(Orientation::NoTransforms), decoder.dimensions());
+    let mut picture = DynamicImage::from_decoder(decoder)?;
+    if width.max(height) > LONGEST_SIDE {
+        picture = picture.thumbnail(LONGEST_SIDE, LONGEST_SIDE);
+    }
+    let mut turned = picture.clone();
+    turned.apply_orientation(orientation);
+    let on_its_side = turned.width() != picture.width();
+    // Boxes may have been drawn with or without the camera's quarter turn, and the declared size tells which.
+    let ignores_turn = on_its_side && declared.is_some_and(|(across, down)| (across > down) == (width > height));
+    let (across, down) = declared.unwrap_or(if on_its_side { (height, width) } else { (width, height) });
+    Ok(Picture { pixels: if ignores_turn { picture } else { turned }.into_rgb8(), frame: [across, down].map(f64::from) })
+}

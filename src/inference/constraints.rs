@@ -1,0 +1,116 @@
+//! What a person has settled of a scene, as constraints on its programs.
+//!
+//! Every fact is a Horn clause over "lies within" and "is linked to". So some answer keeps them all exactly
+//! if the least one does: the one with only the relations and links that the facts force.
+
+use super::{Decisions, Effort, Label};
+use crate::grid::{Grid, cells};
+
+/// Of mentions and usable regions, by index.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Fact {
+    Visual(usize, bool),
+    /// The first is coreferent with the second or a subset of it.
+    Within(usize, usize, bool),
+    /// They are not coreferent, though one may be the other's subset.
+    Distinct(usize, usize),
+    Linked(usize, usize, bool),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Constraints {
+    pub(super) visual: Vec<Option<bool>>,
+    /// The least answer.
+    within: Grid<bool>,
+    linked: Grid<bool>,
+    /// What is forbidden.
+    outside: Grid<bool>,
+    distinct: Grid<bool>,
+    unlinked: Grid<bool>,
+}
+
+impl Constraints {
+    pub fn new(mentions: usize, regions: usize) -> Self {
+        let (square, links) = (Grid::filled(mentions, mentions, false), Grid::filled(mentions, regions, false));
+        Self {
+            visual: vec![None; mentions],
+            within: Grid::from_fn(mentions, mentions, |i, j| i == j),
+            linked: links.clone(),
+            outside: square.clone(),
+            distinct: square,
+            unlinked: links,
+        }
+    }
+
+    /// Adds a fact unless it contradicts those before it, and says whether it did.
+    pub fn add(&mut self, fact: Fact) -> bool {
+        match fact {
+            Fact::Visual(mention, visual) => *self.visual[mention].get_or_insert(visual) == visual,
+            Fact::Within(i, j, false) => forbid(&mut self.outside[(i, j)], self.within[(i, j)]),
+            Fact::Distinct(i, j) => forbid(&mut self.distinct[(i, j)], self.within[(i, j)] && self.within[(j, i)]),
+            Fact::Linked(mention, region, false) => forbid(&mut self.unlinked[(mention, region)], self.linked[(mention, region)]),
+            Fact::Within(i, j, true) => self.within[(i, j)] || self.assume(&[i, j], |next| next.within[(i, j)] = true),
+            Fact::Linked(m, r, true) => self.linked[(m, r)] || self.assume(&[m], |next| next.linked[(m, r)] = true),
+        }
+    }
+
+    /// Makes a change about these mentions and draws its consequences, if none of them is forbidden.
+    fn assume(&mut self, mentions: &[usize], change: impl FnOnce(&mut Self)) -> bool {
+        let mut next = self.clone();
+        change(&mut next);
+        let (count, regions) = (next.linked.rows(), next.linked.columns());
+        // The rest was closed already, so every new chain runs through the mentions that changed.
+        for &via in mentions {
+            for from in (0..count).filter(|&from| next.within[(from, via)]).collect::<Vec<_>>() {
+                (0..count).for_each(|to| next.within[(from, to)] |= next.within[(via, to)]);
+            }
+        }
+        for whole in (0..count).filter(|&whole| next.within[(mentions[0], whole)]) {
+            (0..regions).for_each(|region| next.linked[(whole, region)] |= next.linked[(mentions[0], region)]);
+        }
+        let sound = mentions.iter().all(|&mention| next.add(Fact::Visual(mention, true))) && next.forbids_none(&next.within, &next.linked);
+        if sound {
+            *self = next;
+        }
+        sound
+    }
+
+    fn forbids_none(&self, within: &Grid<bool>, linked: &Grid<bool>) -> bool {
+        let (count, regions) = (linked.rows(), linked.columns());
+        !cells(count, count).any(|(i, j)| within[(i, j)] && (self.outside[(i, j)] || self.distinct[(i, j)] && within[(j, i)]))
+            && !cells(count, regions).any(|cell| linked[cell] && self.unlinked[cell])
+    }
+
+    /// Whether a pair may have this label. Any preorder of such labels can be grounded as the facts say.
+    pub(super) fn allows(&self, i: usize, j: usize, label: Label) -> bool {
+        let fits = |a: usize, b: usize, within: bool| match within {
+            true => !self.outside[(a, b)] && !self.linked.row(a).iter().zip(self.unlinked.row(b)).any(|(has, lacks)| has & lacks),
+            false => !self.within[(a, b)],
+        };
+        fits(i, j, label.is_within())
+            && fits(j, i, label.reversed().is_within())
+            && !(label == Label::Coreference && (self.distinct[(i, j)] || self.distinct[(j, i)]))
+    }
+
+    pub(crate) fn link(&self, mention: usize, region: usize) -> Option<bool> {
+        let (linked, unlinked) = (self.linked[(mention, region)], self.unlinked[(mention, region)]);
+        (linked || unlinked).then_some(linked)
+    }
+
+    pub(super) fn are_kept_by(&self, Decisions { labels, links, .. }: &Decisions) -> bool {
+        let within = Grid::from_fn(labels.rows(), labels.rows(), |i, j| labels[(i, j)].is_within());
+        let includes = |answer: &Grid<bool>, least: &Grid<bool>| answer.cells().iter().zip(least.cells()).all(|(has, must)| has | !must);
+        self.forbids_none(&within, links) && includes(&within, &self.within) && includes(links, &self.linked)
+    }
+
+    /// The least answer, for when the solver's budget ran out before it found one.
+    pub(super) fn least(&self, visual: Vec<bool>, effort: Effort) -> Decisions {
+        let labels = Grid::from_fn(visual.len(), visual.len(), |i, j| Label::of(self.within[(i, j)], self.within[(j, i)]));
+        Decisions { visual, labels, links: self.linked.clone(), effort: Effort { unproved: effort.unproved.max(1), ..effort } }
+    }
+}
+
+fn forbid(forbidden: &mut bool, forced: bool) -> bool {
+    *forbidden |= !forced;
+    !forced
+}

@@ -1,0 +1,166 @@
+//! A device's one scoring thread. It gathers whatever batches the workers have waiting, and runs them as one.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use crossbeam::channel::{Receiver, Sender, bounded};
+
+use super::device::use_threads;
+use super::pixels::{Owl, Sight, View, see};
+use super::{Device, Model, Networks, Scoring, take_flops, tensors};
+use crate::error::{Error, Result, panic_message};
+use crate::features::Features;
+use crate::inference::Scores;
+
+/// Batches that may wait. A worker sends one at a time.
+const QUEUE: usize = 64;
+
+struct Job<A, B> {
+    items: Vec<A>,
+    /// The items come back beside their results and the floating-point operations spent.
+    reply: Sender<Result<(Vec<(A, B)>, u64)>>,
+}
+
+enum Request {
+    Score(Job<Features, Scores>),
+    See(Job<View, Sight>),
+}
+
+/// What the thread runs.
+pub(crate) struct Duties {
+    pub scorer: Option<(Arc<Model>, Scoring)>,
+    /// The vision model's name, the width that its embeddings must have, and whether a GPU may halve its precision.
+    pub vision: Option<(String, Option<usize>, bool)>,
+    /// libtorch's threads, on a CPU.
+    pub threads: usize,
+}
+
+/// The thread ends when the last of these is dropped.
+#[derive(Clone)]
+pub(crate) struct Gatherer(Sender<Request>);
+
+fn stopped() -> Error {
+    Error::Failed("a bug in entiflow stopped the device's thread".into())
+}
+
+impl Gatherer {
+    /// Returns once the networks are on the device.
+    pub fn start(device: Device, duties: Duties) -> Result<Self> {
+        let ((requests, queue), (ready, loaded)) = (bounded(QUEUE), bounded(1));
+        std::thread::spawn(move || {
+            let load = || {
+                let networks = duties.scorer.map(|(model, scoring)| Networks::new(model, scoring, device)).transpose()?;
+                let Some((name, width, half_precision)) = duties.vision else { return Ok((networks, None)) };
+                let owl = Owl::open(&name, device.open()?, half_precision)?;
+                if let Some(width) = width.filter(|&width| width != owl.width()) {
+                    return Err(Error::file(name, format!("its embeddings have {} numbers, and the model was trained on {width}", owl.width())));
+                }
+                use_threads(if device == Device::Cpu { duties.threads } else { 1 });
+                Ok((networks, Some(owl)))
+            };
+            match catch_unwind(AssertUnwindSafe(load)).unwrap_or_else(|panic| Err(failure(&panic_message(&*panic)))) {
+                Ok((networks, owl)) => ready.send(Ok(())).map(|()| serve(&queue, device, networks.as_ref(), owl.as_ref())),
+                Err(error) => ready.send(Err(error)),
+            }
+        });
+        loaded.recv().map_err(|_| stopped())?.map(|()| Self(requests))
+    }
+
+    pub fn score(&self, scenes: Vec<Features>) -> Result<Vec<(Features, Scores)>> {
+        self.ask(scenes, Request::Score)
+    }
+
+    pub fn see(&self, views: Vec<View>) -> Result<Vec<(View, Sight)>> {
+        self.ask(views, Request::See)
+    }
+
+    fn ask<A, B>(&self, items: Vec<A>, request: fn(Job<A, B>) -> Request) -> Result<Vec<(A, B)>> {
+        let (reply, answer) = bounded(1);
+        self.0.send(request(Job { items, reply })).map_err(|_| stopped())?;
+        let (results, flops) = answer.recv().map_err(|_| stopped())??;
+        tensors::add_flops(flops);
+        Ok(results)
+    }
+}
+
+fn serve(queue: &Receiver<Request>, device: Device, networks: Option<&Networks>, owl: Option<&Owl>) {
+    let _no_gradients = tch::no_grad_guard();
+    let (mut most_scenes, mut most_pictures) = (4096, if device == Device::Cpu { 2 } else { 128 });
+    while let Ok(first) = queue.recv() {
+        let (mut to_score, mut to_see) = (Vec::new(), Vec::new());
+        for request in [first].into_iter().chain(queue.try_iter().take(QUEUE)) {
+            match request {
+                Request::Score(job) => to_score.push(job),
+                Request::See(job) => to_see.push(job),
+            }
+        }
+        networks.into_iter().zip([to_score]).for_each(|(networks, jobs)| run_together(jobs, &mut most_scenes, |scenes| networks.score(scenes)));
+        owl.into_iter().zip([to_see]).for_each(|(owl, jobs)| run_together(jobs, &mut most_pictures, |views| see(owl, views)));
+    }
+}
+
+fn failure(message: &str) -> Error {
+    Error::Failed(format!("the device failed: {}", message.split("\\n").next().unwrap_or_default()))
+}
+
+/// Runs the jobs' items `most` at a time, and answers each job as soon as it is whole. Out of memory, it halves `most`.
+fn run_together<A, B>(jobs: Vec<Job<A, B>>, most: &mut usize, run: impl Fn(&[&A]) -> Vec<B>) {
+    let (mut jobs, mut results) = (std::collections::VecDeque::from(jobs), Vec::new());
+    while let Some(job) = jobs.front() {
+        if results.len() >= job.items.len() {
+            let Some(Job { items, reply }) = jobs.pop_front() else { return };
+            let own = results.drain(..items.len());
+            drop(reply.send(Ok((items.into_iter().zip(own).collect(), take_flops()))));
+            continue;
+        }
+        let batch: Vec<&A> = jobs.iter().flat_map(|job| &job.items).skip(results.len()).take(*most).collect();
+        // tch panics on every failure of libtorch's.
+        match catch_unwind(AssertUnwindSafe(|| run(&batch))).map_err(|panic| panic_message(&*panic)) {
+            Ok(more) => results.extend(more),
+            Err(message) if batch.len() > 1 && ["out of memory", "allocate memory", "ALLOC_FAILED"].iter().any(|sign| message.contains(sign)) => {
+                *most = batch.len() / 2;
+            }
+            Err(message) => return jobs.into_iter().for_each(|job| drop(job.reply.send(Err(failure(&message))))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Doubles three workers' numbers on a device with room for so many, and returns the answers and the batches' sizes.
+    fn double(room: usize) -> (Vec<Result<Vec<(u32, u32)>>>, Vec<usize>) {
+        let (jobs, answers): (Vec<_>, Vec<_>) = [0..5, 5..5, 5..12]
+            .map(|numbers| {
+                let (reply, answer) = bounded(1);
+                (Job { items: numbers.collect(), reply }, answer)
+            })
+            .into_iter()
+            .unzip();
+        let sizes = std::cell::RefCell::new(Vec::new());
+        run_together(jobs, &mut 64, |batch| {
+            sizes.borrow_mut().push(batch.len());
+            assert!(batch.len() <= room, "CUDA out of memory. Tried to allocate 2.00 GiB");
+            batch.iter().map(|&number| 2 * number).collect()
+        });
+        (answers.iter().map(|answer| answer.try_recv().unwrap().map(|(results, _)| results)).collect(), sizes.take())
+    }
+
+    #[test]
+    fn batches_are_gathered_and_halved_until_they_fit() {
+        for (room, expected) in [(100, &[12][..]), (4, &[12, 6, 3, 3, 3, 3])] {
+            let (answers, sizes) = double(room);
+            assert_eq!(sizes, expected);
+            let answers: Vec<_> = answers.into_iter().map(Result::unwrap).collect();
+            assert_eq!(answers, [0..5, 5..5, 5..12].map(|numbers| numbers.map(|n| (n, 2 * n)).collect::<Vec<_>>()));
+        }
+    }
+
+    #[test]
+    fn a_device_with_no_room_at_all_fails_every_worker() {
+        let (answers, sizes) = double(0);
+        assert_eq!(sizes, [12, 6, 3, 1]);
+        assert!(answers.iter().all(|answer| answer.as_ref().is_err_and(|error| error.to_string().contains("out of memory"))));
+    }
+}

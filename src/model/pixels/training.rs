@@ -1,0 +1,176 @@
+//! Fits the pixel heads to gold scenes that have been looked at. The other networks stay as they are.
+
+use fastrand::Rng;
+use rustc_hash::FxHashMap;
+use tch::nn::{AdamW, OptimizerConfig, VarStore};
+use tch::{Reduction, Tensor};
+
+use super::cca::{Cca, mention_vectors};
+use super::head::Head;
+use super::{PixelFacts, PixelHeads, squashed};
+use crate::error::{Error, Result};
+use crate::features::{Features, Glance};
+use crate::grid::{Grid, argmax, cells};
+use crate::inference::Scores;
+use crate::model::training::Progress;
+use crate::model::{Calibration, Model, Training};
+use crate::scene::{Gold, LexicalType, Rect};
+use crate::text::{Convention, Lexicon};
+
+/// As in the thesis, so that common phrases do not drown the rest.
+const BOXES_A_PHRASE: usize = 10;
+/// One scene in so many calibrates the baseline, and is kept out of its fit.
+const HELD_OUT: usize = 5;
+const BATCH: usize = 8;
+
+/// One head's input, and by mention and region its target; `None` where there is no label.
+struct Lesson {
+    glance: Glance,
+    region_vectors: Grid<f32>,
+    targets: Grid<Option<bool>>,
+}
+
+pub(crate) struct PixelExample {
+    mention_vectors: Grid<f32>,
+    /// Per mention: a hash of its phrase, and its likeliest type.
+    mentions: Vec<(u64, usize)>,
+    convention: Convention,
+    with_boxes: Lesson,
+    without_boxes: Option<Lesson>,
+}
+
+impl PixelExample {
+    /// From a glance at the gold scene's boxes, with their features.
+    pub fn new(
+        gold: &Gold,
+        (features, scores): (&Features, &Scores),
+        (glance, region_vectors): (Glance, Grid<f32>),
+        convention: Convention,
+        lexicon: &Lexicon,
+    ) -> Self {
+        let (document, sources) = (&features.document, &features.layout.sources);
+        let targets = targets(gold, features, sources.len(), |boxes, region| Some(boxes.contains(&sources[region])));
+        let phrases = document.mentions.iter().map(|mention| u64::from(mention.extent) << 32 | u64::from(mention.head.lemma_key));
+        Self {
+            mention_vectors: mention_vectors(document, lexicon),
+            mentions: phrases.zip(scores.types.iter().map(|types| argmax(types))).collect(),
+            convention,
+            with_boxes: Lesson { glance, region_vectors, targets },
+            without_boxes: None,
+        }
+    }
+
+    /// Adds a glance at proposed boxes, in pixels. One is right at an intersection over union of a half.
+    pub fn add_proposals(&mut self, gold: &Gold, features: &Features, proposals: &[Rect], seen: (Glance, Grid<f32>)) {
+        // COCO boxes only its categories, so there a mention without a box teaches nothing.
+        let exhaustive = self.convention == Convention::Flickr30k;
+        let targets = targets(gold, features, proposals.len(), |boxes, proposal| {
+            let mut rects = boxes.iter().filter_map(|&region| gold.scene.regions[region].rect());
+            (exhaustive || !boxes.is_empty()).then(|| rects.any(|rect| rect.iou(&proposals[proposal]) >= 0.5))
+        });
+        self.without_boxes = Some(Lesson { glance: seen.0, region_vectors: seen.1, targets });
+    }
+}
+
+fn targets(gold: &Gold, features: &Features, regions: usize, target: impl Fn(&[usize], usize) -> Option<bool>) -> Grid<Option<bool>> {
+    let mut targets = Grid::filled(features.mention_count(), regions, None);
+    for (mention, &span) in gold.spans().iter().enumerate().filter(|&(mention, _)| !gold.unlabelled[mention]) {
+        let boxes: Vec<usize> = gold.entity(mention).iter().flat_map(|entity| entity.links.keys()).copied().collect();
+        let row = targets.row_mut(features.document.position(span));
+        row.iter_mut().enumerate().for_each(|(region, cell)| *cell = target(&boxes, region));
+    }
+    targets
+}
+
+/// Gives the model new pixel heads. `vision` is `None` if the regions' features were the input's own.
+pub(crate) fn train_pixels(
+    model: &mut Model,
+    mut examples: Vec<PixelExample>,
+    vision: Option<String>,
+    settings: &Training,
+    progress: Progress,
+) -> Result<()> {
+    let unseen = || Error::Failed("no linked box has a picture or features, so there is nothing to learn from pixels".into());
+    let width = examples.first().ok_or_else(unseen)?.with_boxes.region_vectors.columns();
+    if width > PixelFacts::WIDEST || examples.iter().any(|example| example.with_boxes.region_vectors.columns() != width) {
+        return Err(Error::Failed(format!("all regions' features need one length, of at most {}", PixelFacts::WIDEST)));
+    }
+    let mut facts = PixelFacts { vision, width, cca_calibration: Default::default() };
+    tch::manual_seed(settings.seed.into());
+    let stores = [(); 3].map(|()| VarStore::new(tch::Device::Cpu));
+    let PixelHeads { mut cca, for_boxes, for_detection, .. } = PixelHeads::build(stores.each_ref(), &facts, &model.lexicon);
+
+    let (mut seen, mut pairs) = (FxHashMap::<u64, usize>::default(), Vec::new());
+    for (_, example) in (1..).zip(&examples).filter(|(number, _)| number % HELD_OUT != 0) {
+        let Lesson { targets, region_vectors, .. } = &example.with_boxes;
+        for (mention, region) in cells(targets.rows(), targets.columns()).filter(|&cell| targets[cell] == Some(true)) {
+            let count = seen.entry(example.mentions[mention].0).or_default();
+            *count += 1;
+            pairs.extend((*count <= BOXES_A_PHRASE).then(|| [example.mention_vectors.row(mention), region_vectors.row(region)]));
+        }
+    }
+    if pairs.is_empty() {
+        return Err(unseen());
+    }
+    cca.fit(&pairs);
+    facts.cca_calibration = calibrate(&cca, examples.iter().skip(HELD_OUT - 1).step_by(HELD_OUT));
+    for PixelExample { mention_vectors, with_boxes, without_boxes, .. } in &mut examples {
+        for lesson in [with_boxes].into_iter().chain(without_boxes) {
+            lesson.glance.set_cosines(&cca.cosines(mention_vectors, &lesson.region_vectors));
+        }
+    }
+
+    let repeated = examples.iter().flat_map(|example| {
+        std::iter::repeat_n(example, if example.convention == Convention::Coco { settings.coco_repeats.max(1).into() } else { 1 })
+    });
+    let with_boxes = repeated.map(|example| &example.with_boxes).collect();
+    let without_boxes = examples.iter().flat_map(|example| &example.without_boxes).collect();
+    std::thread::scope(|scope| {
+        let heads = [("pixels", for_boxes, with_boxes), ("detection", for_detection, without_boxes)];
+        for ((name, head, lessons), store) in heads.into_iter().zip(&stores[1..]) {
+            scope.spawn(move || fit(name, (&head, store), lessons, settings, progress));
+        }
+    });
+    stores.iter().try_for_each(|store| model.weights.take_from(store)).map_err(Error::Failed)?;
+    model.pixels = Some(facts);
+    Ok(())
+}
+
+fn calibrate<'a>(cca: &Cca, examples: impl Iterator<Item = &'a PixelExample>) -> [Calibration; LexicalType::COUNT] {
+    let mut by_type: [Vec<(f32, bool)>; LexicalType::COUNT] = Default::default();
+    for PixelExample { mention_vectors, mentions, with_boxes, .. } in examples {
+        let cosines = cca.cosines(mention_vectors, &with_boxes.region_vectors);
+        for cell in cells(cosines.rows(), cosines.columns()) {
+            by_type[mentions[cell.0].1].extend(with_boxes.targets[cell].map(|linked| (squashed(cosines[cell]), linked)));
+        }
+    }
+    by_type.map(|links| Calibration::fit(&links))
+}
+
+fn fit(name: &str, (head, store): (&Head, &VarStore), mut lessons: Vec<&Lesson>, settings: &Training, progress: Progress) {
+    const RATE: f64 = 4e-3;
+    crate::model::device::use_threads(1);
+    let epochs = if lessons.is_empty() { 0 } else { settings.pixel_epochs };
+    let optimizer = AdamW { wd: settings.weight_decay, beta2: 0.99, ..AdamW::default() }.build(store, RATE);
+    let (mut optimizer, mut noise) = (optimizer.expect("AdamW takes any store"), Rng::with_seed(settings.seed.into()));
+    let (steps, mut step) = ((lessons.len().div_ceil(BATCH) * usize::from(epochs)) as f64, 0.0);
+    for epoch in 1..=epochs {
+        noise.shuffle(&mut lessons);
+        let mut total = 0.0;
+        for batch in lessons.chunks(BATCH) {
+            step += 1.0;
+            optimizer.set_lr(RATE * (step / (0.03 * steps)).min(1.0 - (step - 1.0) / steps));
+            let column = |value: fn(Option<bool>) -> bool| {
+                let cells = batch.iter().flat_map(|lesson| lesson.targets.cells());
+                Tensor::from_slice(&cells.map(|&target| f32::from(value(target))).collect::<Vec<_>>())
+            };
+            let (targets, weights) = (column(|target| target == Some(true)), column(|target| target.is_some()));
+            let (rounds, _) = head.forward(&batch.iter().map(|lesson| &lesson.glance).collect::<Vec<_>>(), Some(&mut noise));
+            let losses = rounds.iter().map(|logits| logits.binary_cross_entropy_with_logits(&targets, Some(&weights), None, Reduction::Sum));
+            let loss = losses.sum::<Tensor>();
+            optimizer.backward_step(&loss);
+            total += loss.double_value(&[]);
+        }
+        progress(name, epoch, epochs, total / lessons.len() as f64);
+    }
+}
