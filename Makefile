@@ -3,6 +3,9 @@ export SHARED ?= ../shared
 export LIBTORCH ?= $(CURDIR)/.libtorch/torch
 export FLICKR := $(CURDIR)/.work/flickr30k
 export ENTIFLOW := $(CURDIR)/target/release/entiflow
+export TRANSFORMERS_PYTHON := $(CURDIR)/.work/transformers/bin/python
+export PICTURES := $(CURDIR)/.work/pictures
+PREFIX ?= /usr/local
 PYTHON ?= python3
 WORDNET ?= /usr/share/wordnet
 TOOLS := .work/python/bin
@@ -14,46 +17,76 @@ ifeq ($(shell uname -sm),Linux x86_64)
 WHEELS += nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
 endif
 
-.PHONY: build run test lint schemas test-system test-highs test-real model variants bench-speed bench-memory bench-relations
+.PHONY: libtorch build install run test lint schemas test-system test-install test-highs test-real model pixel-heads variants
+.PHONY: bench-speed bench-memory bench-relations bench-pictures bench-update
 .DELETE_ON_ERROR:
 
-build: | $(LIBTORCH)
+# build.rs checks the version too, but torch-sys's C++ may fail before it runs.
+libtorch: | $(LIBTORCH)
+	@grep -qs 'TORCH_VERSION_MINOR 11$$' $(LIBTORCH)/include/torch/headeronly/version.h || \
+		{ echo "entiflow needs libtorch 2.11, and $(LIBTORCH) is not that. Unset LIBTORCH, and make fetches it." >&2; exit 1; }
+
+build: libtorch
 	cargo build --release --locked
+
+# The libraries keep their places relative to each other, as they find each other by them.
+install: INTO = $(DESTDIR)$(PREFIX)
+install: build
+	mkdir -p "$(INTO)/bin" "$(INTO)/lib/entiflow/torch/lib"
+	cp -f $(ENTIFLOW) "$(INTO)/bin"
+	cd $(LIBTORCH)/lib && for library in *; do \
+		case $$library in *cuda*|*python*) ;; *) cp -Rf $$library "$(INTO)/lib/entiflow/torch/lib" || exit;; esac; done
+	for library in $(wildcard $(LIBTORCH)/../nvidia/cu13/lib/libcu[dp][at][ri]*.so*); do \
+		mkdir -p "$(INTO)/lib/entiflow/nvidia/cu13/lib" && cp -f $$library "$(INTO)/lib/entiflow/nvidia/cu13/lib" || exit; done
+	cd "$(INTO)" && mkdir -p share/bash-completion/completions share/zsh/site-functions share/fish/vendor_completions.d
+	$(ENTIFLOW) completions bash > "$(INTO)/share/bash-completion/completions/entiflow"
+	$(ENTIFLOW) completions zsh > "$(INTO)/share/zsh/site-functions/_entiflow"
+	$(ENTIFLOW) completions fish > "$(INTO)/share/fish/vendor_completions.d/entiflow.fish"
 
 run: build
 	$(ENTIFLOW) annotate examples/scenes.jsonl -o target/example --overwrite
 	$(ENTIFLOW) show target/example savanna
 
-test: | $(LIBTORCH)
+test: libtorch
 	cargo test --release --locked
 
-lint: $(TOOLS)/.installed | $(LIBTORCH)
+lint: libtorch $(TOOLS)/.installed node_modules
 	cargo fmt --check
 	cargo clippy --all-targets -- -D warnings
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
-	$(TOOLS)/mypy --strict models/recipe benches
+	$(TOOLS)/mypy --strict --ignore-missing-imports models/recipe benches examples/queries
+	npm run --silent lint
 
 schemas: | $(LIBTORCH)
 	UPDATE_SCHEMAS=1 cargo test --release --lib schemas
 
-# Other tools' files, an S3 server, network namespaces and a full disk. The last two need root.
+# Other tools' files and readers, Chromium, an S3 server, network namespaces and a full disk. The last two need root.
 test-system: build $(TOOLS)/.installed | .work/seaweedfs
 	PATH=$(CURDIR)/.work/seaweedfs/bin:$$PATH $(TOOLS)/pytest tests/system
+
+test-install: libtorch
+	tests/install.sh
 
 test-highs: | $(LIBTORCH) .work/highs
 	$(WITH_HIGHS) cargo test --release --locked --features highs --lib inference
 
 # Real data
 
-test-real: build $(TOOLS)/.installed | $(FLICKR)
+test-real: build $(TOOLS)/.installed | $(PICTURES) .work/transformers
 	$(TOOLS)/pytest tests/real_data
 
 model: build .work/coco-labels.jsonl .work/words.tsv | $(FLICKR)
 	$(ENTIFLOW) train $(FLICKR)/train.txt .work/coco-labels.jsonl --words .work/words.tsv --device cpu \
 		--calibrate $(SHARED)/data/coco-labelled/train.jsonl -o models/entiflow.model
+	$(MAKE) -o build pixel-heads
 
-variants: .work/coco-labels.jsonl | $(LIBTORCH) $(FLICKR) .work/highs
+pixel-heads: build | $(PICTURES)
+	head -n 600 $(FLICKR)/train-pictures.txt > $(FLICKR)/train-pictures-600.txt
+	$(ENTIFLOW) train $(FLICKR)/train-pictures-600.txt $(SHARED)/data/coco-labelled/train.jsonl --pipeline pixel-heads \
+		--model models/entiflow.model --images $(PICTURES) --cache .work/seen -o models/entiflow.model
+
+variants: .work/coco-labels.jsonl | $(LIBTORCH) $(PICTURES) .work/highs
 	$(WITH_HIGHS) cargo build --release --locked --features highs
 	$(WITH_HIGHS) $(PYTHON) benches/variants.py .work/coco-labels.jsonl .work/variants docs/variants.md
 
@@ -65,6 +98,12 @@ bench-memory: | $(LIBTORCH)
 
 bench-relations: | $(LIBTORCH) $(FLICKR) .work/highs
 	$(WITH_HIGHS) cargo bench --features highs --bench relation_inference
+
+bench-pictures: build | .work/transformers
+	$(TRANSFORMERS_PYTHON) benches/pictures.py $(ENTIFLOW) $(addprefix $(SHARED)/data/coco-labelled/,train.jsonl images)
+
+bench-update: | $(LIBTORCH)
+	cargo bench --bench update
 
 # What the targets above fetch or derive
 
@@ -79,6 +118,13 @@ $(TOOLS)/.installed: requirements-dev.txt
 .work/highs .work/seaweedfs:
 	micromamba create --quiet -y -p $(CURDIR)/$@ -c conda-forge $(@F)
 
+node_modules: package.json
+	npm install --silent --no-package-lock
+	touch $@
+
+.work/transformers:
+	micromamba create --quiet -y -p $(CURDIR)/$@ -c conda-forge python=3.12 pytorch-cpu torchvision transformers pillow
+
 .work/peer:
 	micromamba create --quiet -y -p $(CURDIR)/$@ -c conda-forge python=3.12 spacy spacy-model-en_core_web_sm click
 
@@ -86,6 +132,15 @@ $(FLICKR):
 	mkdir -p $@.partial
 	tar -xf $(SHARED)/data/flickr30k/annotations.tar.xz -C $@.partial
 	cp $(SHARED)/data/flickr30k/*.txt $@.partial
+	mv $@.partial $@
+
+# Both corpora's pictures, and each Flickr30k split's ids that have one.
+$(PICTURES): | $(FLICKR)
+	mkdir -p $@.partial
+	tar -xf $(SHARED)/data/flickr30k/images.tar --strip-components 1 -C $@.partial
+	for split in train val test; do \
+		ls $@.partial | sed 's/.jpg$$//' | grep -Fxf - $(FLICKR)/$$split.txt > $(FLICKR)/$$split-pictures.txt; done
+	cp $(SHARED)/data/coco-labelled/images/* $@.partial
 	mv $@.partial $@
 
 .work/coco-labels.jsonl: models/labels/coco-val2017.jsonl

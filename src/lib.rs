@@ -19,6 +19,7 @@
 
 mod annotator;
 mod cli;
+mod corrections;
 mod dataflow;
 mod error;
 mod eval;
@@ -28,8 +29,10 @@ mod grid;
 mod inference;
 mod model;
 mod pipeline;
+mod review;
 mod scene;
 mod stages;
+mod stats;
 mod storage;
 mod text;
 

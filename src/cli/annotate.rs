@@ -115,6 +115,7 @@ pub(super) fn contents(report: &Report, output: &Location) -> String {
 
 pub(super) fn warn_of_faults(report: &Report, output: &Location) {
     let counts = &report.counts;
+    super::update::warn_of_unapplied(&report.unapplied_corrections);
     if let Some(first) = &report.first_reject {
         let list = if report.is_complete() {
             format!(", as {} lists", output.join("_run/rejects.jsonl"))

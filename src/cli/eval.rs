@@ -2,10 +2,9 @@ use std::num::NonZeroU64;
 
 use clap::Args;
 
-use super::{Engine, cores, open_input, print, print_json, warn};
+use super::{Engine, cores, open_input, open_table, print, print_json, warn};
 use crate::error::{Error, Result};
 use crate::eval::{GoldSet, Report, Withheld};
-use crate::formats::ColumnNames;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -52,16 +51,15 @@ impl Eval {
         let gold = GoldSet::read(&self.gold, &gold)?;
         let report = match &self.table {
             Some(table) if self.agreement => {
-                let other = open_input(std::slice::from_ref(table), &ColumnNames::new(), true)?;
+                let other = open_table(table)?;
                 let agreement = gold.agreement(table, &other)?;
                 return if self.json { print_json(&agreement) } else { print(&agreement.to_string()) };
             }
-            Some(table) => {
-                gold.score_table(table, &open_input(std::slice::from_ref(table), &ColumnNames::new(), true)?)?
-            }
-            None => {
-                gold.score_pipeline(&self.engine.setup(&pipeline, cores())?, Withheld { mentions: self.raw, boxes: self.detect })?
-            }
+            Some(table) => gold.score_table(table, &open_table(table)?)?,
+            None => gold.score_pipeline(
+                &self.engine.setup(&pipeline, cores())?,
+                Withheld { mentions: self.raw, boxes: self.detect },
+            )?,
         };
         if let Some(faults @ 1..) = report.inference.as_ref().map(|spent| spent.picture_faults) {
             warn(&format!("{faults} scenes were annotated without pixels"));

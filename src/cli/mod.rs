@@ -2,10 +2,14 @@
 
 mod annotate;
 mod eval;
+mod export;
 mod progress;
+mod review;
 mod show;
+mod stats;
 mod status;
 mod train;
+mod update;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -13,7 +17,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::error::{Error, InFile, Result};
 use crate::formats::{ColumnNames, Input, Options, PictureFolder};
@@ -25,7 +29,8 @@ const EXAMPLES: &str = "\
 Examples:
   entiflow annotate captions_val2017.json instances_val2017.json -o out
   entiflow show out 397133
-  entiflow eval gold.jsonl out
+  entiflow review out --images val2017
+  entiflow export out --format tables -o tables
 
 Exit codes: 0 done, 1 failure, 2 bad usage, 3 too many rejected rows.";
 
@@ -40,10 +45,19 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Annotate(annotate::Annotate),
+    Update(update::Update),
     Status(status::Status),
+    Stats(stats::Stats),
     Show(show::Show),
+    Review(review::Review),
+    Export(export::Export),
     Train(train::Train),
     Eval(eval::Eval),
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:\n  source <(entiflow completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// The choices that every command with a model shares.
@@ -98,6 +112,15 @@ pub fn main() -> ExitCode {
     }
     let outcome = std::panic::catch_unwind(|| match command {
         Command::Annotate(command) => command.run(),
+        Command::Update(command) => command.run(),
+        Command::Stats(command) => command.run(),
+        Command::Review(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "entiflow", &mut script);
+            print(&String::from_utf8_lossy(&script))
+        }
         Command::Status(command) => command.run(),
         Command::Show(command) => command.run(),
         Command::Train(command) => command.run(),
@@ -113,9 +136,14 @@ pub fn main() -> ExitCode {
 }
 
 fn open_input(names: &[String], columns: &ColumnNames, labels: bool) -> Result<Input> {
-    let input = Input::open(names, Options { columns: columns.clone(), labels })?;
+    let input = Input::open(names, Options { columns: columns.clone(), labels, changes: false })?;
     input.warnings.iter().for_each(|warning| warn(warning));
     Ok(input)
+}
+
+/// An output folder or a labelled scene table.
+fn open_table(name: &str) -> Result<Input> {
+    open_input(&[name.into()], &ColumnNames::new(), true)
 }
 
 /// Writes a result to standard output. A reader that has left, such as `head`, is no failure.

@@ -22,6 +22,18 @@ pub(super) struct Progress {
 }
 
 impl Progress {
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// From here on it only listens for signals.
+    pub fn hide(&self) {
+        if let Some((bar, _)) = &self.bar {
+            bar.finish_and_clear();
+            bar.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+        }
+    }
+
     pub fn show(&mut self, done: u64, expected: u64) -> Result<()> {
         if self.bar.is_none() {
             for signal in [SIGINT, SIGTERM] {
@@ -34,12 +46,12 @@ impl Progress {
         let (bar, logged) = self.bar.get_or_insert_with(|| (new_bar(), Instant::now()));
         bar.set_length(expected);
         bar.set_position(done);
-        if !std::io::stderr().is_terminal() && logged.elapsed() > LOG_INTERVAL {
+        if expected > 0 && !std::io::stderr().is_terminal() && logged.elapsed() > LOG_INTERVAL {
             *logged = Instant::now();
             let [done, expected, rate] = [done, expected, bar.per_sec() as u64].map(grouped);
             say(&format!("{done} of about {expected} images, {rate} a second, {} left", HumanDuration(bar.eta())));
         }
-        if self.interrupted.load(Ordering::Relaxed) {
+        if self.is_interrupted() {
             return Err(Error::Failed("interrupted; the same command resumes the run".into()));
         }
         Ok(())
@@ -57,6 +69,6 @@ fn new_bar() -> ProgressBar {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.bar.iter().for_each(|(bar, _)| bar.finish_and_clear());
+        self.hide();
     }
 }

@@ -1,9 +1,8 @@
 use anstyle::{AnsiColor, Style};
 use clap::Args;
 
-use super::{open_input, print, printable};
+use super::{open_table, print, printable};
 use crate::error::{Error, InFile, Result};
-use crate::formats::ColumnNames;
 use crate::scene::{Gold, Limits, RelationKind, slice_chars};
 
 const COLOURS: [AnsiColor; 6] =
@@ -21,21 +20,18 @@ pub(super) struct Show {
 
 impl Show {
     pub fn run(self) -> Result<()> {
-        let input = open_input(std::slice::from_ref(&self.table), &ColumnNames::new(), true)?;
-        let mut first_fault = None;
+        let input = open_table(&self.table)?;
         for unit in 0..input.units() {
-            for row in input.read(unit)?.rows {
-                match row.parsed {
-                    Ok(gold) if gold.scene.image_id == self.id => {
-                        gold.check(&Limits::LOOSEST).in_file(&self.table)?;
-                        return print(&as_text(&gold));
-                    }
-                    Ok(_) => {}
-                    Err(fault) => first_fault = first_fault.or(Some(format!("; a row could not be read: {fault}"))),
-                }
+            if let Some(gold) =
+                input.ids(unit)?.contains(&self.id).then(|| input.find_in(unit, &self.id)).transpose()?.flatten()
+            {
+                gold.check(&Limits::LOOSEST).in_file(&self.table)?;
+                return print(&as_text(&gold));
             }
         }
-        Err(Error::file(&self.table, format!("no row has the image_id {}{}", self.id, first_fault.unwrap_or_default())))
+        let fault = input.read(0)?.rows.into_iter().find_map(|row| row.parsed.err());
+        let hint = fault.map(|fault| format!("; a row could not be read: {fault}")).unwrap_or_default();
+        Err(Error::file(&self.table, format!("no row has the image_id {}{hint}", self.id)))
     }
 }
 
@@ -98,7 +94,9 @@ fn described_entity(gold: &Gold, index: usize) -> String {
             .map(|&(_, whole)| format!("subset of {}{whole}{:#}", style(whole), style(whole))),
     );
     let attached = gold.relations.keys().filter(|&&(kind, source, _)| kind != RelationKind::Subset && source == index);
-    facts.extend(attached.map(|&(kind, _, other)| format!("{} {}{other}{:#}", kind.name().replace('_', " "), style(other), style(other))));
+    facts.extend(attached.map(|&(kind, _, other)| {
+        format!("{} {}{other}{:#}", kind.name().replace('_', " "), style(other), style(other))
+    }));
     facts.extend(entity.links.iter().map(|(&region, confidence)| {
         let category = gold.scene.regions[region].category.as_deref().map(one_line);
         let details: Vec<String> = category.into_iter().chain(confidence.map(|p| format!("{p:.2}"))).collect();

@@ -28,6 +28,7 @@ impl Status {
         let report = &status.report;
         warn_of_faults(report, &output);
         let state = match status.complete {
+            true if report.epoch > 0 => format!("complete, and updated to epoch {}", report.epoch),
             true => "complete".to_owned(),
             false => format!(
                 "unfinished: {} of about {} rows read; the same command resumes it",

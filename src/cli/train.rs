@@ -71,9 +71,11 @@ impl Train {
         if let Some(Err(cause)) = held_out.map(|gold| gold.calibrate(&mut model, pipeline.clone())) {
             warn(&format!("the model is not calibrated: {cause}"));
         }
-        let has_features = corpus.scenes.iter().flat_map(|(gold, _)| &gold.scene.regions).any(|region| region.features.is_some());
+        let has_features =
+            corpus.scenes.iter().flat_map(|(gold, _)| &gold.scene.regions).any(|region| region.features.is_some());
         if pipeline.training.pixel_epochs > 0 && (pictures.is_some() || has_features) {
-            let setup = Setup::for_training(pipeline.clone(), Arc::new(model.clone()), self.engine.device, pictures, cores())?;
+            let setup =
+                Setup::for_training(pipeline.clone(), Arc::new(model.clone()), self.engine.device, pictures, cores())?;
             let examples = pixel_examples(&corpus, &setup)?;
             train_pixels(&mut model, examples, setup.vision.map(|vision| vision.name), &pipeline.training, &progress)?;
         }

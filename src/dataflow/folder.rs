@@ -1,16 +1,19 @@
 //! The output folder, which is also the whole state of a run.
 //!
-//! There are no locks. A unit is done once its receipt and its part both exist, and each of them
+//! A bulk run takes no lock. A unit is done once its receipt and its part both exist, and each of them
 //! appears whole or not at all, and never replaces another. So any number of processes may work on
 //! one folder, and any of them may die at any moment.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::manifest::{FORMAT_VERSION, Manifest, Shard};
 use super::receipt::Receipt;
+use super::state::{self, FEED, STATE, State};
+use crate::corrections::Log;
 use crate::error::{Error, InFile, Result};
 use crate::storage::{Location, in_parallel};
 
@@ -27,6 +30,7 @@ type Series = (&'static str, &'static str);
 const PARTS: Series = ("scenes/part-", ".parquet");
 const RECEIPTS: Series = ("_run/receipts/part-", ".json");
 
+#[derive(Clone)]
 pub(super) struct Folder {
     pub root: Location,
     pub manifest: Manifest,
@@ -82,7 +86,7 @@ impl Folder {
         let mut listing = folder.list()?;
         let mut stored = stored_manifest(&folder.root)?;
         let foreign = |path: &&String| match stored {
-            None => !path.starts_with(STAGING),
+            None => !path.starts_with(STAGING) && *path != Log::FILE,
             Some(_) => path.starts_with("scenes/") && member(path, PARTS).is_none(),
         };
         if let Some(path) = listing.0.iter().find(foreign) {
@@ -94,11 +98,25 @@ impl Folder {
         if stored.is_none() && !folder.root.join(MANIFEST).create(json(&folder.manifest), &folder.root.join(STAGING))? {
             stored = stored_manifest(&folder.root)?;
         }
+        let no_update = if overwrite { state::hold(&folder, Duration::from_secs(3))? } else { None };
+        // Read under the lock, since another shard may just have started the run again.
+        stored = if no_update.is_some() && stored.is_some() { stored_manifest(&folder.root)? } else { stored };
+        let updated = folder
+            .read_json::<State>(STATE)?
+            .filter(|state| state.epoch > 0 && Some(&state.run_id) == stored.as_ref().map(|run| &run.run_id));
         match stored.map(|stored| (stored.differences(&folder.manifest), stored)) {
             None => {}
-            Some((differences, stored)) if differences.is_empty() => folder.manifest = stored,
-            Some(_) if overwrite => {
+            Some((differences, stored)) if differences.is_empty() && !(overwrite && updated.is_some()) => {
+                folder.manifest = stored
+            }
+            Some((_, stored)) if overwrite => {
+                // An updated table's parts are not what its run wrote, so the same command makes another run.
+                if stored.run_id == folder.manifest.run_id {
+                    folder.manifest.run_id = crate::digest(stored.run_id.as_bytes())[..8].to_owned();
+                }
                 folder.remove(&[SUCCESS, REPORT, REJECTS, PICTURE_FAULTS])?;
+                let feed = format!("{FEED}/epoch-");
+                folder.remove(&listing.0.iter().filter(|path| path.starts_with(&feed)).collect::<Vec<_>>())?;
                 folder.write(MANIFEST, json(&folder.manifest))?;
             }
             Some((differences, _)) => {
@@ -115,8 +133,14 @@ impl Folder {
 
         let units = shard.of(folder.manifest.units);
         let pending: Vec<usize> = units.filter(|&unit| overwrite || !folder.is_done(unit, &listing)).collect();
-        if !pending.is_empty() && listing.0.remove(SUCCESS) {
-            folder.remove(&[SUCCESS])?;
+        if let Some(unit) = pending.first().filter(|_| updated.is_some() && !overwrite) {
+            return Err(Error::file(
+                folder.part(*unit),
+                "it is missing from a table that has been updated since; --overwrite starts again",
+            ));
+        }
+        if !pending.is_empty() {
+            folder.remove(&[SUCCESS, STATE].into_iter().filter(|path| listing.0.remove(*path)).collect::<Vec<_>>())?;
         }
         let stale = pending.iter().flat_map(|&unit| [PARTS, RECEIPTS].map(|series| folder.path(series, unit)));
         folder.remove(&stale.filter(|path| overwrite && listing.0.contains(path)).collect::<Vec<_>>())?;
@@ -177,6 +201,10 @@ impl Folder {
             units.iter().zip(receipts).try_for_each(|(&unit, receipt)| visit(unit, receipt))?;
         }
         Ok(())
+    }
+
+    pub fn read_json<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        read_json(&self.root.join(path))
     }
 
     pub fn write(&self, path: &str, bytes: Vec<u8>) -> Result<()> {

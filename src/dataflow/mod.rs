@@ -1,25 +1,34 @@
-//! A bulk run: planning it, working through it on timely, and closing it. This is the only user of timely.
+//! A bulk run: planning it, working through it on timely, and closing it. [`update`] changes its table afterwards.
+//!
+//! This is the only user of timely and differential-dataflow.
 
 mod cluster;
+mod finished;
 mod folder;
 mod manifest;
 mod operators;
 mod receipt;
 mod rendezvous;
 mod report;
+mod state;
 #[cfg(test)]
 mod tests;
+mod update;
 mod workers;
 
+pub(crate) use finished::{Finished, Whereabouts};
 pub(crate) use manifest::Shard;
 pub(crate) use rendezvous::Hosts;
 pub(crate) use report::{Report, Status};
+pub(crate) use state::stored_tallies;
+pub(crate) use update::{Applied, Changes, REJECTS as UPDATE_REJECTS, Updater};
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::corrections::Log;
 use crate::error::{Error, Result};
 use crate::formats::Input;
 use crate::stages::{Setup, Stages};
@@ -27,6 +36,7 @@ use crate::storage::Location;
 use cluster::{Cluster, Message};
 use folder::{Folder, REJECTS, SUCCESS};
 use manifest::Manifest;
+use state::State;
 use workers::Workers;
 
 const MOMENT: Duration = Duration::from_millis(100);
@@ -197,17 +207,31 @@ impl Process<'_> {
                 "parts that this run wrote are gone; do all processes share this folder, and no other run?",
             ));
         }
-        let (report, details) = Report::gather(folder, &listing)?;
+        let (mut report, details) = Report::gather(folder, &listing)?;
         let sealed = listing.has(SUCCESS) && plan.pending.is_empty();
         if report.is_complete() && !sealed {
+            let tallies = details.tallies.clone();
             report.store(folder, details)?;
             let allowed = self.rejects_allowed(report.counts.rows_in);
             if report.counts.rejects > allowed {
                 return Err(self.too_many_rejects(&report, allowed));
             }
+            State::begin(folder, tallies)?;
+            self.apply_corrections(folder)?;
             folder.seal(&listing)?;
         }
+        report.follow_updates(folder)?;
         Ok(Outcome { rows: self.rows[0], already_done: plan.pending.is_empty(), report })
+    }
+
+    /// Those that people made to an earlier run in this folder.
+    fn apply_corrections(&self, folder: &Folder) -> Result<()> {
+        if matches!(folder.root, Location::Disk(_)) && folder.root.join(Log::FILE).file()?.is_some() {
+            // Another shard may be doing the same.
+            let mut updater = Updater::open(folder.clone(), self.job.setup.clone(), self.job.workers, Duration::MAX)?;
+            updater.apply_corrections(&mut |_, _| Ok(()))?;
+        }
+        Ok(())
     }
 
     fn rejects_allowed(&self, rows: u64) -> u64 {

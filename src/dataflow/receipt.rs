@@ -6,6 +6,7 @@ use crate::formats::Place;
 use crate::inference::Effort;
 use crate::scene::{Scene, Solved};
 use crate::stages::{Looked, Solution};
+use crate::stats::Tallies;
 
 pub(super) const STAGES: [&str; 7] = ["read", "chunk", "featurize", "score", "look", "solve", "write"];
 
@@ -18,6 +19,7 @@ pub(super) struct Receipt {
     /// By [`STAGES`].
     pub costs: [Cost; STAGES.len()],
     pub solver: Effort,
+    pub tallies: Tallies,
     pub starts_file: bool,
     pub lines: u64,
     pub rejects: Vec<Reject>,
@@ -88,15 +90,13 @@ impl Receipt {
             picture_faults: matches!(looked, Looked::Failed(_)).into(),
         };
         self.solver += *effort;
+        self.tallies.add_scene(scene, annotation);
         self.id_hashes += &id_hash(&scene.image_id);
     }
 
     pub fn add_reject(&mut self, place: Place, image_id: Option<String>, reason: String) {
         self.counts += Counts { rows_in: 1, rejects: 1, ..Counts::default() };
-        let Place { source, line, byte, row, text } = place;
-        let text = (!text.is_empty())
-            .then(|| String::from_utf8_lossy(text[..text.len().min(KEPT_BYTES)].trim_ascii_end()).into_owned());
-        self.rejects.push(Reject { source: source.to_string(), line, byte, row, image_id, reason, text });
+        self.rejects.push(Reject::new(place, image_id, reason));
     }
 
     pub fn ids(&self) -> impl Iterator<Item = u64> {
@@ -124,6 +124,23 @@ impl std::ops::AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         self.seconds += other.seconds;
         self.flops += other.flops;
+    }
+}
+
+impl Reject {
+    pub(super) fn new(
+        Place { source, line, byte, row, text }: Place,
+        image_id: Option<String>,
+        reason: String,
+    ) -> Self {
+        let text = (!text.is_empty())
+            .then(|| String::from_utf8_lossy(text[..text.len().min(KEPT_BYTES)].trim_ascii_end()).into_owned());
+        Self { source: source.to_string(), line, byte, row, image_id, reason, text }
+    }
+
+    /// For a scene whose place in its file is no longer known.
+    pub(super) fn of_image(image_id: &str, fault: &crate::Error) -> Self {
+        Self::new(Place::of(&format!("image {image_id}").into()), Some(image_id.into()), fault.to_string())
     }
 }
 

@@ -1,6 +1,6 @@
 //! A run's receipts, added up: `_run/report.json`, `_run/rejects.jsonl` and `entiflow status`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
@@ -8,9 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::folder::{Folder, Listing, PICTURE_FAULTS, REJECTS, REPORT, SUCCESS};
 use super::manifest::Shard;
 use super::receipt::{Cost, Counts, PictureFault, Reject, STAGES, id_hash};
+use super::state::State;
+use crate::corrections::Unapplied;
 use crate::error::{InFile, Result};
 use crate::formats::{Input, Options};
 use crate::inference::Effort;
+use crate::stats::{Group, Tallies};
 use crate::storage::Location;
 
 const NAMED_REPEATS: usize = 1000;
@@ -29,11 +32,15 @@ pub(crate) struct Report {
     pub solver: Effort,
     pub first_reject: Option<Reject>,
     pub first_picture_fault: Option<PictureFault>,
+    /// How many epochs have changed the table since, and by image the corrections that do not apply.
+    pub epoch: u64,
+    pub unapplied_corrections: BTreeMap<String, Vec<Unapplied>>,
 }
 
 /// What a report is too short to hold.
 #[derive(Default)]
 pub(super) struct Details {
+    pub tallies: Tallies,
     /// Both as JSON Lines.
     rejects: Vec<u8>,
     picture_faults: Vec<u8>,
@@ -57,6 +64,7 @@ impl Report {
             next = (unit + 1, lines_before.map(|lines| lines + receipt.lines));
             report.counts += receipt.counts;
             report.solver += receipt.solver;
+            details.tallies += &receipt.tallies;
             report.stages.values_mut().zip(receipt.costs).for_each(|(sum, cost)| *sum += cost);
             ids.extend(receipt.ids());
             for mut reject in receipt.rejects {
@@ -79,13 +87,24 @@ impl Report {
         Ok((report, details))
     }
 
+    /// Has the counts describe the table as it is now.
+    pub(super) fn follow_updates(&mut self, folder: &Folder) -> Result<()> {
+        let Some(State { epoch, unapplied, tallies, .. }) = State::of(folder)? else { return Ok(()) };
+        let (counts, total) = (&mut self.counts, |name| tallies.get(Group::Totals, name) as u64);
+        [counts.rows_out, counts.mentions, counts.entities, counts.links, counts.scenes_out_of_budget] =
+            ["images", "mentions", "entities", "links", "out_of_budget"].map(total);
+        (counts.rows_in, counts.relations) = (counts.rows_out + counts.rejects, tallies.sum(Group::Relations) as u64);
+        (self.epoch, self.unapplied_corrections) = (epoch, unapplied);
+        Ok(())
+    }
+
     /// Receipts hold only hashes, so the ids come from the parts that have them.
     fn name_repeats(&mut self, folder: &Folder, done: &[usize], mut unnamed: BTreeSet<u64>) -> Result<()> {
         folder.for_each_receipt(if unnamed.is_empty() { &[] } else { done }, |unit, receipt| {
             if self.repeated_image_ids.len() < NAMED_REPEATS && receipt.ids().any(|id| unnamed.contains(&id)) {
                 let part = Input::open(&[folder.part(unit).to_string()], Options::default())?;
                 for unit in 0..part.units() {
-                    let ids = part.read(unit)?.rows.into_iter().filter_map(|row| Some(row.parsed.ok()?.scene.image_id));
+                    let ids = part.ids(unit)?.into_iter();
                     self.repeated_image_ids.extend(
                         ids.filter(|id| u64::from_str_radix(&id_hash(id), 16).is_ok_and(|hash| unnamed.remove(&hash))),
                     );
@@ -120,7 +139,8 @@ impl Status {
     pub fn of(root: Location) -> Result<Self> {
         let folder = Folder::open(root)?;
         let listing = folder.list()?;
-        let (report, _) = Report::gather(&folder, &listing)?;
+        let (mut report, _) = Report::gather(&folder, &listing)?;
+        report.follow_updates(&folder)?;
         let shards = folder
             .shard_counts(&listing)
             .into_iter()

@@ -24,7 +24,13 @@ pub(crate) struct Agreement {
 /// One less Passonneau's (2006) MASI distance. A nonvisual mention's chain is empty.
 fn masi_similarity(a: &Chain, b: &Chain) -> f64 {
     let shared = a.intersection(b).count();
-    let monotonicity = if a == b { return 1.0 } else if shared == a.len().min(b.len()) { 2.0 / 3.0 } else { 1.0 / 3.0 };
+    let monotonicity = if a == b {
+        return 1.0;
+    } else if shared == a.len().min(b.len()) {
+        2.0 / 3.0
+    } else {
+        1.0 / 3.0
+    };
     monotonicity * shared as f64 / (a.len() + b.len() - shared) as f64
 }
 
@@ -35,7 +41,9 @@ fn labels(pair: [&Gold; 2]) -> [Vec<Chain>; 2] {
     });
     let common: Vec<Span> = entities[0].keys().filter(|span| entities[1].contains_key(span)).copied().collect();
     entities.each_ref().map(|entity| {
-        let chain = |own: &Span| common.iter().filter(|other| entity[own].is_some() && entity[own] == entity[other]).copied().collect();
+        let chain = |own: &Span| {
+            common.iter().filter(|other| entity[own].is_some() && entity[own] == entity[other]).copied().collect()
+        };
         common.iter().map(chain).collect()
     })
 }
@@ -44,14 +52,18 @@ fn kappa_and_alpha(images: &[[Vec<Chain>; 2]], similarity: fn(&Chain, &Chain) ->
     // The summed similarity of all pairs of two sides' labels. Across images only empty chains are alike.
     let between = |a: usize, b: usize| {
         let empty = |side: usize| images.iter().flat_map(|image| &image[side]).filter(|chain| chain.is_empty()).count();
-        let pairs = images.iter().flat_map(|image| image[a].iter().flat_map(move |own| image[b].iter().map(move |other| (own, other))));
-        pairs.filter(|(own, _)| !own.is_empty()).map(|(own, other)| similarity(own, other)).sum::<f64>() + (empty(a) * empty(b)) as f64
+        let pairs = images
+            .iter()
+            .flat_map(|image| image[a].iter().flat_map(move |own| image[b].iter().map(move |other| (own, other))));
+        pairs.filter(|(own, _)| !own.is_empty()).map(|(own, other)| similarity(own, other)).sum::<f64>()
+            + (empty(a) * empty(b)) as f64
     };
     let items = images.iter().flat_map(|[first, second]| first.iter().zip(second));
     let count = items.clone().count() as f64;
     let observed = 1.0 - items.map(|(first, second)| similarity(first, second)).sum::<f64>() / count;
     let across = between(0, 1);
-    let pooled = (4.0 * count * count - between(0, 0) - between(1, 1) - 2.0 * across) / (2.0 * count * (2.0 * count - 1.0));
+    let pooled =
+        (4.0 * count * count - between(0, 0) - between(1, 1) - 2.0 * across) / (2.0 * count * (2.0 * count - 1.0));
     [1.0 - across / (count * count), pooled].map(|expected| 1.0 - super::ratio(observed, expected))
 }
 

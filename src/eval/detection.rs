@@ -5,7 +5,10 @@ use crate::scene::{Rect, Region};
 
 /// From gold mentions and their found ones, and each side's regions. Counts the mentions whose surest box
 /// hits any gold one, those whose boxes' hull hits gold's hull, and all that have a gold box.
-pub(super) fn hits<'a>(pairs: impl Iterator<Item = (&'a Judged, Option<&'a Judged>)>, regions: [&[Region]; 2]) -> [f64; 3] {
+pub(super) fn hits<'a>(
+    pairs: impl Iterator<Item = (&'a Judged, Option<&'a Judged>)>,
+    regions: [&[Region]; 2],
+) -> [f64; 3] {
     let rects = |mention: &Judged, side: usize| -> Vec<Rect> {
         let mut links: Vec<_> = mention.links.iter().collect();
         links.sort_by(|a, b| b.1.unwrap_or(0.0).total_cmp(&a.1.unwrap_or(0.0)));

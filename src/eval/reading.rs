@@ -34,7 +34,11 @@ impl Reading {
             labels: Grid::from_fn(count, count, |i, j| Label::of(row.is_within(i, j), row.is_within(j, i))),
             attachments: (row.relations.keys().filter(|relation| relation.0 != RelationKind::Subset))
                 .map(|&(kind, source, target)| {
-                    (kind, [source, target].map(|entity| (0..count).filter(|&m| row.entity_of[m] == Some(entity)).collect()))
+                    (
+                        kind,
+                        [source, target]
+                            .map(|entity| (0..count).filter(|&m| row.entity_of[m] == Some(entity)).collect()),
+                    )
                 })
                 .collect(),
         }
@@ -48,6 +52,10 @@ impl Reading {
                 .collect();
             Judged { span: mention.span, visual: decisions.visual[index], links, lexical_type: None, cardinality: None }
         };
-        Self { mentions: features.document.mentions.iter().enumerate().map(judged).collect(), labels: decisions.labels, attachments: Vec::new() }
+        Self {
+            mentions: features.document.mentions.iter().enumerate().map(judged).collect(),
+            labels: decisions.labels,
+            attachments: Vec::new(),
+        }
     }
 }

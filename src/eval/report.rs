@@ -56,13 +56,15 @@ fn figures(total: &Tally) -> Vec<((&'static str, &'static str), Option<f64>)> {
     let share = |name| {
         total.shares.iter().find(|share| share.name == name).map_or((0.0, 0.0), |share| (share.part, share.whole))
     };
-    let (has_attachments, has_boxes) = (share(("attachment", "r")).1 > 0.0, share(("correct", "images_grounding")).1 > 0.0);
+    let (has_attachments, has_boxes) =
+        (share(("attachment", "r")).1 > 0.0, share(("correct", "images_grounding")).1 > 0.0);
     let is_measured = |share: &Share| match share.name {
         ("part_of" | "wears" | "attachment", _) => has_attachments,
         (name, part) if name == "grounding" || part.ends_with("grounding") => has_boxes,
         (name, _) => share.whole > 0.0 || !name.starts_with("count") && name != "detection",
     };
-    let mut figures: Vec<_> = plain.map(|share| (share.name, is_measured(share).then(|| ratio(share.part, share.whole)))).collect();
+    let mut figures: Vec<_> =
+        plain.map(|share| (share.name, is_measured(share).then(|| ratio(share.part, share.whole)))).collect();
     // BLANC is the mean over the two kinds of pair, or over the one kind that gold has.
     let kinds: Vec<_> =
         ["blanc_joined", "blanc_apart"].into_iter().filter(|&kind| share((kind, "r")).1 > 0.0).collect();

@@ -7,8 +7,10 @@ use crate::scene::{Annotation, Entity, Mention, Scene};
 ///
 /// Most of it is the model's own doubt. The rest is the heuristics of thesis section 3.2.2.
 pub(crate) fn risk(scene: &Scene, Annotation { mentions, entities, .. }: &Annotation) -> f32 {
-    let is_linked = |region: usize| entities.iter().flat_map(|entity| &entity.links).any(|link| link.region_index == region);
-    let spare: Vec<&String> = (0..scene.regions.len()).filter(|&r| !is_linked(r)).flat_map(|r| &scene.regions[r].category).collect();
+    let is_linked =
+        |region: usize| entities.iter().flat_map(|entity| &entity.links).any(|link| link.region_index == region);
+    let spare: Vec<&String> =
+        (0..scene.regions.len()).filter(|&r| !is_linked(r)).flat_map(|r| &scene.regions[r].category).collect();
     let doubt = |entity: &Entity| {
         let wrong: f32 = entity.links.iter().map(|link| 1.0 - link.link_confidence).sum();
         let rivals = spare.iter().filter(|category| entity.categories.contains(category)).count().min(4);

@@ -196,7 +196,8 @@ impl Tally {
     fn add_attachments(&mut self, gold: &Side, found: &Side) {
         let related = |side: &Side, kinds: &[RelationKind]| -> BTreeSet<_> {
             let chain = |mentions: &Vec<usize>| {
-                let keys: Chain = side.kept.iter().filter(|(_, index)| mentions.contains(index)).map(|&(key, _)| key).collect();
+                let keys: Chain =
+                    side.kept.iter().filter(|(_, index)| mentions.contains(index)).map(|&(key, _)| key).collect();
                 let shared: Vec<usize> = gold.chains.iter().map(|chain| chain.intersection(&keys).count()).collect();
                 if shared.iter().any(|&count| count > 0) { argmax(&shared) } else { gold.chains.len() + mentions[0] }
             };

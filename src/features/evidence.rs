@@ -63,13 +63,18 @@ impl Evidence {
         let mut chains = Grid::filled(mentions, self.boxes.len(), 0.0);
         for mention in 0..mentions {
             let weight = |other: usize| {
-                let partner = if other == mention { 1.0 } else { scores.relation[(mention, other)][Label::Coreference as usize] };
+                let partner =
+                    if other == mention { 1.0 } else { scores.relation[(mention, other)][Label::Coreference as usize] };
                 partner * if document.mentions[other].pronoun.is_some() { 0.02 } else { 1.0 }
             };
             let total: f32 = (0..mentions).map(weight).sum();
             for other in 0..mentions {
                 let share = weight(other) / total;
-                chains.row_mut(mention).iter_mut().zip(self.phrases.row(other)).for_each(|(sum, logit)| *sum += share * logit);
+                chains
+                    .row_mut(mention)
+                    .iter_mut()
+                    .zip(self.phrases.row(other))
+                    .for_each(|(sum, logit)| *sum += share * logit);
             }
         }
         // Per region: each patch that matters, with its overlap, its misfit and whether it lies inside.

@@ -129,9 +129,13 @@ impl Glance {
         };
         let mut glance = Self {
             rows: Vec::new(),
-            prior: prior.cloned().unwrap_or_else(|| Grid::from_fn(mentions, count, |m, r| pooled[2][(m, r)].best_fitting.exp() / 2.0)),
+            prior: prior
+                .cloned()
+                .unwrap_or_else(|| Grid::from_fn(mentions, count, |m, r| pooled[2][(m, r)].best_fitting.exp() / 2.0)),
             relation: scores.relation.clone(),
-            ties: (0..mentions).map(|mention| [owners[mention], document.previous(mention), document.next(mention)]).collect(),
+            ties: (0..mentions)
+                .map(|mention| [owners[mention], document.previous(mention), document.next(mention)])
+                .collect(),
             overlap: between(Rect::iou),
             inside: between(|a, b| a.shared_area(b) / a.area()),
         };
@@ -150,12 +154,17 @@ impl Glance {
     }
 
     pub fn standings(&self, belief: &Grid<f32>) -> impl Iterator<Item = [f32; STANDING_FEATURES]> {
-        cells(belief.rows(), belief.columns()).map(move |(mention, region)| standing_features(self, belief, mention, region))
+        cells(belief.rows(), belief.columns())
+            .map(move |(mention, region)| standing_features(self, belief, mention, region))
     }
 
     /// The probability that a mention is this to another.
     fn is(&self, mention: usize, other: usize, label: Label) -> f32 {
-        if mention == other { f32::from(label == Label::Coreference) } else { self.relation[(mention, other)][label as usize] }
+        if mention == other {
+            f32::from(label == Label::Coreference)
+        } else {
+            self.relation[(mention, other)][label as usize]
+        }
     }
 
     fn apart_from(&self, region: usize) -> impl Iterator<Item = usize> {

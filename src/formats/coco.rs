@@ -294,7 +294,7 @@ impl Coco {
                 height,
                 category,
                 crowd: instance.crowd,
-..Region::default()
+                ..Region::default()
             }
         };
         let scene = Scene {

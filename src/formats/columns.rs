@@ -70,19 +70,25 @@ pub(super) struct Shape {
     pub captions: &'static str,
     pub row_per_caption: bool,
     pub has_ids: bool,
+    pub deletes: bool,
 }
 
 impl Shape {
     /// `is_list` tells whether the named column holds lists.
-    pub fn of(columns: &[&str], is_list: impl Fn(&str) -> bool) -> Result<Self, String> {
+    pub fn of(columns: &[&str], is_list: impl Fn(&str) -> bool, deletes: bool) -> Result<Self, String> {
+        let only_deletes = deletes && columns.contains(&"deleted");
         let Some(captions) = ["captions", "caption", "text"].into_iter().find(|name| columns.contains(name)) else {
+            if only_deletes {
+                return Ok(Self { captions: "captions", row_per_caption: false, has_ids: true, deletes });
+            }
             let shown: Vec<_> = columns.iter().take(12).copied().collect();
             return Err(format!(
                 "not a scene table: it has no `captions` column, only [{}]; a pipeline's [columns] can map other names",
                 shown.join(", ")
             ));
         };
-        let shape = Self { captions, row_per_caption: !is_list(captions), has_ids: columns.contains(&"image_id") };
+        let shape =
+            Self { captions, row_per_caption: !is_list(captions), has_ids: columns.contains(&"image_id"), deletes };
         if shape.row_per_caption && !shape.has_ids && !columns.contains(&"file_name") {
             return Err("it has a row per caption, but no `image_id` or `file_name` to group them by".into());
         }
@@ -92,11 +98,18 @@ impl Shape {
     /// Whether a column is read into the scene, and so does not pass through.
     pub fn reads(&self, column: &str) -> bool {
         let loose = column == self.captions || column == "caption_id" && self.row_per_caption;
-        loose || ROW.contains(&column) || OWN.contains(&column) || column == "extra"
+        loose
+            || ROW.contains(&column)
+            || OWN.contains(&column)
+            || column == "extra"
+            || self.deletes && column == "deleted"
     }
 
     /// Names a row of a table without ids by its picture, or else by its place.
     pub fn supply_id(&self, record: &mut Record, place: impl FnOnce() -> String) {
+        if !self.deletes {
+            record.deleted = Scalar::Null;
+        }
         if !self.has_ids && record.image_id == Scalar::Null {
             record.image_id =
                 if record.file_name == Scalar::Null { Scalar::Text(place()) } else { record.file_name.clone() };

@@ -111,7 +111,16 @@ fn is_bookkeeping(path: &str) -> bool {
 
 /// The file's extension, before any that says it is compressed.
 fn extension(file: &File) -> String {
-    let name = file.location.name().to_lowercase();
+    extension_of(&file.location.name())
+}
+
+/// Whether a folder's file of this name is one of its tables.
+pub(crate) fn is_table_name(name: &str) -> bool {
+    !is_bookkeeping(name) && matches!(&*extension_of(name), "parquet" | "parq" | "pq" | "json" | "jsonl" | "ndjson")
+}
+
+fn extension_of(name: &str) -> String {
+    let name = name.to_lowercase();
     let name = [".gz", ".zst", ".zstd"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
     name.rsplit_once('.').unwrap_or_default().1.to_owned()
 }
@@ -139,10 +148,18 @@ fn find_at(location: &Location, found: &mut Vec<Found>, warnings: &mut Vec<Strin
     if has("_run/manifest.json") && !has("_SUCCESS") {
         warnings.push(format!("{location} is an unfinished run, so rows may be missing"));
     }
-    let is_table = |file: &File| matches!(&*extension(file), "parquet" | "parq" | "pq" | "json" | "jsonl" | "ndjson");
+    let is_table = |file: &File| is_table_name(&file.location.name());
+    // An output folder's feed and corrections are no part of its table.
+    let paths = || files.iter().map(|file| file.location.below(location));
+    let outputs: Vec<String> =
+        paths().filter_map(|path| Some(path.strip_suffix("_run/manifest.json")?.to_owned())).collect();
+    let is_data = |path: &str| {
+        !is_bookkeeping(path)
+            && outputs.iter().filter_map(|root| path.strip_prefix(root)).all(|rest| rest.starts_with("scenes/"))
+    };
     let anything = !files.is_empty();
     let (tables, others): (Vec<_>, Vec<_>) =
-        files.into_iter().filter(|file| !is_bookkeeping(&file.location.below(location))).partition(is_table);
+        files.into_iter().filter(|file| is_data(&file.location.below(location))).partition(is_table);
     if anything && tables.is_empty() {
         return Err(Error::file(
             location,

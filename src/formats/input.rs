@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::discover::{self, Opened, Origin};
 use super::loaded::Loaded;
-use super::{Fetched, Options, Unit, passed};
+use super::{Fetched, Options, Passed, Unit, passed};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Gold, Limits};
 use crate::storage::{File, Location, in_parallel};
@@ -131,21 +131,70 @@ impl Input {
         self.fetch(unit)?()
     }
 
-    /// Visits each labelled scene, with whether it is from a Flickr30k folder. A bad row is an error here.
-    pub fn for_each_gold(&self, limits: &Limits, mut visit: impl FnMut(Gold, bool) -> Result<()>) -> Result<()> {
+    /// A unit whose lines count on from the `lines` of the unit before, and so from their file's start.
+    pub fn read_after(&self, index: usize, lines: u64) -> Result<Unit> {
+        let (mut unit, before) = (self.read(index)?, if self.starts_file(index) { 0 } else { lines });
+        unit.rows.iter_mut().for_each(|row| row.place.line = row.place.line.map(|line| before + line));
+        unit.lines += before;
+        Ok(unit)
+    }
+
+    /// Visits each unit's labelled scenes, with whether they are from a Flickr30k folder. A bad row is an error here.
+    pub fn for_each_unit(
+        &self,
+        limits: &Limits,
+        mut visit: impl FnMut(Vec<Gold>, Passed, bool) -> Result<()>,
+    ) -> Result<()> {
         let mut lines = 0;
         for (index, &(source, _)) in self.units.iter().enumerate() {
-            let (unit, before) = (self.read(index)?, if self.starts_file(index) { 0 } else { lines });
-            for mut row in unit.rows {
-                row.place.line = row.place.line.map(|line| before + line);
+            let unit = self.read_after(index, lines)?;
+            let checked = unit.rows.into_iter().map(|row| {
                 let gold = row.parsed.in_file(&row.place)?;
                 gold.check(limits)
                     .map_err(|cause| Error::file(&row.place, format!("image {}: {cause}", gold.scene.image_id)))?;
-                visit(gold, matches!(self.sources[source].origin, Origin::Flickr(_)))?;
-            }
-            lines = before + unit.lines;
+                Ok(gold)
+            });
+            visit(
+                checked.collect::<Result<_>>()?,
+                unit.passed,
+                matches!(self.sources[source].origin, Origin::Flickr(_)),
+            )?;
+            lines = unit.lines;
         }
         Ok(())
+    }
+
+    pub fn for_each_gold(&self, limits: &Limits, mut visit: impl FnMut(Gold, bool) -> Result<()>) -> Result<()> {
+        self.for_each_unit(limits, |golds, _, from_flickr| {
+            golds.into_iter().try_for_each(|gold| visit(gold, from_flickr))
+        })
+    }
+
+    /// The ids of a unit's rows, which in Parquet costs far less than the rows.
+    pub fn ids(&self, unit: usize) -> Result<Vec<String>> {
+        match self.sources[self.units[unit].0].source.ids(self.units[unit].1)? {
+            Some(ids) => Ok(ids),
+            None => {
+                Ok(self.read(unit)?.rows.into_iter().filter_map(|row| Some(row.parsed.ok()?.scene.image_id)).collect())
+            }
+        }
+    }
+
+    /// A unit's first row with this id.
+    pub fn find_in(&self, unit: usize, image_id: &str) -> Result<Option<Gold>> {
+        Ok(self
+            .read(unit)?
+            .rows
+            .into_iter()
+            .filter_map(|row| row.parsed.ok())
+            .find(|gold| gold.scene.image_id == image_id))
+    }
+
+    /// The same for as long as a unit's rows are.
+    pub fn unit_key(&self, unit: usize) -> String {
+        let (opened, number) = (&self.sources[self.units[unit].0], self.units[unit].1);
+        let versions: Vec<_> = opened.origin.files().iter().map(|file| (&file.version, file.size)).collect();
+        format!("{} {versions:?} {number}", opened.name)
     }
 
     pub fn reads_from(&self, folder: &Location) -> bool {

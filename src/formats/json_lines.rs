@@ -98,7 +98,7 @@ pub(super) struct JsonLines {
 
 impl JsonLines {
     pub fn open(file: File, first_lines: &[Vec<u8>], options: Arc<Options>) -> Result<Self> {
-        let shape = json_row::shape(first_lines.iter().map(Vec::as_slice), &options.columns).in_file(&file)?;
+        let shape = json_row::shape(first_lines.iter().map(Vec::as_slice), &options).in_file(&file)?;
         let mut source = Self { length: file.size, file, options, shape, rows: 0, cursor: Mutex::new(None) };
         let last = source.measure().map_err(|cause| source.unreadable(&cause))?;
         if let Some(Line { byte, text }) = last

@@ -93,10 +93,10 @@ fn in_row(cause: &impl fmt::Display) -> String {
 }
 
 /// The shape that a table's first rows have between them.
-pub(super) fn shape<'a>(rows: impl IntoIterator<Item = &'a [u8]>, names: &ColumnNames) -> Result<Shape, String> {
+pub(super) fn shape<'a>(rows: impl IntoIterator<Item = &'a [u8]>, options: &Options) -> Result<Shape, String> {
     let (mut fields, mut first_fault) = (Vec::new(), None);
     for row in rows {
-        match entries(row, names) {
+        match entries(row, &options.columns) {
             Ok((_, entries)) => fields.extend(entries.0),
             Err(fault) => first_fault = first_fault.or(Some(fault)),
         }
@@ -111,7 +111,7 @@ pub(super) fn shape<'a>(rows: impl IntoIterator<Item = &'a [u8]>, names: &Column
     columns.dedup();
     let starts =
         |column: &str, with: &[char]| fields.iter().any(|(key, value)| key == column && value.get().starts_with(with));
-    Shape::of(&columns, |column| starts(column, &['[']) || !starts(column, &['"', '{']))
+    Shape::of(&columns, |column| starts(column, &['[']) || !starts(column, &['"', '{']), options.changes)
 }
 
 pub(super) fn parse(

@@ -43,8 +43,8 @@ impl Loaded {
                 ),
             )
         })?;
-        let shape = json_row::shape(objects.iter().take(100).map(|object| object.get().as_bytes()), &options.columns)
-            .in_file(file)?;
+        let shape =
+            json_row::shape(objects.iter().take(100).map(|object| object.get().as_bytes()), options).in_file(file)?;
         let source = Arc::from(file.to_string());
         let rows = (1..).zip(objects).map(|(row, object)| Row {
             place: Place { row: Some(row), ..Place::of(&source) },

@@ -6,12 +6,14 @@
 mod coco;
 mod columns;
 mod discover;
+pub(crate) mod export;
 mod flickr;
 mod input;
 mod json_lines;
 mod json_row;
 mod loaded;
 mod parquet_input;
+mod part;
 mod passed;
 mod picture;
 mod record;
@@ -23,9 +25,11 @@ mod table;
 mod tests;
 
 pub(crate) use columns::{ColumnNames, check_column_names};
+pub(crate) use discover::is_table_name;
 pub(crate) use input::{Input, Signature};
+pub(crate) use part::{Part, PassedValues, StoredRow};
 pub(crate) use picture::PictureFolder;
-pub(crate) use table::{PartEncoder, SCHEMA_VERSION};
+pub(crate) use table::{PartEncoder, SCHEMA_VERSION, row_as_json};
 
 use std::fmt;
 use std::sync::Arc;
@@ -42,6 +46,8 @@ pub(crate) struct Options {
     pub columns: ColumnNames,
     /// Whether entities and relations are read, and required.
     pub labels: bool,
+    /// Whether a row may say `deleted`, and then needs no captions.
+    pub changes: bool,
 }
 
 /// Where a row came from. Lines and rows count from 1, and bytes from 0.
@@ -57,7 +63,7 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    fn of(source: &Arc<str>) -> Self {
+    pub fn of(source: &Arc<str>) -> Self {
         Self { source: source.clone(), line: None, byte: None, row: None, text: Bytes::new() }
     }
 }
@@ -107,6 +113,11 @@ trait Source: Send + Sync {
 
     fn passed_columns(&self) -> Vec<FieldRef> {
         Vec::new()
+    }
+
+    /// A unit's ids, if they can be had without the rest of its rows.
+    fn ids(&self, _unit: usize) -> Result<Option<Vec<String>>> {
+        Ok(None)
     }
 
     /// Cheapest when units are asked for in order.

@@ -3,13 +3,15 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{Array, ArrayRef, RecordBatch, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use serde::Deserialize;
 
@@ -79,7 +81,7 @@ impl ParquetTable {
         let is_list = |name: &str| {
             fields.find(name).is_some_and(|(_, field)| matches!(field.data_type(), DataType::List(_) | DataType::Null))
         };
-        let shape = Shape::of(&names, is_list).in_file(&file)?;
+        let shape = Shape::of(&names, is_list, options.changes).in_file(&file)?;
         let (mut units, mut first) = (Vec::new(), 0);
         for (group, rows) in metadata.metadata().row_groups().iter().map(|group| group.num_rows()).enumerate() {
             let rows = u32::try_from(rows)
@@ -91,15 +93,48 @@ impl ParquetTable {
         Ok(Self { file, options, metadata, fields, shape, units, cursor: Mutex::new(None) })
     }
 
+    pub fn row_groups(&self) -> &[RowGroupMetaData] {
+        self.metadata.metadata().row_groups()
+    }
+
+    fn reader(&self) -> ParquetRecordBatchReaderBuilder<File> {
+        ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
+    }
+
+    /// A whole row group.
+    pub fn group(&self, index: usize) -> Result<RecordBatch> {
+        let reader =
+            self.reader().with_row_groups(vec![index]).with_batch_size(self.row_groups()[index].num_rows() as usize);
+        guarded(|| Ok(reader.build()?.next().ok_or("its rows end early")??)).in_file(&self.file)
+    }
+
+    /// `None` unless the ids are a column of strings.
+    fn ids_of(&self, reader: ParquetRecordBatchReaderBuilder<File>) -> Result<Option<Vec<String>>> {
+        let Some((column, _)) = self.fields.find("image_id").filter(|(_, field)| *field.data_type() == DataType::Utf8)
+        else {
+            return Ok(None);
+        };
+        let read = || {
+            let (mask, mut ids) = (ProjectionMask::roots(self.metadata.parquet_schema(), [column]), Vec::new());
+            for batch in reader.with_projection(mask).build()? {
+                ids.extend(batch?.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
+            }
+            Ok(Some(ids))
+        };
+        guarded(read).in_file(&self.file)
+    }
+
+    pub fn all_ids(&self) -> Result<Option<Vec<String>>> {
+        self.ids_of(self.reader())
+    }
+
     fn next_batch(&self, unit: usize) -> Result<RecordBatch, Cause> {
         let (group, row, _) = self.units[unit];
         let mut left = self.cursor.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let (next, mut reader) = match left.take() {
             Some((next, reader)) if next <= unit && self.units[next].0 == group => (next, reader),
             _ => {
-                let builder =
-                    ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone());
-                (unit, builder.with_row_groups(vec![group]).with_offset(row).with_batch_size(UNIT_ROWS).build()?)
+                (unit, self.reader().with_row_groups(vec![group]).with_offset(row).with_batch_size(UNIT_ROWS).build()?)
             }
         };
         let batch = reader.nth(unit - next).ok_or("its rows end early")??;
@@ -110,7 +145,7 @@ impl ParquetTable {
         Ok(batch)
     }
 
-    fn parse(&self, batch: &RecordBatch, first_row: usize) -> Result<Unit, Cause> {
+    pub fn parse(&self, batch: &RecordBatch, first_row: usize) -> Result<Unit, Cause> {
         let (mut fields, mut arrays, mut passed) = (Vec::new(), Vec::new(), Vec::new());
         for (field, column) in self.fields.iter().zip(batch.columns()) {
             let name = field.name().as_str();
@@ -153,6 +188,11 @@ impl Source for ParquetTable {
 
     fn passed_columns(&self) -> Vec<FieldRef> {
         self.fields.iter().filter(|field| !self.shape.reads(field.name())).cloned().collect()
+    }
+
+    fn ids(&self, unit: usize) -> Result<Option<Vec<String>>> {
+        let (group, row, _) = self.units[unit];
+        self.ids_of(self.reader().with_row_groups(vec![group]).with_offset(row).with_limit(UNIT_ROWS))
     }
 
     fn fetch(&self, unit: usize) -> Result<Fetched<'_>> {

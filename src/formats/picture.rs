@@ -75,7 +75,8 @@ fn decode(bytes: &[u8], declared: Option<(u32, u32)>) -> Result<Picture, Box<dyn
     }
     let mut decoder = reader.into_decoder()?;
     image::Limits::default().reserve(decoder.total_bytes())?;
-    let (orientation, (width, height)) = (decoder.orientation().unwrap_or(Orientation::NoTransforms), decoder.dimensions());
+    let (orientation, (width, height)) =
+        (decoder.orientation().unwrap_or(Orientation::NoTransforms), decoder.dimensions());
     let mut picture = DynamicImage::from_decoder(decoder)?;
     if width.max(height) > LONGEST_SIDE {
         picture = picture.thumbnail(LONGEST_SIDE, LONGEST_SIDE);
@@ -86,5 +87,8 @@ fn decode(bytes: &[u8], declared: Option<(u32, u32)>) -> Result<Picture, Box<dyn
     // Boxes may have been drawn with or without the camera's quarter turn, and the declared size tells which.
     let ignores_turn = on_its_side && declared.is_some_and(|(across, down)| (across > down) == (width > height));
     let (across, down) = declared.unwrap_or(if on_its_side { (height, width) } else { (width, height) });
-    Ok(Picture { pixels: if ignores_turn { picture } else { turned }.into_rgb8(), frame: [across, down].map(f64::from) })
+    Ok(Picture {
+        pixels: if ignores_turn { picture } else { turned }.into_rgb8(),
+        frame: [across, down].map(f64::from),
+    })
 }

@@ -7,7 +7,9 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::scalar::Scalar;
-use crate::scene::{Caption, Gold, GoldEntity, LexicalType, Region, RelationKind, Reviewed, Scene, Solved, Span, Words};
+use crate::scene::{
+    Caption, Gold, GoldEntity, LexicalType, Region, RelationKind, Reviewed, Scene, Solved, Span, Words,
+};
 
 #[derive(Deserialize, Default)]
 #[serde(default, expecting = "an object with image_id, captions and regions")]
@@ -24,6 +26,7 @@ pub(super) struct Record {
     regions: Option<Vec<Option<RegionRecord>>>,
     mentions: Option<Vec<MentionRecord>>,
     pub extra: Scalar,
+    pub deleted: Scalar,
 }
 
 /// What `annotate` never reads.
@@ -116,6 +119,9 @@ impl Record {
             }
             (Captions::Absent, captions, _) | (captions, _, _) => captions,
         };
+        if self.deleted == Scalar::Flag(false) && matches!(captions, Captions::Absent) {
+            return Err("it is not deleted and has no captions; a row replaces all of its image".into());
+        }
         let captions = match captions {
             Captions::Absent => Vec::new(),
             Captions::One(CaptionRecord { caption_id: Scalar::Null, text }) => {
@@ -134,6 +140,7 @@ impl Record {
             mentions: self.mentions.as_ref().map(|mentions| collect(mentions, MentionRecord::span)).transpose()?,
             extra: self.extra.name("extra").unwrap_or_default(),
         });
+        gold.deleted = self.deleted.flag("deleted")?;
         let Some(labels) = labels else { return Ok(gold) };
         let (mentions, entities) =
             self.mentions.zip(labels.entities).ok_or("it has no labels: mentions or entities are missing")?;

@@ -10,6 +10,7 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 
@@ -18,6 +19,9 @@ use crate::pipeline::Pipeline;
 use crate::scene::{Annotation, Caption, Entity, Mention, Region, Relation, Reviewed, Scene, Solved, Span};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
+
+/// An update encodes a whole row group again for each row that it changes.
+pub(super) const GROUP_ROWS: usize = 256;
 
 #[derive(Serialize, Deserialize)]
 struct Row {
@@ -38,7 +42,16 @@ struct Row {
 
 impl Row {
     fn new((scene, annotation): (Scene, Annotation)) -> Self {
-        let Scene { image_id, file_name, image_width, image_height, captions, regions, extra, mentions: given_mentions } = scene;
+        let Scene {
+            image_id,
+            file_name,
+            image_width,
+            image_height,
+            captions,
+            regions,
+            extra,
+            mentions: given_mentions,
+        } = scene;
         let Annotation { mentions, entities, relations, solved, reviewed } = annotation;
         Self {
             image_id,
@@ -59,10 +72,20 @@ impl Row {
 }
 
 /// The row's columns, traced from its Rust type.
-pub(super) static FIELDS: LazyLock<Vec<FieldRef>> = LazyLock::new(|| {
-    let traced = Vec::<FieldRef>::from_type::<Row>(TracingOptions::default().enums_without_data_as_strings(true));
-    traced.expect("the row is plain data").iter().map(plain).collect()
-});
+pub(super) static FIELDS: LazyLock<Vec<FieldRef>> = LazyLock::new(schema_of::<Row>);
+
+pub(super) fn schema_of<T: DeserializeOwned>() -> Vec<FieldRef> {
+    let traced = Vec::<FieldRef>::from_type::<T>(TracingOptions::default().enums_without_data_as_strings(true));
+    traced.expect("a row is plain data").iter().map(plain).collect()
+}
+
+pub(super) fn columns(scenes: Vec<(Scene, Annotation)>) -> Result<Vec<ArrayRef>> {
+    serde_arrow::to_arrow(&FIELDS, scenes.into_iter().map(Row::new).collect::<Vec<_>>()).map_err(unwritable)
+}
+
+pub(crate) fn row_as_json(row: (Scene, Annotation)) -> serde_json::Value {
+    serde_json::json!(Row::new(row))
+}
 
 /// In the types that every reader has: Spark lacks unsigned integers, and Polars makes dictionaries categorical.
 fn plain(field: &FieldRef) -> FieldRef {
@@ -76,14 +99,14 @@ fn plain(field: &FieldRef) -> FieldRef {
     Arc::new(Field::new(field.name(), data_type, field.is_nullable()))
 }
 
-fn unwritable(cause: impl std::fmt::Display) -> Error {
+pub(super) fn unwritable(cause: impl std::fmt::Display) -> Error {
     Error::Failed(format!("cannot encode the output as Parquet: {cause}"))
 }
 
 /// Encodes a run's parts, which all have one schema.
 pub(crate) struct PartEncoder {
-    schema: SchemaRef,
-    properties: WriterProperties,
+    pub(super) schema: SchemaRef,
+    pub(super) properties: WriterProperties,
 }
 
 impl PartEncoder {
@@ -98,6 +121,8 @@ impl PartEncoder {
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             // A part is too small for dictionaries to pay, and only ids are worth filtering on by range.
             .set_dictionary_enabled(false)
+            .set_offset_index_disabled(true)
+            .set_max_row_group_row_count(Some(GROUP_ROWS))
             .set_statistics_enabled(EnabledStatistics::None)
             .set_column_statistics_enabled("image_id".into(), EnabledStatistics::Chunk)
             .set_key_value_metadata(Some(
@@ -113,16 +138,16 @@ impl PartEncoder {
         passed: &[(String, ArrayRef)],
         kept: Vec<bool>,
     ) -> Result<Vec<u8>> {
-        let rows: Vec<Row> = scenes.into_iter().map(Row::new).collect();
-        let (mut columns, kept) =
-            (serde_arrow::to_arrow(&FIELDS, &rows).map_err(unwritable)?, BooleanArray::from(kept));
+        let (mut columns, kept) = (columns(scenes)?, BooleanArray::from(kept));
         for (_, column) in passed {
             columns.push(filter(column, &kept).map_err(unwritable)?);
         }
+        self.write(&RecordBatch::try_new(self.schema.clone(), columns).map_err(unwritable)?)
+    }
+
+    pub(super) fn write(&self, rows: &RecordBatch) -> Result<Vec<u8>> {
         let options = ArrowWriterOptions::new().with_properties(self.properties.clone()).with_skip_arrow_metadata(true);
-        let mut writer =
-            ArrowWriter::try_new_with_options(Vec::new(), self.schema.clone(), options).map_err(unwritable)?;
-        writer.write(&RecordBatch::try_new(self.schema.clone(), columns).map_err(unwritable)?).map_err(unwritable)?;
-        writer.into_inner().map_err(unwritable)
+        let mut writer = ArrowWriter::try_new_with_options(Vec::new(), rows.schema(), options).map_err(unwritable)?;
+        writer.write(rows).and_then(|()| writer.into_inner()).map_err(unwritable)
     }
 }

@@ -65,7 +65,8 @@ fn read(path: &Path, labels: bool) -> Result<Vec<Row>> {
 fn damaged_files_never_panic() {
     let (folder, pipeline) = (tempfile::tempdir().unwrap(), Arc::new(Pipeline::default()));
     let (path, encoder) = (|name: &str| folder.path().join(name), PartEncoder::new(&[], &pipeline, ""));
-    let stages = Stages::new(Setup::new(pipeline.clone(), Model::open(None).unwrap(), Device::Cpu, None, 1).unwrap()).unwrap();
+    let stages =
+        Stages::new(Setup::new(pipeline.clone(), Model::open(None).unwrap(), Device::Cpu, None, 1).unwrap()).unwrap();
     let annotate = |rows: Vec<Row>| {
         let scenes =
             rows.into_iter().filter_map(|row| row.parsed.ok()).inspect(|gold| drop(gold.check(&pipeline.limits)));

@@ -43,7 +43,9 @@ pub(super) fn relations(
     use LexicalType::{Animals, Bodyparts, Clothing, Colors, People};
     // A part's entity, its owner's, and how sure the types of the two mentions are.
     let votes = owners.iter().enumerate().filter_map(|(part, owner)| {
-        let either = |mention: usize, kinds: &[LexicalType]| kinds.iter().map(|&kind| scores.types[mention][kind as usize]).sum::<f32>();
+        let either = |mention: usize, kinds: &[LexicalType]| {
+            kinds.iter().map(|&kind| scores.types[mention][kind as usize]).sum::<f32>()
+        };
         let sureness = either(part, &[Bodyparts, Clothing, Colors]) * either((*owner)?, &[People, Animals]);
         Some((entity_of(part)?, entity_of((*owner)?)?, sureness))
     });

@@ -48,7 +48,9 @@ impl Constraints {
             Fact::Visual(mention, visual) => *self.visual[mention].get_or_insert(visual) == visual,
             Fact::Within(i, j, false) => forbid(&mut self.outside[(i, j)], self.within[(i, j)]),
             Fact::Distinct(i, j) => forbid(&mut self.distinct[(i, j)], self.within[(i, j)] && self.within[(j, i)]),
-            Fact::Linked(mention, region, false) => forbid(&mut self.unlinked[(mention, region)], self.linked[(mention, region)]),
+            Fact::Linked(mention, region, false) => {
+                forbid(&mut self.unlinked[(mention, region)], self.linked[(mention, region)])
+            }
             Fact::Within(i, j, true) => self.within[(i, j)] || self.assume(&[i, j], |next| next.within[(i, j)] = true),
             Fact::Linked(m, r, true) => self.linked[(m, r)] || self.assume(&[m], |next| next.linked[(m, r)] = true),
         }
@@ -68,7 +70,8 @@ impl Constraints {
         for whole in (0..count).filter(|&whole| next.within[(mentions[0], whole)]) {
             (0..regions).for_each(|region| next.linked[(whole, region)] |= next.linked[(mentions[0], region)]);
         }
-        let sound = mentions.iter().all(|&mention| next.add(Fact::Visual(mention, true))) && next.forbids_none(&next.within, &next.linked);
+        let sound = mentions.iter().all(|&mention| next.add(Fact::Visual(mention, true)))
+            && next.forbids_none(&next.within, &next.linked);
         if sound {
             *self = next;
         }
@@ -77,14 +80,18 @@ impl Constraints {
 
     fn forbids_none(&self, within: &Grid<bool>, linked: &Grid<bool>) -> bool {
         let (count, regions) = (linked.rows(), linked.columns());
-        !cells(count, count).any(|(i, j)| within[(i, j)] && (self.outside[(i, j)] || self.distinct[(i, j)] && within[(j, i)]))
+        !cells(count, count)
+            .any(|(i, j)| within[(i, j)] && (self.outside[(i, j)] || self.distinct[(i, j)] && within[(j, i)]))
             && !cells(count, regions).any(|cell| linked[cell] && self.unlinked[cell])
     }
 
     /// Whether a pair may have this label. Any preorder of such labels can be grounded as the facts say.
     pub(super) fn allows(&self, i: usize, j: usize, label: Label) -> bool {
         let fits = |a: usize, b: usize, within: bool| match within {
-            true => !self.outside[(a, b)] && !self.linked.row(a).iter().zip(self.unlinked.row(b)).any(|(has, lacks)| has & lacks),
+            true => {
+                !self.outside[(a, b)]
+                    && !self.linked.row(a).iter().zip(self.unlinked.row(b)).any(|(has, lacks)| has & lacks)
+            }
             false => !self.within[(a, b)],
         };
         fits(i, j, label.is_within())
@@ -99,14 +106,22 @@ impl Constraints {
 
     pub(super) fn are_kept_by(&self, Decisions { labels, links, .. }: &Decisions) -> bool {
         let within = Grid::from_fn(labels.rows(), labels.rows(), |i, j| labels[(i, j)].is_within());
-        let includes = |answer: &Grid<bool>, least: &Grid<bool>| answer.cells().iter().zip(least.cells()).all(|(has, must)| has | !must);
+        let includes = |answer: &Grid<bool>, least: &Grid<bool>| {
+            answer.cells().iter().zip(least.cells()).all(|(has, must)| has | !must)
+        };
         self.forbids_none(&within, links) && includes(&within, &self.within) && includes(links, &self.linked)
     }
 
     /// The least answer, for when the solver's budget ran out before it found one.
     pub(super) fn least(&self, visual: Vec<bool>, effort: Effort) -> Decisions {
-        let labels = Grid::from_fn(visual.len(), visual.len(), |i, j| Label::of(self.within[(i, j)], self.within[(j, i)]));
-        Decisions { visual, labels, links: self.linked.clone(), effort: Effort { unproved: effort.unproved.max(1), ..effort } }
+        let labels =
+            Grid::from_fn(visual.len(), visual.len(), |i, j| Label::of(self.within[(i, j)], self.within[(j, i)]));
+        Decisions {
+            visual,
+            labels,
+            links: self.linked.clone(),
+            effort: Effort { unproved: effort.unproved.max(1), ..effort },
+        }
     }
 }
 

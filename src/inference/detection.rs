@@ -41,8 +41,11 @@ pub(super) fn choose(
             gains[(entity, region)] * if contested { TAKEN } else { 1.0 }
         };
         // A box that a superset may not have is closed to its subsets too.
-        let open = |&region: &usize| (0..chains.len()).all(|other| !label(entity, other).is_within() || gains[(other, region)] >= 0.0);
-        let mut ranked: Vec<usize> = (0..layout.len()).filter(open).filter(|&region| score(region) >= threshold).collect();
+        let open = |&region: &usize| {
+            (0..chains.len()).all(|other| !label(entity, other).is_within() || gains[(other, region)] >= 0.0)
+        };
+        let mut ranked: Vec<usize> =
+            (0..layout.len()).filter(open).filter(|&region| score(region) >= threshold).collect();
         ranked.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
         let count = voted_count(&chains[entity], document, scores, 0);
         for region in ranked {
@@ -53,6 +56,7 @@ pub(super) fn choose(
         taken[entity] = own;
     }
     let mut links = Grid::filled(chains.len(), layout.len(), false);
-    cells(chains.len(), layout.len()).for_each(|(entity, region)| links[(entity, region)] = taken[entity].contains(&region));
+    cells(chains.len(), layout.len())
+        .for_each(|(entity, region)| links[(entity, region)] = taken[entity].contains(&region));
     links
 }

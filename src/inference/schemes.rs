@@ -235,11 +235,27 @@ impl Deciding<'_> {
         let entity_links = match self.givens.proposals {
             None => self.grounding(&chains, &labels).solve(&mut self.budget, &mut self.effort),
             Some((document, layout)) => {
-                let gains = Grid::from_fn(chains.len(), regions, |entity, region| match self.settled(&chains[entity], region) {
-                    Some(linked) => if linked { 2.0 } else { -1.0 },
-                    None => chains[entity].iter().map(|&m| scores.affinity[(m, region)]).sum::<f32>() / chains[entity].len() as f32,
+                let gains = Grid::from_fn(chains.len(), regions, |entity, region| {
+                    match self.settled(&chains[entity], region) {
+                        Some(linked) => {
+                            if linked {
+                                2.0
+                            } else {
+                                -1.0
+                            }
+                        }
+                        None => {
+                            chains[entity].iter().map(|&m| scores.affinity[(m, region)]).sum::<f32>()
+                                / chains[entity].len() as f32
+                        }
+                    }
                 });
-                detection::choose((&chains, &labels), &gains, (document, layout, scores), self.settings.detection_threshold)
+                detection::choose(
+                    (&chains, &labels),
+                    &gains,
+                    (document, layout, scores),
+                    self.settings.detection_threshold,
+                )
             }
         };
         let mut links = Grid::filled(scores.mentions(), regions, false);
@@ -263,11 +279,21 @@ impl Deciding<'_> {
         let closed = |entity: usize, region| {
             (0..entities).any(|whole| within(entity, whole) && self.settled(&chains[whole], region) == Some(false))
         };
-        let unwanted = self.givens.constraints.is_some() && (0..regions).any(|region| (0..entities).all(|entity| closed(entity, region)));
+        let unwanted = self.givens.constraints.is_some()
+            && (0..regions).any(|region| (0..entities).all(|entity| closed(entity, region)));
         Grounding {
             gains: Grid::from_fn(entities, regions, |entity, region| match self.settled(&chains[entity], region) {
-                Some(linked) => if linked { PROHIBITIVE } else { -PROHIBITIVE },
-                None => chains[entity].iter().map(|&m| f64::from(scores.affinity[(m, region)] - settings.link_threshold)).sum(),
+                Some(linked) => {
+                    if linked {
+                        PROHIBITIVE
+                    } else {
+                        -PROHIBITIVE
+                    }
+                }
+                None => chains[entity]
+                    .iter()
+                    .map(|&m| f64::from(scores.affinity[(m, region)] - settings.link_threshold))
+                    .sum(),
             }),
             count_gains: count_gains(chains, scores, settings.cardinality_weight),
             sharing_penalty: Grid::from_fn(entities, entities, |a, b| {

@@ -5,7 +5,10 @@ use fastrand::Rng;
 use super::grounding::Grounding;
 use super::relations::{self, Gains};
 use super::schemes::Scheme;
-use super::{Budget, Decisions, Effort, Givens, Inference, Label, Scores, Solver, decide, greedy, relation_search};
+use super::{
+    Budget, Constraints, Decisions, Effort, Fact, Givens, Inference, Label, Scores, Solver, decide, greedy,
+    relation_search,
+};
 use crate::grid::{Grid, cells, pairs};
 
 const SOLVERS: &[Solver] = if cfg!(feature = "highs") { &[Solver::Microlp, Solver::Highs] } else { &[Solver::Microlp] };
@@ -296,4 +299,62 @@ fn consistent_schemes_stay_consistent_on_any_budget() {
         }
     }
     assert!(unproved > 100, "the budgets were meant to run out");
+}
+
+fn keeps(fact: Fact, within: &Grid<bool>, links: &Grid<bool>) -> bool {
+    match fact {
+        Fact::Within(i, j, holds) => within[(i, j)] == holds,
+        Fact::Distinct(i, j) => !(within[(i, j)] && within[(j, i)]),
+        Fact::Linked(mention, region, linked) => links[(mention, region)] == linked,
+        Fact::Visual(..) => true,
+    }
+}
+
+#[test]
+fn a_fact_is_refused_only_if_nothing_could_keep_it_and_every_other_is_kept() {
+    let answers: Vec<_> = (every_preorder(4).into_iter())
+        .flat_map(|within| every_grid(4, 2).map(move |links| (within.clone(), links)))
+        .filter(|(within, links)| supersets_hold_links(within, links))
+        .collect();
+    for seed in 0..200 {
+        let (mut random, mut constraints) = (Rng::with_seed(seed), Constraints::new(4, 2));
+        let (mut possible, mut facts): (Vec<_>, _) = (answers.iter().collect(), Vec::new());
+        for _ in 0..random.usize(1..10) {
+            let (i, step, region, holds) = (random.usize(..4), random.usize(1..4), random.usize(..2), random.bool());
+            let j = (i + step) % 4;
+            let fact = [
+                Fact::Within(i, j, holds),
+                Fact::Within(i, j, true),
+                Fact::Distinct(i, j),
+                Fact::Linked(i, region, holds),
+            ][random.usize(..4)];
+            let keeping: Vec<_> =
+                possible.iter().copied().filter(|(within, links)| keeps(fact, within, links)).collect();
+            assert_eq!(constraints.add(fact), !keeping.is_empty(), "seed {seed}: {fact:?} after {facts:?}");
+            if !keeping.is_empty() {
+                possible = keeping;
+                facts.push(fact);
+            }
+        }
+        let scores = Scores { visual: vec![1.0; 4], ..scores(4, 2, &mut random) };
+        for budget in [0, plenty().0] {
+            let settings = Inference {
+                budget,
+                box_minimum: seed % 2 == 0,
+                coreference_weight: 1.0,
+                subset_weight: 1.0,
+                ..Inference::default()
+            };
+            let decisions = decide(&scores, Givens { constraints: Some(&constraints), ..Givens::default() }, &settings);
+            assert!(possible.contains(&&(within(&decisions), decisions.links.clone())), "seed {seed}: {facts:?}");
+            if budget > 0 {
+                assert_eq!(decisions.effort.unproved, 0, "seed {seed}");
+                assert_close(
+                    relation_value(&scores, &within(&decisions)),
+                    best(possible.iter().map(|(within, _)| relation_value(&scores, within))),
+                    seed,
+                );
+            }
+        }
+    }
 }

@@ -45,7 +45,8 @@ impl Calibration {
     }
 
     pub fn apply(self, probability: f32) -> f32 {
-        sigmoid(self.slope * logit(probability) + self.shift)
+        // Certainty is a person's, and stays.
+        if probability == 1.0 { 1.0 } else { sigmoid(self.slope * logit(probability) + self.shift) }
     }
 }
 

@@ -154,7 +154,11 @@ impl Model {
             Some((name.strip_prefix(WEIGHT_PREFIX)?.to_owned(), (view.shape().to_vec(), values)))
         });
         let calibration = serde_json::from_slice(archive.tensor("calibration")?.data())?;
-        let pixels = archive.tensor("pixels").ok().map(|facts| serde_json::from_slice::<PixelFacts>(facts.data())).transpose()?;
+        let pixels = archive
+            .tensor("pixels")
+            .ok()
+            .map(|facts| serde_json::from_slice::<PixelFacts>(facts.data()))
+            .transpose()?;
         if pixels.as_ref().is_some_and(|facts| !(1..=PixelFacts::WIDEST).contains(&facts.width)) {
             return Err("the pixel heads are malformed".into());
         }

@@ -49,17 +49,23 @@ impl Gatherer {
         let ((requests, queue), (ready, loaded)) = (bounded(QUEUE), bounded(1));
         std::thread::spawn(move || {
             let load = || {
-                let networks = duties.scorer.map(|(model, scoring)| Networks::new(model, scoring, device)).transpose()?;
+                let networks =
+                    duties.scorer.map(|(model, scoring)| Networks::new(model, scoring, device)).transpose()?;
                 let Some((name, width, half_precision)) = duties.vision else { return Ok((networks, None)) };
                 let owl = Owl::open(&name, device.open()?, half_precision)?;
                 if let Some(width) = width.filter(|&width| width != owl.width()) {
-                    return Err(Error::file(name, format!("its embeddings have {} numbers, and the model was trained on {width}", owl.width())));
+                    return Err(Error::file(
+                        name,
+                        format!("its embeddings have {} numbers, and the model was trained on {width}", owl.width()),
+                    ));
                 }
                 use_threads(if device == Device::Cpu { duties.threads } else { 1 });
                 Ok((networks, Some(owl)))
             };
             match catch_unwind(AssertUnwindSafe(load)).unwrap_or_else(|panic| Err(failure(&panic_message(&*panic)))) {
-                Ok((networks, owl)) => ready.send(Ok(())).map(|()| serve(&queue, device, networks.as_ref(), owl.as_ref())),
+                Ok((networks, owl)) => {
+                    ready.send(Ok(())).map(|()| serve(&queue, device, networks.as_ref(), owl.as_ref()))
+                }
                 Err(error) => ready.send(Err(error)),
             }
         });
@@ -94,8 +100,13 @@ fn serve(queue: &Receiver<Request>, device: Device, networks: Option<&Networks>,
                 Request::See(job) => to_see.push(job),
             }
         }
-        networks.into_iter().zip([to_score]).for_each(|(networks, jobs)| run_together(jobs, &mut most_scenes, |scenes| networks.score(scenes)));
-        owl.into_iter().zip([to_see]).for_each(|(owl, jobs)| run_together(jobs, &mut most_pictures, |views| see(owl, views)));
+        networks
+            .into_iter()
+            .zip([to_score])
+            .for_each(|(networks, jobs)| run_together(jobs, &mut most_scenes, |scenes| networks.score(scenes)));
+        owl.into_iter()
+            .zip([to_see])
+            .for_each(|(owl, jobs)| run_together(jobs, &mut most_pictures, |views| see(owl, views)));
     }
 }
 
@@ -117,7 +128,12 @@ fn run_together<A, B>(jobs: Vec<Job<A, B>>, most: &mut usize, run: impl Fn(&[&A]
         // tch panics on every failure of libtorch's.
         match catch_unwind(AssertUnwindSafe(|| run(&batch))).map_err(|panic| panic_message(&*panic)) {
             Ok(more) => results.extend(more),
-            Err(message) if batch.len() > 1 && ["out of memory", "allocate memory", "ALLOC_FAILED"].iter().any(|sign| message.contains(sign)) => {
+            Err(message)
+                if batch.len() > 1
+                    && ["out of memory", "allocate memory", "ALLOC_FAILED"]
+                        .iter()
+                        .any(|sign| message.contains(sign)) =>
+            {
                 *most = batch.len() / 2;
             }
             Err(message) => return jobs.into_iter().for_each(|job| drop(job.reply.send(Err(failure(&message))))),
@@ -161,6 +177,10 @@ mod tests {
     fn a_device_with_no_room_at_all_fails_every_worker() {
         let (answers, sizes) = double(0);
         assert_eq!(sizes, [12, 6, 3, 1]);
-        assert!(answers.iter().all(|answer| answer.as_ref().is_err_and(|error| error.to_string().contains("out of memory"))));
+        assert!(
+            answers
+                .iter()
+                .all(|answer| answer.as_ref().is_err_and(|error| error.to_string().contains("out of memory")))
+        );
     }
 }

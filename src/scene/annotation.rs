@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use super::Span;
+
 /// Who and what is in a scene. Indices point into these lists and the scene's own.
 ///
 /// Mentions do not overlap, every entity has a mention, subsets are transitive and acyclic, and a
@@ -46,6 +48,12 @@ pub struct Mention {
     pub lemma: String,
     /// Whether the mention is a pronoun.
     pub pronoun: bool,
+}
+
+impl Mention {
+    pub(crate) fn span(&self) -> Span {
+        Span { caption_index: self.caption_index, char_start: self.char_start, char_end: self.char_end }
+    }
 }
 
 /// A thing or a set of things: one coreference chain.

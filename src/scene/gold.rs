@@ -1,6 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Annotation, Entity, LexicalType, Limits, Link, Mention, Relation, RelationKind, Reviewed, Scene, Solved, Span};
+use super::{
+    Annotation, Entity, LexicalType, Limits, Link, Mention, Relation, RelationKind, Reviewed, Scene, Solved, Span,
+};
 use crate::error::{Error, Result};
 use crate::grid::{Grid, cells};
 
@@ -23,6 +25,8 @@ pub(crate) struct Gold {
     pub solved: Option<Solved>,
     pub reviewed: Option<Reviewed>,
     pub given_mentions: Option<Vec<Span>>,
+    /// In a file of changes: the image is to go.
+    pub deleted: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -51,16 +55,12 @@ impl Gold {
 
     pub fn from_annotation(scene: Scene, annotation: &Annotation) -> Self {
         let Annotation { mentions, entities, relations, .. } = annotation;
-        let spans = mentions.iter().map(|m| Span {
-            caption_index: m.caption_index,
-            char_start: m.char_start,
-            char_end: m.char_end,
-        });
+        let spans = mentions.iter().map(Mention::span);
         let entities = entities.iter().map(|entity| GoldEntity {
             lexical_type: Some(entity.lexical_type),
             links: entity.links.iter().map(|link| (link.region_index, Some(link.link_confidence))).collect(),
             cardinality: Some(entity.cardinality),
-..GoldEntity::default()
+            ..GoldEntity::default()
         });
         let mut gold = Self {
             scene: Scene { mentions: Some(spans.collect()), ..scene },
@@ -90,7 +90,16 @@ impl Gold {
                 Words { head: head.into(), lemma: head.to_lowercase(), pronoun }
             });
             let Span { caption_index, char_start, char_end } = span;
-            Mention { caption_index, char_start, char_end, phrase, entity_index: self.entity_of[index], head, lemma, pronoun }
+            Mention {
+                caption_index,
+                char_start,
+                char_end,
+                phrase,
+                entity_index: self.entity_of[index],
+                head,
+                lemma,
+                pronoun,
+            }
         };
         let mentions: Vec<Mention> = spans.iter().enumerate().map(mention).collect();
         let entity = |(index, entity): (usize, GoldEntity)| {
@@ -101,7 +110,12 @@ impl Gold {
                     link_confidence: confidence.unwrap_or(1.0),
                 })
                 .collect();
-            let first = || mentions.iter().filter(|mention| mention.entity_index == Some(index)).min_by_key(|mention| mention.pronoun);
+            let first = || {
+                mentions
+                    .iter()
+                    .filter(|mention| mention.entity_index == Some(index))
+                    .min_by_key(|mention| mention.pronoun)
+            };
             Entity {
                 lexical_type: entity.lexical_type.unwrap_or_default(),
                 label: entity.label.or_else(|| Some(first()?.lemma.clone())).unwrap_or_default(),
@@ -162,7 +176,13 @@ impl Gold {
         if let Some(region) = linked.find(|&&region| region >= self.scene.regions.len()) {
             return fault(format!("a link names region {region}, which does not exist"));
         }
-        if self.subsets.iter().copied().chain(self.relations.keys().map(|&(_, a, b)| (a, b))).any(|(a, b)| a == b || a.max(b) >= self.entities.len()) {
+        if self
+            .subsets
+            .iter()
+            .copied()
+            .chain(self.relations.keys().map(|&(_, a, b)| (a, b)))
+            .any(|(a, b)| a == b || a.max(b) >= self.entities.len())
+        {
             return fault("a relation does not join two entities".into());
         }
         for &(a, b) in &self.subsets {

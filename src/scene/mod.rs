@@ -6,8 +6,8 @@ mod annotation;
 mod gold;
 mod region;
 
-pub use annotation::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Solved};
 pub(crate) use annotation::Reviewed;
+pub use annotation::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Solved};
 pub(crate) use gold::{Gold, GoldEntity, Words};
 pub(crate) use region::Rect;
 pub use region::Region;
@@ -147,7 +147,8 @@ impl Scene {
 
     /// The distinct categories of these links' regions.
     pub(crate) fn categories(&self, links: &[Link]) -> Vec<String> {
-        let mut categories: Vec<&String> = links.iter().flat_map(|link| &self.regions[link.region_index].category).collect();
+        let mut categories: Vec<&String> =
+            links.iter().flat_map(|link| &self.regions[link.region_index].category).collect();
         categories.sort_unstable();
         categories.dedup();
         categories.into_iter().cloned().collect()

@@ -51,7 +51,8 @@ impl Stages {
         Ok(advance(batch, |scene, mut scored| {
             let glanced = match seen.next().flatten() {
                 Some(seen) if scene.regions.is_empty() => {
-                    scene.regions = seen.evidence.proposals().iter().map(|rect| detected(rect.scaled(seen.frame))).collect();
+                    scene.regions =
+                        seen.evidence.proposals().iter().map(|rect| detected(rect.scaled(seen.frame))).collect();
                     (scored.features.layout, scored.looked) = (Layout::new(scene, lexicon), Looked::ForBoxes);
                     Some(self.glance(&scored, &usable_rects(scene, &scored.features.layout, seen.frame), &seen, true))
                 }
@@ -77,7 +78,8 @@ impl Stages {
         let examples = golds.iter().zip(batch).map(|(gold, item)| {
             let ((scene, mut scored), seen) = (item?, seen.next().flatten());
             let usable = scene.regions.len() == gold.scene.regions.len();
-            let Some(glanced) = self.glance_at_boxes(&scene, &mut scored, seen.as_ref(), None).filter(|_| usable) else {
+            let Some(glanced) = self.glance_at_boxes(&scene, &mut scored, seen.as_ref(), None).filter(|_| usable)
+            else {
                 return Ok(Err(scored.looked));
             };
             let (convention, lexicon) = (self.setup.pipeline.convention, &self.setup.model.lexicon);
@@ -85,7 +87,8 @@ impl Stages {
             if let Some(seen) = seen {
                 // Detection has to start from the scores of a scene without boxes.
                 let bare = vec![Ok((Scene { regions: Vec::new(), ..scene }, ()))];
-                let ((_, bare), proposals) = (self.score(self.featurize(self.chunk(bare)))?.remove(0)?, seen.evidence.proposals());
+                let ((_, bare), proposals) =
+                    (self.score(self.featurize(self.chunk(bare)))?.remove(0)?, seen.evidence.proposals());
                 let in_pixels: Vec<Rect> = proposals.iter().map(|rect| rect.scaled(seen.frame)).collect();
                 example.add_proposals(gold, &bare.features, &in_pixels, self.glance(&bare, &proposals, &seen, true));
             }
@@ -103,12 +106,16 @@ impl Stages {
             let picture = (has_work && features.mention_count() > 0).then(|| vision.folder.decode(scene));
             let picture = picture.and_then(|picture| picture.map_err(|fault| *looked = Looked::Failed(fault)).ok());
             frames.push(picture.as_ref().map(|picture| picture.frame));
-            views.extend(picture.map(|picture| View::new(picture.pixels, scene, &features.document, &self.setup.model.lexicon)));
+            views.extend(
+                picture.map(|picture| View::new(picture.pixels, scene, &features.document, &self.setup.model.lexicon)),
+            );
         }
         vision.cache.iter().for_each(|cache| views.iter_mut().for_each(|view| cache.recall(view)));
         let mut sights = vision.device.see(views)?.into_iter();
         let seen = frames.into_iter().map(|frame| {
-            let Some((frame, (view, sight))) = frame.and_then(|frame| Some((frame, sights.next()?))) else { return Ok(None) };
+            let Some((frame, (view, sight))) = frame.and_then(|frame| Some((frame, sights.next()?))) else {
+                return Ok(None);
+            };
             vision.cache.as_ref().map_or(Ok(()), |cache| cache.keep(&view, &sight))?;
             Ok(Some(Seen { evidence: sight.evidence(), sight, frame }))
         });
@@ -123,7 +130,13 @@ impl Stages {
     }
 
     /// By the picture in a run that has pictures, and otherwise by the regions' own features, of this width.
-    fn glance_at_boxes(&self, scene: &Scene, scored: &mut Scored, seen: Option<&Seen>, width: Option<usize>) -> Option<Glanced> {
+    fn glance_at_boxes(
+        &self,
+        scene: &Scene,
+        scored: &mut Scored,
+        seen: Option<&Seen>,
+        width: Option<usize>,
+    ) -> Option<Glanced> {
         let layout = &scored.features.layout;
         if layout.len() == 0 || scored.features.mention_count() == 0 || seen.is_none() && self.setup.vision.is_some() {
             return None;
@@ -135,12 +148,14 @@ impl Stages {
                 let width = width.unwrap_or(own(0).len()).max(1);
                 if let Some(region) = (0..layout.len()).find(|&region| own(region).len() != width) {
                     let (index, found) = (layout.sources[region], own(region).len());
-                    scored.looked = Looked::Failed(format!("region {index} has {found} features, and should have {width}"));
+                    scored.looked =
+                        Looked::Failed(format!("region {index} has {found} features, and should have {width}"));
                     return None;
                 }
                 let text = (&scored.features.document, &scored.scores, &scored.owners[..]);
                 let rects = usable_rects(scene, layout, layout.frame);
-                let glance = Glance::new(text, self.setup.pipeline.convention, &rects, Some(&scored.scores.affinity), None);
+                let glance =
+                    Glance::new(text, self.setup.pipeline.convention, &rects, Some(&scored.scores.affinity), None);
                 (glance, Grid::from_fn(layout.len(), width, |region, axis| own(region)[axis]))
             }
         };

@@ -3,10 +3,12 @@
 //! The dataflow wraps each in an operator, and [`crate::Annotator`] calls them in a row. A scene that
 //! fails keeps its place in the batch, as its error. A stage's own error is a device's, and ends the work.
 
+mod correct;
 mod heuristics;
 mod look;
 mod setup;
 
+pub(crate) use correct::Corrected;
 pub(crate) use look::Looked;
 pub(crate) use setup::{Pictures, Setup};
 
@@ -101,7 +103,8 @@ impl Stages {
                 scenes.into_iter().zip(scores).collect()
             }
         };
-        let (settings, lexicon, mut scored) = (&self.setup.pipeline.inference, &self.setup.model.lexicon, scored.into_iter());
+        let (settings, lexicon, mut scored) =
+            (&self.setup.pipeline.inference, &self.setup.model.lexicon, scored.into_iter());
         Ok(advance(batch, |_, ()| {
             let finite = scored.next().filter(|(_, scores)| scores.is_finite());
             let (features, mut scores) =
@@ -121,7 +124,11 @@ impl Stages {
         })
     }
 
-    pub fn decide(&self, Scored { features, scores, looked, .. }: &Scored, constraints: Option<&Constraints>) -> Decisions {
+    pub fn decide(
+        &self,
+        Scored { features, scores, looked, .. }: &Scored,
+        constraints: Option<&Constraints>,
+    ) -> Decisions {
         let settings = &self.setup.pipeline.inference;
         let allowed = settings.same_category.then(|| heuristics::shared_categories(features));
         let proposals = (*looked == Looked::ForBoxes).then_some((&features.document, &features.layout));
@@ -132,7 +139,8 @@ impl Stages {
     pub fn assemble(&self, scene: &mut Scene, scored: Scored, decisions: &Decisions) -> Solution {
         let (Setup { model, pipeline, .. }, Scored { features, scores, owners, looked }) = (&self.setup, scored);
         // The calibration is of the scorer's own probabilities.
-        let calibration = if looked.saw() { Default::default() } else { model.calibration[pipeline.convention as usize] };
+        let calibration =
+            if looked.saw() { Default::default() } else { model.calibration[pipeline.convention as usize] };
         let parsed = (&features.document, &features.layout, &owners[..]);
         let mut annotation = assemble(scene, parsed, (&scores, decisions), &model.lexicon, |p| calibration.apply(p));
         if looked == Looked::ForBoxes {

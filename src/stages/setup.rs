@@ -37,19 +37,37 @@ pub(crate) struct Setup {
 
 impl Setup {
     /// For annotating. `threads` are the vision model's, if it runs on the CPU.
-    pub fn new(pipeline: Arc<Pipeline>, model: Arc<Model>, device: Device, pictures: Option<Pictures>, threads: usize) -> Result<Self> {
+    pub fn new(
+        pipeline: Arc<Pipeline>,
+        model: Arc<Model>,
+        device: Device,
+        pictures: Option<Pictures>,
+        threads: usize,
+    ) -> Result<Self> {
         let facts = model.pixels.clone();
         if pictures.is_some() && facts.as_ref().is_none_or(|facts| facts.vision.is_none()) {
-            return Err(Error::file(&model.name, "it was trained without pictures; train it with --images, or leave that out here"));
+            return Err(Error::file(
+                &model.name,
+                "it was trained without pictures; train it with --images, or leave that out here",
+            ));
         }
-        if pipeline.inference.affinity == Affinity::Cca && pictures.is_none() && facts.as_ref().is_none_or(|facts| facts.vision.is_some()) {
+        if pipeline.inference.affinity == Affinity::Cca
+            && pictures.is_none()
+            && facts.as_ref().is_none_or(|facts| facts.vision.is_some())
+        {
             return Err(Error::Usage("CCA affinity needs --images, or a model trained on regions' features".into()));
         }
         Self::start(pipeline, model, device, (pictures, facts.map(|facts| facts.width)), threads)
     }
 
     /// For teaching the model pixels, whatever it knew of them.
-    pub fn for_training(pipeline: Arc<Pipeline>, model: Arc<Model>, device: Device, pictures: Option<Pictures>, threads: usize) -> Result<Self> {
+    pub fn for_training(
+        pipeline: Arc<Pipeline>,
+        model: Arc<Model>,
+        device: Device,
+        pictures: Option<Pictures>,
+        threads: usize,
+    ) -> Result<Self> {
         Self::start(pipeline, model, device, (pictures, None), threads)
     }
 

@@ -17,7 +17,10 @@ pub(crate) fn model_folder(name: &str, files: &[&str]) -> Result<PathBuf> {
             && part.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
     };
     let Some((owner, model)) = name.split_once('/').filter(|&(owner, model)| plain(owner) && plain(model)) else {
-        return Err(Error::file(name, "no such folder, and not a Hugging Face name such as google/owlvit-base-patch32"));
+        return Err(Error::file(
+            name,
+            "no such folder, and not a Hugging Face name such as google/owlvit-base-patch32",
+        ));
     };
     let caches = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
     let folder = caches.ok_or_else(|| Error::file(name, "set XDG_CACHE_HOME to a folder for the download"))?;
@@ -27,8 +30,15 @@ pub(crate) fn model_folder(name: &str, files: &[&str]) -> Result<PathBuf> {
     for file in files.iter().filter(|file| !folder.join(file).exists()) {
         let url = format!("{}/{name}/resolve/main/{file}", hub.trim_end_matches('/'));
         download(&url, &folder, file).map_err(|cause| {
-            let causes: Vec<_> = std::iter::successors(Some(&*cause), |cause| cause.source()).map(|c| c.to_string()).collect();
-            Error::file(name, format!("cannot download {file}: {}; a pipeline's pictures.vision may name a folder", causes.join(": ")))
+            let causes: Vec<_> =
+                std::iter::successors(Some(&*cause), |cause| cause.source()).map(|c| c.to_string()).collect();
+            Error::file(
+                name,
+                format!(
+                    "cannot download {file}: {}; a pipeline's pictures.vision may name a folder",
+                    causes.join(": ")
+                ),
+            )
         })?;
     }
     Ok(folder)

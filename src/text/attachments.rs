@@ -23,10 +23,13 @@ impl Reader<'_> {
     fn owner(&self, part: usize, earlier: &[Option<usize>]) -> Option<usize> {
         let (mention, previous) = (&self.document.mentions[part], self.document.previous(part));
         let gap: Vec<&str> = mention.setting.gap_before.clone().map(|token| self.text(token)).collect();
-        let (is_body, worn) = (self.types[part] == Bodyparts, self.is_on(mention.setting.gap_before.clone(), Lists::WEARING));
-        let joins_list = !gap.is_empty() && gap.iter().all(|word| matches!(*word, "and" | "," | "with" | "in" | "over"));
+        let (is_body, worn) =
+            (self.types[part] == Bodyparts, self.is_on(mention.setting.gap_before.clone(), Lists::WEARING));
+        let joins_list =
+            !gap.is_empty() && gap.iter().all(|word| matches!(*word, "and" | "," | "with" | "in" | "over"));
         let listed_owner = previous.and_then(|previous| earlier[previous]);
-        let animate_before = || (self.document.neighbours(part).start..part).rev().filter(|&other| self.is_animate(other));
+        let animate_before =
+            || (self.document.neighbours(part).start..part).rev().filter(|&other| self.is_animate(other));
 
         if let Some(clitic) = mention.tokens.clone().skip(1).find(|&token| self.text(token) == "'s") {
             return self.named(clitic - 1).filter(|_| is_body || !self.is_handled(part));
@@ -43,10 +46,12 @@ impl Reader<'_> {
         match gap[..] {
             _ if worn && !is_body => listed_owner.or_else(|| animate_before().next()),
             _ if joins_list && listed_owner.is_some() => listed_owner,
-            [.., "with" | "has" | "have"] => animate_before().next().filter(|&owner| is_body || Some(owner) == previous),
-            [.., "in"] if !is_body => {
-                previous.filter(|&previous| self.is_animate(previous)).or_else(|| animate_before().find(|&other| self.types[other] == People))
+            [.., "with" | "has" | "have"] => {
+                animate_before().next().filter(|&owner| is_body || Some(owner) == previous)
             }
+            [.., "in"] if !is_body => previous
+                .filter(|&previous| self.is_animate(previous))
+                .or_else(|| animate_before().find(|&other| self.types[other] == People)),
             _ if is_body && gap.last() != Some(&"of") => animate_before().next_back(),
             _ => None,
         }

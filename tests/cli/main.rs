@@ -3,8 +3,12 @@
 mod annotations;
 mod cluster;
 mod evaluation;
+mod exports;
 mod inputs;
+mod pictures;
 mod rejects;
+mod review;
 mod runs;
 mod support;
 mod training;
+mod updates;

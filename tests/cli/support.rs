@@ -1,4 +1,6 @@
+use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -82,14 +84,7 @@ impl Sandbox {
     }
 
     pub fn rows(&self, output: &str) -> Vec<Value> {
-        let mut writer = arrow::json::WriterBuilder::new()
-            .with_explicit_nulls(true)
-            .build::<_, arrow::json::writer::LineDelimited>(Vec::new());
-        for part in self.parts(output) {
-            let batches = ParquetRecordBatchReaderBuilder::try_new(File::open(part).unwrap()).unwrap().build().unwrap();
-            batches.for_each(|batch| writer.write(&batch.unwrap()).unwrap());
-        }
-        serde_json::Deserializer::from_slice(&writer.into_inner()).into_iter().map(Result::unwrap).collect()
+        read_parquet(&self.parts(output))
     }
 
     /// Whether a finished run's parts are another's, byte for byte.
@@ -101,15 +96,57 @@ impl Sandbox {
     }
 
     pub fn await_parts(&self, output: &str, count: usize) {
-        let deadline = Instant::now() + Duration::from_secs(120);
-        while self.parts(output).len() < count {
-            assert!(Instant::now() < deadline, "no part appeared");
-            std::thread::sleep(Duration::from_millis(2));
-        }
+        await_until(|| self.parts(output).len() >= count);
     }
 }
 
+#[track_caller]
+pub fn await_until(ready: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !ready() {
+        assert!(Instant::now() < deadline, "it never happened");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+pub fn read_parquet(files: &[PathBuf]) -> Vec<Value> {
+    let mut writer = arrow::json::WriterBuilder::new()
+        .with_explicit_nulls(true)
+        .build::<_, arrow::json::writer::LineDelimited>(Vec::new());
+    for file in files {
+        let batches = ParquetRecordBatchReaderBuilder::try_new(File::open(file).unwrap()).unwrap().build().unwrap();
+        batches.for_each(|batch| writer.write(&batch.unwrap()).unwrap());
+    }
+    serde_json::Deserializer::from_slice(&writer.into_inner()).into_iter().map(Result::unwrap).collect()
+}
+
+/// Rows without their confidences, whose last digits depend on the batch that a scene was in.
+pub fn decisions(rows: &[Value]) -> Vec<Value> {
+    let strip = |value: &Value| match value {
+        Value::Array(items) => decisions(items).into(),
+        Value::Object(fields) => {
+            let kept = fields.iter().filter(|(name, _)| !name.ends_with("confidence"));
+            kept.map(|(name, value)| (name.clone(), decisions(std::slice::from_ref(value)).remove(0))).collect()
+        }
+        _ => value.clone(),
+    };
+    rows.iter().map(strip).collect()
+}
+
+/// Each image's decisions. No image may have two rows.
+#[track_caller]
+pub fn by_id(rows: &[Value]) -> BTreeMap<String, Value> {
+    let images: BTreeMap<_, _> =
+        decisions(rows).into_iter().map(|row| (row["image_id"].as_str().unwrap().to_owned(), row)).collect();
+    assert_eq!(images.len(), rows.len(), "an image is doubled");
+    images
+}
+
 impl Running {
+    pub fn first_line(&mut self) -> String {
+        BufReader::new(self.0.as_mut().unwrap().stdout.as_mut().unwrap()).lines().next().unwrap().unwrap()
+    }
+
     pub fn signal(&self, name: &str) {
         let script = format!("kill -{name} {}", self.0.as_ref().unwrap().id());
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());

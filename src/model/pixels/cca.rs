@@ -43,7 +43,8 @@ impl Cca {
     pub fn fit(&mut self, pairs: &[[&[f32]; 2]]) {
         let _no_gradients = tch::no_grad_guard();
         let [(words, words_mean, words_whitener), (regions, regions_mean, regions_whitener)] = [0, 1].map(|side| {
-            let rows = from_grid(&Grid::from_fn(pairs.len(), pairs[0][side].len(), |pair, axis| pairs[pair][side][axis]));
+            let rows =
+                from_grid(&Grid::from_fn(pairs.len(), pairs[0][side].len(), |pair, axis| pairs[pair][side][axis]));
             let rows = unit(&rows).to_kind(Kind::Double);
             let mean = rows.mean_dim(0, true, None);
             let centred = (rows - &mean) / (pairs.len() as f64).sqrt();
@@ -56,7 +57,9 @@ impl Cca {
         let fitted = [(words_mean, words_whitener.mm(&left)), (regions_mean, regions_whitener.mm(&right))];
         for ([mean, projection], (fitted_mean, directions)) in self.0.iter_mut().zip(fitted) {
             mean.copy_(&fitted_mean);
-            projection.narrow(1, 0, kept).copy_(&(directions * correlations.pow_tensor_scalar(POWER)).narrow(1, 0, kept));
+            projection
+                .narrow(1, 0, kept)
+                .copy_(&(directions * correlations.pow_tensor_scalar(POWER)).narrow(1, 0, kept));
         }
     }
 

@@ -5,7 +5,7 @@
 use tch::nn::Path;
 use tch::{Device, Tensor};
 
-use crate::features::{Glance, GLANCE_FEATURES, STANDING_FEATURES};
+use crate::features::{GLANCE_FEATURES, Glance, STANDING_FEATURES};
 use crate::grid::Grid;
 use crate::model::tensors::{Dense, matrix, stacked, thinned, to_vec, vector};
 
@@ -27,18 +27,25 @@ impl Head {
                 Dense::new(&path / "output", &[WIDTH, 1], 1),
             ]
         };
-        Self { input: Dense::new(path / "input", &[GLANCE_FEATURES as i64], WIDTH), rounds: (0..ROUNDS).map(round).collect() }
+        Self {
+            input: Dense::new(path / "input", &[GLANCE_FEATURES as i64], WIDTH),
+            rounds: (0..ROUNDS).map(round).collect(),
+        }
     }
 
     /// Each round's logits of all links, and each scene's last probabilities.
     pub fn forward(&self, glances: &[&Glance], mut noise: Option<&mut fastrand::Rng>) -> (Vec<Tensor>, Vec<Grid<f32>>) {
-        let mut hidden = self.input.apply(&[&stacked(glances.iter().map(|glance| &glance.rows[..]), Device::Cpu)]).relu();
-        let (mut beliefs, mut logits): (Vec<_>, _) = (glances.iter().map(|glance| glance.prior.clone()).collect(), Vec::new());
+        let mut hidden =
+            self.input.apply(&[&stacked(glances.iter().map(|glance| &glance.rows[..]), Device::Cpu)]).relu();
+        let (mut beliefs, mut logits): (Vec<_>, _) =
+            (glances.iter().map(|glance| glance.prior.clone()).collect(), Vec::new());
         for [input, deeper, output] in &self.rounds {
-            let standings: Vec<_> = glances.iter().zip(&beliefs).flat_map(|(glance, belief)| glance.standings(belief)).collect();
+            let standings: Vec<_> =
+                glances.iter().zip(&beliefs).flat_map(|(glance, belief)| glance.standings(belief)).collect();
             let before: Vec<f32> = beliefs.iter().flat_map(Grid::cells).copied().collect();
             let before = vector(&before, Device::Cpu).logit(1e-4).view([-1, 1]);
-            let mixed = input.apply(&[&thinned(&hidden, noise.as_deref_mut()), &matrix(&standings, Device::Cpu)]).relu();
+            let mixed =
+                input.apply(&[&thinned(&hidden, noise.as_deref_mut()), &matrix(&standings, Device::Cpu)]).relu();
             hidden = deeper.apply(&[&mixed]).relu() + hidden;
             let round = (output.apply(&[&hidden, &before]) + before * 0.5).view(-1);
             let cells = beliefs.iter_mut().flat_map(Grid::cells_mut);

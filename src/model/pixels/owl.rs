@@ -101,7 +101,8 @@ impl Owl {
     pub fn pictures(&self, pictures: &[&RgbImage]) -> Tensor {
         let (count, width) = (pictures.len() as i64, self.class_token.size()[0]);
         let patches = self.cut(pictures).matmul(&self.patch_filters.flatten(1, -1).tr());
-        let rows = Tensor::cat(&[self.class_token.expand([count, 1, width], false), patches], 1) + &self.patch_positions;
+        let rows =
+            Tensor::cat(&[self.class_token.expand([count, 1, width], false), patches], 1) + &self.patch_positions;
         let rows = self.vision.apply(self.before_vision.norm(&rows).view([-1, width]), &Sequences::Even(count));
         let rows = self.after_vision.norm(&rows).view([count, -1, width]);
         let rows = self.merged.norm(&(rows.slice(1, 1, None, 1) * rows.narrow(1, 0, 1)));

@@ -38,7 +38,10 @@ impl Cache {
             let key = crate::digest(&[self.vision.as_bytes(), about.as_bytes(), content].concat());
             Location::Disk(self.folder.join(kind).join(key + ".safetensors"))
         };
-        [file("pictures", view.pixels.width().to_string(), &view.pixels), file("phrases", format!("{:?}", view.phrases), &[])]
+        [
+            file("pictures", view.pixels.width().to_string(), &view.pixels),
+            file("phrases", format!("{:?}", view.phrases), &[]),
+        ]
     }
 
     /// A file that cannot be read is computed again.
@@ -76,7 +79,8 @@ impl View {
                 known => lexicon[known].text.to_string(),
             });
             let phrase = words.collect::<Vec<_>>().join(" ");
-            let head = if mention.lemma == WordId::UNKNOWN { phrase.clone() } else { lexicon[mention.lemma].text.to_string() };
+            let head =
+                if mention.lemma == WordId::UNKNOWN { phrase.clone() } else { lexicon[mention.lemma].text.to_string() };
             [phrase, head].map(|text| phrases.insert_full(text).0 as i64)
         });
         Self { pixels, queries: queries.collect(), phrases, patches: None, embeddings: None }
@@ -122,7 +126,8 @@ impl Sight {
         });
         let boxes = to_rows(&columns[3].contiguous()).into_iter().map(|sides| {
             let [x, y, width, height] = sides.map(f64::from);
-            let rect = Rect { left: x - width / 2.0, top: y - height / 2.0, right: x + width / 2.0, bottom: y + height / 2.0 };
+            let rect =
+                Rect { left: x - width / 2.0, top: y - height / 2.0, right: x + width / 2.0, bottom: y + height / 2.0 };
             rect.clipped(1.0, 1.0).unwrap_or(Rect { left: 0.0, top: 0.0, right: 1e-3, bottom: 1e-3 })
         });
         Evidence { boxes: boxes.collect(), phrases, heads }

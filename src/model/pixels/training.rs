@@ -50,7 +50,8 @@ impl PixelExample {
     ) -> Self {
         let (document, sources) = (&features.document, &features.layout.sources);
         let targets = targets(gold, features, sources.len(), |boxes, region| Some(boxes.contains(&sources[region])));
-        let phrases = document.mentions.iter().map(|mention| u64::from(mention.extent) << 32 | u64::from(mention.head.lemma_key));
+        let phrases =
+            document.mentions.iter().map(|mention| u64::from(mention.extent) << 32 | u64::from(mention.head.lemma_key));
         Self {
             mention_vectors: mention_vectors(document, lexicon),
             mentions: phrases.zip(scores.types.iter().map(|types| argmax(types))).collect(),
@@ -72,7 +73,12 @@ impl PixelExample {
     }
 }
 
-fn targets(gold: &Gold, features: &Features, regions: usize, target: impl Fn(&[usize], usize) -> Option<bool>) -> Grid<Option<bool>> {
+fn targets(
+    gold: &Gold,
+    features: &Features,
+    regions: usize,
+    target: impl Fn(&[usize], usize) -> Option<bool>,
+) -> Grid<Option<bool>> {
     let mut targets = Grid::filled(features.mention_count(), regions, None);
     for (mention, &span) in gold.spans().iter().enumerate().filter(|&(mention, _)| !gold.unlabelled[mention]) {
         let boxes: Vec<usize> = gold.entity(mention).iter().flat_map(|entity| entity.links.keys()).copied().collect();
@@ -90,15 +96,18 @@ pub(crate) fn train_pixels(
     settings: &Training,
     progress: Progress,
 ) -> Result<()> {
-    let unseen = || Error::Failed("no linked box has a picture or features, so there is nothing to learn from pixels".into());
+    let unseen =
+        || Error::Failed("no linked box has a picture or features, so there is nothing to learn from pixels".into());
     let width = examples.first().ok_or_else(unseen)?.with_boxes.region_vectors.columns();
-    if width > PixelFacts::WIDEST || examples.iter().any(|example| example.with_boxes.region_vectors.columns() != width) {
+    if width > PixelFacts::WIDEST || examples.iter().any(|example| example.with_boxes.region_vectors.columns() != width)
+    {
         return Err(Error::Failed(format!("all regions' features need one length, of at most {}", PixelFacts::WIDEST)));
     }
     let mut facts = PixelFacts { vision, width, cca_calibration: Default::default() };
     tch::manual_seed(settings.seed.into());
     let stores = [(); 3].map(|()| VarStore::new(tch::Device::Cpu));
-    let PixelHeads { mut cca, for_boxes, for_detection, .. } = PixelHeads::build(stores.each_ref(), &facts, &model.lexicon);
+    let PixelHeads { mut cca, for_boxes, for_detection, .. } =
+        PixelHeads::build(stores.each_ref(), &facts, &model.lexicon);
 
     let (mut seen, mut pairs) = (FxHashMap::<u64, usize>::default(), Vec::new());
     for (_, example) in (1..).zip(&examples).filter(|(number, _)| number % HELD_OUT != 0) {
@@ -106,7 +115,9 @@ pub(crate) fn train_pixels(
         for (mention, region) in cells(targets.rows(), targets.columns()).filter(|&cell| targets[cell] == Some(true)) {
             let count = seen.entry(example.mentions[mention].0).or_default();
             *count += 1;
-            pairs.extend((*count <= BOXES_A_PHRASE).then(|| [example.mention_vectors.row(mention), region_vectors.row(region)]));
+            pairs.extend(
+                (*count <= BOXES_A_PHRASE).then(|| [example.mention_vectors.row(mention), region_vectors.row(region)]),
+            );
         }
     }
     if pairs.is_empty() {
@@ -121,7 +132,10 @@ pub(crate) fn train_pixels(
     }
 
     let repeated = examples.iter().flat_map(|example| {
-        std::iter::repeat_n(example, if example.convention == Convention::Coco { settings.coco_repeats.max(1).into() } else { 1 })
+        std::iter::repeat_n(
+            example,
+            if example.convention == Convention::Coco { settings.coco_repeats.max(1).into() } else { 1 },
+        )
     });
     let with_boxes = repeated.map(|example| &example.with_boxes).collect();
     let without_boxes = examples.iter().flat_map(|example| &example.without_boxes).collect();
@@ -141,13 +155,20 @@ fn calibrate<'a>(cca: &Cca, examples: impl Iterator<Item = &'a PixelExample>) ->
     for PixelExample { mention_vectors, mentions, with_boxes, .. } in examples {
         let cosines = cca.cosines(mention_vectors, &with_boxes.region_vectors);
         for cell in cells(cosines.rows(), cosines.columns()) {
-            by_type[mentions[cell.0].1].extend(with_boxes.targets[cell].map(|linked| (squashed(cosines[cell]), linked)));
+            by_type[mentions[cell.0].1]
+                .extend(with_boxes.targets[cell].map(|linked| (squashed(cosines[cell]), linked)));
         }
     }
     by_type.map(|links| Calibration::fit(&links))
 }
 
-fn fit(name: &str, (head, store): (&Head, &VarStore), mut lessons: Vec<&Lesson>, settings: &Training, progress: Progress) {
+fn fit(
+    name: &str,
+    (head, store): (&Head, &VarStore),
+    mut lessons: Vec<&Lesson>,
+    settings: &Training,
+    progress: Progress,
+) {
     const RATE: f64 = 4e-3;
     crate::model::device::use_threads(1);
     let epochs = if lessons.is_empty() { 0 } else { settings.pixel_epochs };
@@ -165,8 +186,11 @@ fn fit(name: &str, (head, store): (&Head, &VarStore), mut lessons: Vec<&Lesson>,
                 Tensor::from_slice(&cells.map(|&target| f32::from(value(target))).collect::<Vec<_>>())
             };
             let (targets, weights) = (column(|target| target == Some(true)), column(|target| target.is_some()));
-            let (rounds, _) = head.forward(&batch.iter().map(|lesson| &lesson.glance).collect::<Vec<_>>(), Some(&mut noise));
-            let losses = rounds.iter().map(|logits| logits.binary_cross_entropy_with_logits(&targets, Some(&weights), None, Reduction::Sum));
+            let (rounds, _) =
+                head.forward(&batch.iter().map(|lesson| &lesson.glance).collect::<Vec<_>>(), Some(&mut noise));
+            let losses = rounds
+                .iter()
+                .map(|logits| logits.binary_cross_entropy_with_logits(&targets, Some(&weights), None, Reduction::Sum));
             let loss = losses.sum::<Tensor>();
             optimizer.backward_step(&loss);
             total += loss.double_value(&[]);

@@ -122,9 +122,11 @@ impl Encoder {
         let width = projected.size()[1] / 3;
         let attention = |rows: &Tensor, count: i64, causal: bool| {
             let parts = rows.view([count, -1, 3, self.heads, width / self.heads]).permute([2, 0, 3, 1, 4]).unbind(0);
-            Tensor::scaled_dot_product_attention::<Tensor>(&parts[0], &parts[1], &parts[2], None, 0.0, causal, None, false)
-                .transpose(1, 2)
-                .reshape([-1, width])
+            Tensor::scaled_dot_product_attention::<Tensor>(
+                &parts[0], &parts[1], &parts[2], None, 0.0, causal, None, false,
+            )
+            .transpose(1, 2)
+            .reshape([-1, width])
         };
         match sequences {
             Sequences::Even(count) => attention(projected, *count, false),

@@ -1,0 +1,56 @@
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{cores, print, say, warn};
+use crate::dataflow::Whereabouts;
+use crate::error::Result;
+use crate::formats::PictureFolder;
+use crate::review::{self, Editor, Server};
+
+const EXAMPLES: &str = "\
+Examples:
+  entiflow review out --images val2017
+  entiflow review out --gold gold.jsonl --port 8080";
+
+const USUAL_PORT: u16 = 7878;
+
+/// Look at a table's scenes in a browser, and correct them
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Review {
+    /// An output folder, or a labelled scene table, which can only be looked at
+    table: String,
+    /// The folder of the pictures that rows name by file_name [default: the run's]
+    #[arg(long, value_name = "DIR")]
+    images: Option<String>,
+    /// Labelled scenes, to show what differs from them
+    #[arg(long, value_name = "GOLD")]
+    gold: Option<String>,
+    /// The port on 127.0.0.1; 0 takes any free one [default: 7878 if it is free]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// The table's model file, if it has moved
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+}
+
+impl Review {
+    pub fn run(self) -> Result<()> {
+        let table = Editor::table(&self.table);
+        let of_run = || PictureFolder::open(table.as_ref().ok()?.0.images()?).ok();
+        let pictures = self.images.as_deref().map(PictureFolder::open).transpose()?.or_else(of_run);
+        let now = Whereabouts { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
+        let editor = table.and_then(|(table, root)| {
+            Editor::open(table, &root, now, cores(), warn).map_err(|cause| cause.to_string())
+        });
+        let read_only = editor.as_ref().err().cloned();
+        let mut review = review::Review::open(&self.table, self.gold.as_deref(), pictures, editor)?;
+        let server = self.port.map_or_else(|| Server::bind(USUAL_PORT).or_else(|_| Server::bind(0)), Server::bind)?;
+        read_only.iter().for_each(|reason| say(&format!("the page is read-only: {reason}")));
+        say("open this in a browser; Ctrl-C stops the server");
+        print(&server.url())?;
+        server.serve(&mut review);
+        Ok(())
+    }
+}

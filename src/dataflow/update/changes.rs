@@ -1,0 +1,158 @@
+//! Files of changes, and whole new releases, as epochs.
+
+use std::io::Write;
+
+use rustc_hash::FxHashMap;
+
+use super::{Applied, Epoch, REJECTS, Updater, pieces};
+use crate::dataflow::Watcher;
+use crate::dataflow::receipt::Reject;
+use crate::error::{Error, InFile, Result};
+use crate::formats::{Input, Options, PassedValues};
+use crate::scene::Scene;
+
+/// More changes than this take several epochs, which keeps memory flat.
+const EPOCH_IMAGES: usize = 4096;
+
+pub(crate) struct Changes<'a> {
+    pub files: &'a [String],
+    /// Whether they are the whole corpus, so that an image that they lack is deleted.
+    pub snapshot: bool,
+    pub max_rejects: Option<u64>,
+}
+
+/// A row that is sound, or the rejected row.
+type Change = Result<(String, Option<(Scene, PassedValues)>), Reject>;
+
+impl Updater {
+    pub fn apply(&mut self, changes: &Changes, watcher: Watcher) -> Result<Applied> {
+        let checked = self.check(changes)?;
+        self.apply_checked(checked, changes.snapshot, None, watcher)
+    }
+
+    /// Reads the changes once through, so that a bad file changes nothing. Returns them and their number.
+    pub(super) fn check(&self, changes: &Changes) -> Result<(Input, u64)> {
+        let input = Input::open(
+            changes.files,
+            Options { columns: self.setup.pipeline.columns.clone(), changes: true, labels: false },
+        )?;
+        let (mut rows, mut rejects, mut first) = (0, 0, None);
+        self.for_each_change(&input, |change| {
+            (rows, rejects) = (rows + 1, rejects + u64::from(change.is_err()));
+            first = first.take().or(change.err());
+            Ok(())
+        })?;
+        let allowed = changes.max_rejects.unwrap_or(if rejects == rows { 0 } else { (rows / 100).max(10) });
+        match first.filter(|_| rejects > allowed) {
+            Some(first) => Err(Error::TooManyRejects(format!(
+                "{rejects} of {rows} rows cannot be used, which is past the limit of {allowed}, so nothing was changed. The first is {first}"
+            ))),
+            None if rows == 0 && changes.snapshot => {
+                Err(Error::file(changes.files.join(" "), "it has no rows, and as a snapshot would delete every image"))
+            }
+            None => Ok((input, rows)),
+        }
+    }
+
+    fn for_each_change(&self, input: &Input, mut visit: impl FnMut(Change) -> Result<()>) -> Result<()> {
+        (0..input.units()).try_fold(0, |lines, unit| {
+            let (changes, lines) = self.changes(input, unit, lines)?;
+            changes.into_iter().try_for_each(&mut visit).map(|()| lines)
+        })?;
+        Ok(())
+    }
+
+    /// A unit's changes, and how many lines of its file have been read with it.
+    fn changes(&self, input: &Input, number: usize, lines: u64) -> Result<(Vec<Change>, u64)> {
+        let unit = input.read_after(number, lines)?;
+        let source = unit.rows.first().map(|row| row.place.source.clone()).unwrap_or_default();
+        let values = PassedValues::of_rows(&unit.passed, unit.rows.len(), &self.parts.passed).in_file(source)?;
+        let changes = unit.rows.into_iter().zip(values).map(|(row, values)| {
+            let gold = row.parsed.map_err(|reason| Reject::new(row.place.clone(), None, reason))?;
+            let id = gold.scene.image_id.clone();
+            match gold.scene.check(&self.setup.pipeline.limits) {
+                _ if gold.deleted => Ok((id, None)),
+                Ok(()) => Ok((id, Some((gold.scene, values)))),
+                Err(fault) => Err(Reject::new(row.place, Some(id), fault.to_string())),
+            }
+        });
+        Ok((changes.collect(), unit.lines))
+    }
+
+    pub(super) fn apply_checked(
+        &mut self,
+        (input, rows): (Input, u64),
+        snapshot: bool,
+        taken: Option<(String, String)>,
+        watcher: Watcher,
+    ) -> Result<Applied> {
+        let (mut applied, mut epoch) =
+            (Applied { warnings: input.warnings.clone(), ..Applied::default() }, Epoch::new());
+        // A hash of each stored image's input, until the snapshot names that image.
+        let mut unseen = FxHashMap::default();
+        self.parts.read(&self.folder, self.parts.all_ids().filter(|_| snapshot), |gold, row| {
+            let (scene, _) = gold.into_annotated();
+            unseen.insert(scene.image_id.clone(), pieces::digest(&pieces::of_scene(scene, row.passed().to_bytes()?)));
+            watcher(0, rows)
+        })?;
+        let (mut lines, mut read) = (0, 0);
+        for unit in 0..input.units() {
+            let changes;
+            (changes, lines) = self.changes(&input, unit, lines)?;
+            for change in changes {
+                read += 1;
+                let (image_id, row) = match change {
+                    Ok(change) => change,
+                    Err(reject) => {
+                        reject.image_id.iter().for_each(|id| _ = unseen.remove(id));
+                        applied.rejects.push(reject);
+                        continue;
+                    }
+                };
+                match (unseen.remove(&image_id), &row) {
+                    (Some(hash), Some((scene, values)))
+                        if hash == pieces::digest(&pieces::of_scene(scene.clone(), values.to_bytes()?)) =>
+                    {
+                        applied.unchanged += 1;
+                    }
+                    _ => drop(epoch.insert(image_id, row)),
+                }
+            }
+            let before = read - epoch.len() as u64;
+            watcher(before, rows)?;
+            if epoch.len() >= EPOCH_IMAGES {
+                self.commit(std::mem::take(&mut epoch), None, &mut applied, &mut |done| {
+                    watcher(before + done as u64, rows)
+                })?;
+            }
+        }
+        if !unseen.is_empty() && applied.rejects.iter().any(|reject| reject.image_id.is_none()) {
+            let count = std::mem::take(&mut unseen).len();
+            applied.warnings.push(format!(
+                "kept {count} images that the snapshot seems to lack, since its unreadable rows may be theirs"
+            ));
+        }
+        let missing: Vec<String> = self.parts.all_ids().filter(|&id| unseen.contains_key(id)).map(Into::into).collect();
+        let before = read - epoch.len() as u64;
+        for image_id in missing {
+            epoch.insert(image_id, None);
+            if epoch.len() >= EPOCH_IMAGES {
+                self.commit(std::mem::take(&mut epoch), None, &mut applied, &mut |_| watcher(before, rows))?;
+            }
+        }
+        // Before the last commit, after which a watched file is never read again.
+        let recorded = applied.rejects.len();
+        self.record(&applied.rejects)?;
+        self.commit(epoch, taken, &mut applied, &mut |done| watcher(before + done as u64, rows))?;
+        self.record(&applied.rejects[recorded..]).map(|()| applied)
+    }
+
+    fn record(&self, rejects: &[Reject]) -> Result<()> {
+        let (path, mut lines) = (self.root.join(REJECTS), String::new());
+        for reject in rejects {
+            lines += &(serde_json::to_string(reject).in_file(REJECTS)? + "\n");
+        }
+        let append = || std::fs::File::options().append(true).create(true).open(&path)?.write_all(lines.as_bytes());
+        if rejects.is_empty() { Ok(()) } else { append().in_file(path.display()) }
+    }
+}

@@ -1,0 +1,158 @@
+//! The formats of phrase grounding, which have a record for each caption: MDETR's, ODVG and GRIT.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufWriter, Seek, Write};
+
+use parquet::arrow::ArrowWriter;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::row::{Exported, corners, tidy};
+use super::{Exporter, Written, close, tables, write_line};
+use crate::formats::Passed;
+use crate::formats::table::schema_of;
+
+pub(super) struct Mdetr {
+    images: BufWriter<File>,
+    /// They come after all the images, so they wait in a file of their own.
+    annotations: BufWriter<File>,
+    image_count: u64,
+    annotation_count: u64,
+}
+
+impl Mdetr {
+    pub fn new(mut images: BufWriter<File>, spare: File) -> std::io::Result<Self> {
+        images.write_all(
+            br#"{"info":{},"licenses":[],"categories":[{"id":1,"name":"object","supercategory":"object"}],"images":["#,
+        )?;
+        Ok(Self { images, annotations: BufWriter::new(spare), image_count: 0, annotation_count: 0 })
+    }
+}
+
+/// Writes a list's next item, which is given its number from 1.
+fn append(out: &mut dyn Write, count: &mut u64, item: impl FnOnce(u64) -> Value) -> Written {
+    out.write_all(if *count > 0 { b"," } else { b"" })?;
+    *count += 1;
+    write_line(out, &item(*count))
+}
+
+impl Exporter for Mdetr {
+    fn add(&mut self, rows: Vec<Exported>, _: Passed) -> Written {
+        for (row, (index, caption)) in
+            rows.iter().flat_map(|row| row.scene.captions.iter().enumerate().map(move |caption| (row, caption)))
+        {
+            let (mut regions, mut phrases, id) = (BTreeMap::new(), Vec::new(), &row.scene.image_id);
+            for mention in row.mentions(index) {
+                let (span, boxes) = ([mention.char_start, mention.char_end], row.boxes(mention));
+                phrases.extend((!boxes.is_empty()).then_some([span]));
+                boxes.into_iter().for_each(|(link, rect)| {
+                    regions.entry(link.region_index).or_insert((rect, Vec::new())).1.push(span)
+                });
+            }
+            let original_id =
+                id.parse::<i64>().ok().filter(|number| number.to_string() == *id).map_or(json!(id), Value::from);
+            append(&mut self.images, &mut self.image_count, |id| {
+                json!({
+                    "id": id, "file_name": row.file_name(), "width": row.scene.image_width, "height": row.scene.image_height,
+                    "caption": caption.text, "original_img_id": original_id, "sentence_id": index,
+                    "tokens_positive_eval": phrases, "dataset_name": "entiflow",
+                })
+            })?;
+            for (region, (rect, spans)) in regions {
+                append(&mut self.annotations, &mut self.annotation_count, |id| {
+                    json!({
+                        "id": id, "image_id": self.image_count, "category_id": 1, "tokens_positive": spans,
+                        "bbox": ([rect.left, rect.top, rect.width(), rect.height()].map(tidy)), "area": tidy(rect.area()),
+                        "iscrowd": u8::from(row.scene.regions[region].crowd),
+                    })
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Written {
+        let mut annotations = self.annotations.into_inner()?;
+        annotations.rewind()?;
+        self.images.write_all(br#"],"annotations":["#)?;
+        std::io::copy(&mut annotations, &mut self.images)?;
+        self.images.write_all(b"]}\n")?;
+        close(self.images)
+    }
+}
+
+/// A caption with no box is left out, since mmdetection fails on one.
+pub(super) fn write_odvg(out: &mut dyn Write, row: &Exported) -> Written {
+    for (index, caption) in row.scene.captions.iter().enumerate() {
+        let regions = row.mentions(index).into_iter().filter_map(|mention| {
+            let bbox = match &row.boxes(mention).iter().map(|(_, rect)| corners(rect)).collect::<Vec<_>>()[..] {
+                [] => return None,
+                [one] => json!(one),
+                several => json!(several),
+            };
+            Some(json!({ "bbox": bbox, "phrase": mention.phrase, "tokens_positive": [[mention.char_start, mention.char_end]] }))
+        });
+        let regions: Vec<Value> = regions.collect();
+        if !regions.is_empty() {
+            let (width, height, grounding) =
+                (row.scene.image_width, row.scene.image_height, json!({ "caption": caption.text, "regions": regions }));
+            write_line(
+                out,
+                &json!({ "filename": row.file_name(), "height": height, "width": width, "grounding": grounding }),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+#[derive(Serialize, Deserialize)]
+struct GritRow {
+    key: String,
+    image_id: String,
+    file_name: String,
+    caption: String,
+    width: u32,
+    height: u32,
+    /// Each is the span, the corners in fractions of the picture, and the confidence.
+    noun_chunks: Vec<Vec<f64>>,
+    ref_exps: Vec<Vec<f64>>,
+}
+
+fn grit_rows(row: &Exported) -> impl Iterator<Item = GritRow> {
+    row.scene.captions.iter().enumerate().filter_map(move |(index, caption)| {
+        let ([width, height], mut noun_chunks) = (row.size()?, Vec::new());
+        for mention in row.mentions(index) {
+            for (link, rect) in row.boxes(mention) {
+                let corners = corners(&rect.scaled([width, height].map(|side| f64::from(side).recip())));
+                let span = [mention.char_start as f64, mention.char_end as f64];
+                noun_chunks.push([&span[..], &corners, &[tidy(link.link_confidence.into())]].concat());
+            }
+        }
+        let (image_id, caption) = (row.scene.image_id.clone(), caption.text.clone());
+        let (key, ref_exps) = (format!("{image_id}#{index}"), noun_chunks.clone());
+        Some(GritRow { key, image_id, file_name: row.file_name(), caption, width, height, noun_chunks, ref_exps })
+    })
+}
+
+pub(super) fn write_grit(out: &mut dyn Write, row: &Exported) -> Written {
+    grit_rows(row).try_for_each(|row| write_line(out, &row))
+}
+
+pub(super) struct GritTable(ArrowWriter<BufWriter<File>>);
+
+impl GritTable {
+    pub fn new(file: BufWriter<File>) -> parquet::errors::Result<Self> {
+        tables::writer(file, arrow::datatypes::Schema::new(schema_of::<GritRow>()).into()).map(Self)
+    }
+}
+
+impl Exporter for GritTable {
+    fn add(&mut self, rows: Vec<Exported>, _: Passed) -> Written {
+        Ok(self.0.write(&tables::batch(rows.iter().flat_map(grit_rows))?)?)
+    }
+
+    fn finish(self: Box<Self>) -> Written {
+        close(self.0.into_inner()?)
+    }
+}

@@ -1,0 +1,183 @@
+//! A table in other tools' formats. Each is written a unit at a time, and appears whole or not at all.
+
+mod coco_entities;
+mod conll;
+mod flickr;
+mod grounding;
+mod row;
+mod tables;
+
+pub(crate) use row::Filters;
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::compute::{cast, filter};
+use arrow::datatypes::DataType;
+use arrow::json::writer::{LineDelimited, WriterBuilder};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{Input, Passed, table};
+use crate::error::{Error, InFile, Result};
+use crate::scene::Limits;
+use row::Exported;
+
+type Written = Result<(), Box<dyn std::error::Error>>;
+
+/// In a folder that an export made, so that no other folder is ever replaced.
+const MARKER: &str = "_EXPORTED";
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// Flat Parquet datasets with stable keys
+    Tables,
+    /// Sentences/ and Annotations/
+    Flickr30k,
+    /// COCO JSON with tokens_positive, for MDETR and GLIP
+    Mdetr,
+    /// JSON Lines for Grounding DINO
+    Odvg,
+    /// Kosmos-2's rows: Parquet if PATH ends so, else JSON Lines
+    Grit,
+    /// The JSON of Cornia et al.
+    CocoEntities,
+    /// CoNLL-2012 coreference
+    Conll,
+    /// The scene table as JSON Lines
+    Jsonl,
+}
+
+pub(crate) struct Target<'a> {
+    pub format: Format,
+    pub path: &'a Path,
+    pub split: &'a str,
+    pub overwrite: bool,
+}
+
+trait Exporter {
+    /// `passed` has a value for each row.
+    fn add(&mut self, rows: Vec<Exported>, passed: Passed) -> Written;
+
+    fn finish(self: Box<Self>) -> Written;
+}
+
+/// Returns how many images were written, and how many were left out for want of a size.
+pub(crate) fn export(input: &Input, filters: &Filters, target: &Target) -> Result<[u64; 2]> {
+    let (name, format) = (target.path.display(), target.format);
+    let (path, is_folder) =
+        (std::path::absolute(target.path).in_file(&name)?, matches!(format, Format::Tables | Format::Flickr30k));
+    let path = path.canonicalize().unwrap_or(path);
+    make_way(&path, is_folder, target.overwrite).in_file(&name)?;
+    let parent = path.parent().unwrap_or(&path);
+    let staging =
+        fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(".export").tempdir_in(parent));
+    let staging = staging.in_file(&name)?;
+    let staged = staging.path().join("new");
+    let (mut exporter, mut counts) = (open(target, &staged, input).in_file(&name)?, [0, 0]);
+    let needs_size = matches!(format, Format::Mdetr | Format::Odvg | Format::Grit);
+    input.for_each_unit(&Limits::LOOSEST, |rows, passed, _| {
+        let (mut kept, mut wanted) = (Vec::new(), Vec::new());
+        for row in rows.into_iter().map(|row| filters.apply(row)) {
+            let sizeless = needs_size && row.as_ref().is_some_and(|row| row.size().is_none());
+            counts[usize::from(sizeless)] += u64::from(row.is_some());
+            wanted.push(row.is_some() && !sizeless);
+            kept.extend(row.filter(|_| !sizeless));
+        }
+        let wanted = BooleanArray::from(wanted);
+        let passed = passed.into_iter().map(|(name, column)| filter(&column, &wanted).map(|column| (name, column)));
+        exporter.add(kept, passed.collect::<Result<_, _>>().in_file(&name)?).in_file(&name)
+    })?;
+    exporter.finish().in_file(&name)?;
+    if is_folder {
+        fs::write(staged.join(MARKER), "").in_file(&name)?;
+        path.exists().then(|| fs::rename(&path, staging.path().join("old"))).transpose().in_file(&name)?;
+    }
+    fs::rename(&staged, &path).map_err(|cause| Error::file(&name, cause))?;
+    Ok(counts)
+}
+
+fn make_way(path: &Path, is_folder: bool, overwrite: bool) -> Result<(), &'static str> {
+    match (fs::read_dir(path).map(|mut entries| entries.next().is_none()), is_folder) {
+        _ if !path.exists() => Ok(()),
+        (Ok(_), false) => Err("it is a folder, and this format is a file"),
+        (Err(_), true) => Err("it is a file, and this format is a folder"),
+        (Err(_), false) if !path.is_file() => Err("it is a pipe or a device, and the export has to be a file"),
+        (Ok(true), true) => Ok(()),
+        (Ok(false), true) if !path.join(MARKER).exists() => {
+            Err("it holds other data, and is left alone; choose a new or empty folder")
+        }
+        _ if overwrite => Ok(()),
+        _ => Err("it exists; pass --overwrite to replace it"),
+    }
+}
+
+fn open(target: &Target, staged: &Path, input: &Input) -> Result<Box<dyn Exporter>, Box<dyn std::error::Error>> {
+    let file = || File::create(staged).map(BufWriter::new);
+    Ok(match target.format {
+        Format::Tables => Box::new(tables::Tables::new(staged, &input.passed)?),
+        Format::Flickr30k => Box::new(flickr::Flickr::new(staged)?),
+        Format::Mdetr => Box::new(grounding::Mdetr::new(file()?, tempfile::tempfile_in(staged.with_file_name(""))?)?),
+        Format::Odvg => Box::new(Lines(file()?, grounding::write_odvg)),
+        Format::Grit if target.path.extension().is_some_and(|end| end == "parquet") => {
+            Box::new(grounding::GritTable::new(file()?)?)
+        }
+        Format::Grit => Box::new(Lines(file()?, grounding::write_grit)),
+        Format::CocoEntities => Box::new(coco_entities::CocoEntities::new(file()?, target.split)?),
+        Format::Conll => Box::new(Lines(file()?, conll::write)),
+        Format::Jsonl => Box::new(SceneLines(file()?)),
+    })
+}
+
+fn close(file: BufWriter<File>) -> Written {
+    Ok(file.into_inner()?.sync_all()?)
+}
+
+fn write_line(out: &mut dyn Write, value: &impl serde::Serialize) -> Written {
+    serde_json::to_writer(&mut *out, value)?;
+    Ok(out.write_all(b"\n")?)
+}
+
+/// An id as one word that is safe in a file name. Percent-decoding gives it back.
+fn id_as_word(image_id: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    let word = utf8_percent_encode(image_id, ESCAPED).to_string();
+    word.strip_prefix('.').map(|rest| format!("%2E{rest}")).unwrap_or(word)
+}
+
+/// A format in which each scene's lines stand alone.
+struct Lines(BufWriter<File>, fn(&mut dyn Write, &Exported) -> Written);
+
+impl Exporter for Lines {
+    fn add(&mut self, rows: Vec<Exported>, _: Passed) -> Written {
+        rows.iter().try_for_each(|row| self.1(&mut self.0, row))
+    }
+
+    fn finish(self: Box<Self>) -> Written {
+        close(self.0)
+    }
+}
+
+struct SceneLines(BufWriter<File>);
+
+impl Exporter for SceneLines {
+    fn add(&mut self, rows: Vec<Exported>, passed: Passed) -> Written {
+        let own = table::columns(rows.into_iter().map(|row| (row.scene, row.annotation)).collect())?;
+        let names = table::FIELDS.iter().map(|field| field.name().clone());
+        // Parquet's instants are all in UTC, and arrow prints only zones that are offsets.
+        let printable = |(name, column): (String, ArrayRef)| match *column.data_type() {
+            DataType::Timestamp(unit, Some(_)) => {
+                cast(&column, &DataType::Timestamp(unit, Some("+00:00".into()))).map(|column| (name, column))
+            }
+            _ => Ok((name, column)),
+        };
+        let columns = names.zip(own).chain(passed).map(printable).collect::<Result<Vec<_>, _>>()?;
+        let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(&mut self.0);
+        Ok(writer.write(&RecordBatch::try_from_iter(columns)?)?)
+    }
+
+    fn finish(self: Box<Self>) -> Written {
+        close(self.0)
+    }
+}

@@ -1,0 +1,205 @@
+//! A stored part, opened to change a few of its rows.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int32Array, Int64Array, RecordBatch, UInt32Array, new_null_array};
+use arrow::compute::{CastOptions, cast_with_options, concat_batches, take_record_batch};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use arrow::row::{RowConverter, SortField};
+use bytes::Bytes;
+use parquet::column::writer::ColumnCloseResult;
+use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::writer::SerializedFileWriter;
+
+use super::parquet_input::ParquetTable;
+use super::table::{FIELDS, GROUP_ROWS, unwritable};
+use super::{Options, PartEncoder, Passed, Source};
+use crate::error::{Error, InFile, Result};
+use crate::scene::{Annotation, Gold, Limits, Scene};
+use crate::storage::File;
+
+/// One row of the scene table, exactly as it is stored.
+#[derive(Clone)]
+pub(crate) struct StoredRow(RecordBatch);
+
+/// One row's values of the columns that pass through.
+#[derive(Clone, Default)]
+pub(crate) struct PassedValues(Vec<ArrayRef>);
+
+impl PassedValues {
+    /// Each row of a unit's columns, as the table with these fields holds them.
+    pub fn of_rows(passed: &Passed, rows: usize, fields: &[FieldRef]) -> Result<Vec<Self>, String> {
+        if let Some((name, _)) = passed.iter().find(|(name, _)| fields.iter().all(|field| field.name() != name)) {
+            return Err(format!(
+                "it has a column `{name}`, which the table lacks; annotate --overwrite makes a table with new columns"
+            ));
+        }
+        let column = |field: &FieldRef| match passed.iter().find(|(name, _)| name == field.name()) {
+            Some((name, own)) => {
+                cast_with_options(own, field.data_type(), &CastOptions { safe: false, ..CastOptions::default() })
+                    .map_err(|cause| {
+                        format!("its column `{name}` does not fit the table's {}: {cause}", field.data_type())
+                    })
+            }
+            None => Ok(new_null_array(field.data_type(), rows)),
+        };
+        let columns = fields.iter().map(column).collect::<Result<Vec<_>, _>>()?;
+        Ok((0..rows).map(|row| Self(columns.iter().map(|column| column.slice(row, 1)).collect())).collect())
+    }
+
+    /// Equal for equal values.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let fields = self.0.iter().map(|column| SortField::new(column.data_type().clone())).collect();
+        let rows =
+            RowConverter::new(fields).and_then(|converter| converter.convert_columns(&self.0)).map_err(unwritable)?;
+        Ok(rows.iter().flat_map(|row| row.data().to_vec()).collect())
+    }
+}
+
+impl StoredRow {
+    pub fn passed(&self) -> PassedValues {
+        PassedValues(self.0.columns()[FIELDS.len()..].to_vec())
+    }
+}
+
+pub(crate) struct Part {
+    file: File,
+    table: ParquetTable,
+}
+
+impl Part {
+    pub fn open(file: File) -> Result<Self> {
+        Ok(Self {
+            table: ParquetTable::open(file.clone(), Arc::new(Options { labels: true, ..Options::default() }))?,
+            file,
+        })
+    }
+
+    pub fn passed_columns(&self) -> Vec<FieldRef> {
+        self.table.passed_columns()
+    }
+
+    pub fn len(&self) -> usize {
+        self.table.rows() as usize
+    }
+
+    /// In the order of the rows.
+    pub fn ids(&self) -> Result<Vec<String>> {
+        self.table.all_ids()?.ok_or_else(|| Error::file(&self.file, "it has no image_id column of strings"))
+    }
+
+    fn groups(&self) -> impl Iterator<Item = (usize, std::ops::Range<usize>, &RowGroupMetaData)> {
+        self.table.row_groups().iter().enumerate().scan(0, |first, (index, group)| {
+            let rows = *first..*first + group.num_rows() as usize;
+            *first = rows.end;
+            Some((index, rows, group))
+        })
+    }
+
+    /// Visits these rows, which are sorted, and decodes only the row groups that hold them.
+    pub fn read(&self, wanted: &[usize], mut visit: impl FnMut(Gold, StoredRow) -> Result<()>) -> Result<()> {
+        for (index, rows, _) in self.groups().filter(|(_, rows, _)| wanted.iter().any(|row| rows.contains(row))) {
+            let places = wanted.iter().filter(|row| rows.contains(row)).map(|row| (row - rows.start) as u32);
+            let batch = take_record_batch(&self.table.group(index)?, &UInt32Array::from_iter_values(places))
+                .in_file(&self.file)?;
+            for (at, row) in self.table.parse(&batch, rows.start).in_file(&self.file)?.rows.into_iter().enumerate() {
+                let gold = row.parsed.in_file(&self.file)?;
+                gold.check(&Limits::LOOSEST).in_file(&self.file)?;
+                visit(gold, StoredRow(batch.slice(at, 1)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl PartEncoder {
+    pub fn rows(&self, rows: Vec<((Scene, Annotation), PassedValues)>) -> Result<Vec<StoredRow>> {
+        let (scenes, passed): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+        let own = super::table::columns(scenes)?;
+        let row = |(at, passed): (usize, PassedValues)| {
+            let columns = own.iter().map(|column| column.slice(at, 1)).chain(passed.0);
+            RecordBatch::try_new(self.schema.clone(), columns.collect()).map(StoredRow).map_err(unwritable)
+        };
+        passed.into_iter().enumerate().map(row).collect()
+    }
+
+    /// A part with some rows replaced or removed, and others added. Untouched row groups are copied as they are.
+    pub fn revise(
+        &self,
+        part: Option<&Part>,
+        edits: &BTreeMap<usize, Option<StoredRow>>,
+        added: &[StoredRow],
+    ) -> Result<Vec<u8>> {
+        let stored =
+            part.map(|part| part.file.read(0..part.file.size).in_file(&part.file)).transpose()?.unwrap_or_default();
+        let mut groups: Vec<(Bytes, RowGroupMetaData)> = Vec::new();
+        let mut added: Vec<RecordBatch> = added.iter().map(|row| row.0.clone()).collect();
+        for (part, (index, rows, group)) in part.iter().flat_map(|part| part.groups().map(move |group| (part, group))) {
+            let takes_more = rows.end == part.len() && rows.len() < GROUP_ROWS && !added.is_empty();
+            if edits.range(rows.clone()).next().is_none() && !takes_more {
+                groups.push((stored.clone(), group.clone()));
+                continue;
+            }
+            let (batch, mut pieces, mut next) = (part.table.group(index)?, Vec::new(), rows.start);
+            for (&row, new) in edits.range(rows.clone()) {
+                pieces.extend(
+                    [batch.slice(next - rows.start, row - next)].into_iter().chain(new.clone().map(|new| new.0)),
+                );
+                next = row + 1;
+            }
+            pieces.push(batch.slice(next - rows.start, rows.end - next));
+            pieces.extend(added.drain(..if takes_more { added.len() } else { 0 }));
+            groups.extend(self.groups_of(&pieces)?);
+        }
+        groups.extend(self.groups_of(&added)?);
+        self.join(groups).map_err(unwritable)
+    }
+
+    fn groups_of(&self, pieces: &[RecordBatch]) -> Result<Vec<(Bytes, RowGroupMetaData)>> {
+        let bytes = Bytes::from(self.write(&concat_batches(&self.schema, pieces).map_err(unwritable)?)?);
+        let metadata = ParquetMetaDataReader::new().parse_and_finish(&bytes).map_err(unwritable)?;
+        Ok(metadata.row_groups().iter().map(|group| (bytes.clone(), group.clone())).collect())
+    }
+
+    fn join(&self, groups: Vec<(Bytes, RowGroupMetaData)>) -> parquet::errors::Result<Vec<u8>> {
+        let schema = parquet::arrow::ArrowSchemaConverter::new().convert(&self.schema)?.root_schema_ptr();
+        let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::new(self.properties.clone()))?;
+        for (bytes, group) in groups {
+            let mut copy = writer.next_row_group()?;
+            for column in group.columns() {
+                let (bytes_written, rows_written) = (column.compressed_size() as u64, group.num_rows() as u64);
+                let metadata = column.clone();
+                let whole = ColumnCloseResult {
+                    bytes_written,
+                    rows_written,
+                    metadata,
+                    bloom_filter: None,
+                    column_index: None,
+                    offset_index: None,
+                };
+                copy.append_column(&bytes, whole)?;
+            }
+            copy.close()?;
+        }
+        writer.into_inner()
+    }
+
+    /// An epoch's feed: the table's columns, then `epoch`, and `diff` as -1 or 1.
+    pub fn feed(&self, epoch: u64, retracted: &[StoredRow], added: &[StoredRow]) -> Result<Vec<u8>> {
+        let rows = concat_batches(&self.schema, retracted.iter().chain(added).map(|row| &row.0)).map_err(unwritable)?;
+        let diffs = Int32Array::from([vec![-1; retracted.len()], vec![1; added.len()]].concat());
+        let more: [ArrayRef; 2] = [Arc::new(Int64Array::from(vec![epoch as i64; rows.num_rows()])), Arc::new(diffs)];
+        let own = self.schema.fields().iter().map(|field| match &**field.name() {
+            name @ ("epoch" | "diff") => field.as_ref().clone().with_name(format!("{name}_input")),
+            _ => field.as_ref().clone(),
+        });
+        let fields: Vec<_> = own
+            .chain([Field::new("epoch", DataType::Int64, false), Field::new("diff", DataType::Int32, false)])
+            .collect();
+        self.write(
+            &RecordBatch::try_new(Arc::new(Schema::new(fields)), [rows.columns(), &more].concat())
+                .map_err(unwritable)?,
+        )
+    }
+}

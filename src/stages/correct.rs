@@ -1,0 +1,39 @@
+//! All the stages for one scene that people have corrected.
+
+use super::{Solution, Stages};
+use crate::corrections::{Correction, Resolution, Unapplied};
+use crate::error::Result;
+use crate::grid::cells;
+use crate::inference::Label;
+use crate::scene::Scene;
+
+pub(crate) struct Corrected {
+    pub scene: Scene,
+    pub solution: Solution,
+    pub unapplied: Vec<Unapplied>,
+}
+
+impl Stages {
+    /// Solves the scene around its corrections.
+    pub fn correct(&self, scene: Scene, corrections: &[Correction]) -> Result<Corrected> {
+        let (mut scene, document) = self.chunk(vec![Ok((scene, ()))]).remove(0)?;
+        let found = || document.mentions.iter().map(|mention| mention.span);
+        let (resolution, given) = (Resolution::new(corrections, &scene, found()), scene.mentions.clone());
+        if !resolution.spans.iter().copied().eq(found()) {
+            scene.mentions = Some(resolution.spans.clone());
+        }
+        let (mut scene, mut scored) = self.prepare([scene])?.remove(0)?;
+        let (constraints, unapplied) = resolution.constraints(&scene, &scored.features.layout.sources);
+        let decisions = self.decide(&scored, Some(&constraints).filter(|_| !corrections.is_empty()));
+        // A link that a person made is certain, for the whole entity.
+        let (mentions, regions) = (scored.scores.mentions(), scored.scores.regions());
+        for (mention, region) in cells(mentions, regions).filter(|&(m, r)| constraints.link(m, r) == Some(true)) {
+            for partner in (0..mentions).filter(|&other| decisions.labels[(mention, other)] == Label::Coreference) {
+                scored.scores.affinity[(partner, region)] = 1.0;
+            }
+        }
+        let mut solution = self.assemble(&mut scene, scored, &decisions);
+        (solution.annotation.reviewed, scene.mentions) = (resolution.reviewed(&unapplied), given);
+        Ok(Corrected { scene, solution, unapplied })
+    }
+}

@@ -1,0 +1,192 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, await_until, by_id, list, read_parquet, scenes};
+
+type Corpus = BTreeMap<String, Value>;
+
+/// A table of three parts.
+fn table(images: usize) -> (Sandbox, Corpus) {
+    let (sandbox, rows) = (Sandbox::new(), scenes(images));
+    sandbox.write("in.json", json!(rows).to_string());
+    sandbox.succeed("annotate in.json -o out");
+    (sandbox, rows.into_iter().map(|row| (row["image_id"].as_str().unwrap().to_owned(), row)).collect())
+}
+
+/// Inserts, edits and deletes at random, and returns the rows that say so.
+fn change(corpus: &mut Corpus, count: usize, random: &mut Rng) -> Vec<Value> {
+    let donors = scenes(40);
+    let change = |_| {
+        let (id, donor) = (random.usize(..corpus.len() + 200).to_string(), random.choice(&donors).unwrap());
+        let mut row = corpus.remove(&id).unwrap_or_else(|| donor.clone());
+        row["image_id"] = id.clone().into();
+        match random.u8(..7) {
+            0 | 1 => return json!({ "image_id": id, "deleted": true }),
+            2 => row["captions"].as_array_mut().unwrap().push(donor["captions"][1].clone()),
+            3 => row["regions"] = donor["regions"].clone(),
+            4 => row["captions"].as_array_mut().unwrap().reverse(),
+            5 => row["note"] = random.u8(..).into(),
+            _ => {}
+        }
+        corpus.insert(id, row.clone());
+        row
+    };
+    (0..count).map(change).collect()
+}
+
+#[track_caller]
+fn assert_as_fresh(sandbox: &Sandbox, corpus: &Corpus) {
+    sandbox.write_rows("all.jsonl", &corpus.values().cloned().collect::<Vec<_>>());
+    sandbox.succeed("annotate all.jsonl -o fresh --overwrite");
+    assert!(by_id(&sandbox.rows("out")) == by_id(&sandbox.rows("fresh")), "the table is not a fresh run's");
+    assert_eq!(sandbox.json("stats out"), sandbox.json("stats fresh/scenes"));
+    assert_eq!(sandbox.json("status out")["rows_out"], corpus.len());
+}
+
+fn feed(sandbox: &Sandbox) -> Vec<Value> {
+    let mut files: Vec<_> =
+        std::fs::read_dir(sandbox.path("out/feed")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    read_parquet(&files)
+}
+
+#[test]
+fn any_sequence_of_changes_gives_a_fresh_runs_table_and_a_feed_that_replays() {
+    for (seed, workers) in [(1, 1), (2, 3)] {
+        let ((sandbox, mut corpus), mut random) = (table(1100), Rng::with_seed(seed));
+        let (mut replayed, first_parts) = (by_id(&sandbox.rows("out")), sandbox.parts("out"));
+        for round in 0..4 {
+            sandbox.write_rows("changes.jsonl", &change(&mut corpus, [1, 300, 20, 60][round], &mut random));
+            if round == 3 {
+                sandbox.write_rows("changes.jsonl", &corpus.values().cloned().collect::<Vec<_>>());
+            }
+            sandbox.succeed(&format!(
+                "update out changes.jsonl --workers {workers} {}",
+                if round == 3 { "--snapshot" } else { "" }
+            ));
+            assert_as_fresh(&sandbox, &corpus);
+        }
+        assert!(sandbox.parts("out").starts_with(&first_parts));
+        for mut row in feed(&sandbox) {
+            let [_, diff] = ["epoch", "diff"].map(|column| row.as_object_mut().unwrap().shift_remove(column).unwrap());
+            let (id, row) = by_id(&[row]).pop_first().unwrap();
+            match diff.as_i64() {
+                Some(-1) => assert_eq!(replayed.remove(&id), Some(row)),
+                _ => assert_eq!(replayed.insert(id, row), None),
+            }
+        }
+        assert!(replayed == by_id(&sandbox.rows("out")));
+    }
+}
+
+#[test]
+fn only_what_changed_is_annotated_and_only_its_part_is_written() {
+    let (sandbox, mut corpus) = table(1100);
+    let contents = || sandbox.parts("out").iter().map(|part| std::fs::read(part).unwrap()).collect::<Vec<_>>();
+    let before = contents();
+    sandbox.fail(
+        "update out in.json --snapshot",
+        0,
+        "0 added, 0 annotated again, 0 deleted, 1,100 unchanged; the table is at epoch 0",
+    );
+    corpus.get_mut("600").unwrap()["regions"][0]["x"] = 3.into();
+    sandbox.write_rows("changes.jsonl", &[corpus["600"].clone(), corpus["7"].clone()]);
+    sandbox.fail("update out changes.jsonl", 0, "1 annotated again, 0 deleted, 1 unchanged");
+    assert_eq!(before.iter().zip(contents()).map(|(old, new)| *old == new).collect::<Vec<_>>(), [true, false, true]);
+    sandbox.fail("annotate in.json -o out", 0, "already done");
+    assert_as_fresh(&sandbox, &corpus);
+
+    sandbox.write_rows(
+        "changes.jsonl",
+        &[json!({ "image_id": "new", "captions": ["A dog."] }), json!({ "image_id": 5, "deleted": true })],
+    );
+    sandbox.succeed("update out changes.jsonl");
+    sandbox.succeed("annotate in.json -o out --overwrite");
+    assert!(contents() == before && feed(&sandbox).is_empty());
+    assert_eq!(sandbox.json("stats out"), sandbox.json("stats out/scenes"));
+}
+
+#[test]
+fn a_kill_at_any_moment_loses_nothing() {
+    let ((sandbox, mut corpus), mut random) = (table(1100), Rng::with_seed(3));
+    for round in 0..8 {
+        let before = corpus.clone();
+        sandbox.write_rows("changes.jsonl", &change(&mut corpus, 150, &mut random));
+        let (state, running) =
+            (std::fs::read(sandbox.path("out/_run/state.json")).unwrap(), sandbox.start("update out changes.jsonl"));
+        // At any time, once files are being staged, and once they are being renamed.
+        let committed = || std::fs::read(sandbox.path("out/_run/state.json")).unwrap() != state;
+        match round % 3 {
+            0 => std::thread::sleep(Duration::from_millis(random.u64(..500))),
+            1 => await_until(|| {
+                sandbox.path("out/_run/staged").read_dir().is_ok_and(|files| files.count() > 0) || committed()
+            }),
+            _ => await_until(committed),
+        }
+        drop(running);
+        let present = by_id(&sandbox.rows("out"));
+        assert!(before.keys().filter(|&id| corpus.contains_key(id)).all(|id| present.contains_key(id)));
+        assert_eq!(sandbox.json("stats out"), sandbox.json("stats out/scenes"));
+        sandbox.succeed("update out changes.jsonl");
+    }
+    assert_as_fresh(&sandbox, &corpus);
+    assert_eq!(feed(&sandbox).last().unwrap()["epoch"], 8);
+}
+
+#[test]
+fn a_watched_folders_files_are_each_taken_once_and_no_other_update_runs_meanwhile() {
+    let ((sandbox, mut corpus), mut random) = (table(30), Rng::with_seed(4));
+    let epoch = || sandbox.json("status out")["epoch"].clone();
+    sandbox.write_rows("inbox/1.jsonl", &change(&mut corpus, 20, &mut random));
+    sandbox.write("inbox/2.jsonl", r#"{"image_id": "late", "capt"#);
+    let watching = sandbox.start("update out --watch inbox");
+    await_until(|| epoch() == 1);
+    sandbox.fail("update out in.json", 1, "another update is running");
+    sandbox.fail("annotate in.json -o out --overwrite", 1, "another update is running");
+    corpus.insert("late".into(), json!({ "image_id": "late", "captions": ["A cat."] }));
+    sandbox.write_rows("inbox/2.jsonl", &[corpus["late"].clone()]);
+    await_until(|| epoch() == 2);
+    watching.signal("INT");
+    watching.wait().expect(0, "2.jsonl is passed over until it changes");
+
+    corpus.remove("late");
+    sandbox.write_rows("gone.jsonl", &[json!({ "image_id": "late", "deleted": true })]);
+    sandbox.succeed("update out gone.jsonl");
+    sandbox.write_rows("inbox/3.jsonl", &change(&mut corpus, 20, &mut random));
+    let _watching = sandbox.start("update out --watch inbox");
+    await_until(|| epoch() == 4);
+    assert_as_fresh(&sandbox, &corpus);
+}
+
+#[test]
+fn bad_rows_cost_no_image() {
+    let (sandbox, corpus) = table(30);
+    let mut rows: Vec<Value> = corpus.values().cloned().collect();
+    rows[0]["captions"] = json!([7]);
+    rows[1]["captions"] = json!(["a dog and ".repeat(150), "a cat and ".repeat(150)]);
+    sandbox.write_rows("release.jsonl", &rows);
+    sandbox.fail("update out release.jsonl --snapshot --max-rejects 0", 3, "nothing was changed");
+    sandbox.fail("update out release.jsonl --snapshot", 0, "kept 1 images that the snapshot seems to lack");
+    assert_eq!(sandbox.read_json("out/_run/update-rejects.jsonl").len(), 2);
+    sandbox.write("odd.jsonl", r#"{"image_id": 3, "deleted": false}"#);
+    sandbox.fail("update out odd.jsonl", 3, "is not deleted and has no captions");
+    assert_as_fresh(&sandbox, &corpus);
+    sandbox.fail("update nowhere odd.jsonl", 1, "not an entiflow output");
+    assert!(list(&sandbox.json("status out")["missing_shards"]).is_empty());
+}
+
+#[test]
+fn columns_that_pass_through_follow_their_rows() {
+    let (sandbox, rows) = (Sandbox::new(), scenes(4));
+    sandbox.write_rows("v1/split=train/rows.jsonl", &rows);
+    sandbox.write_rows("v2/split=train/rows.jsonl", &rows[..2]);
+    sandbox.write_rows("v2/split=val/rows.jsonl", &rows[3..]);
+    sandbox.write_rows("v3/year=2026/rows.jsonl", &rows);
+    sandbox.succeed("annotate v1 -o out");
+    sandbox.fail("update out v2 --snapshot", 0, "1 annotated again, 1 deleted, 2 unchanged");
+    assert_eq!(by_id(&sandbox.rows("out")), by_id(&sandbox.annotate("v2")));
+    sandbox.fail("update out v3", 1, "a column `year`, which the table lacks");
+}
