@@ -1,4 +1,4 @@
-"""The questions of the SQL files, in Polars. Run it beside the folder of `entiflow export --format tables -o tables`."""
+"""The SQL files' questions, in Polars. Run it beside the folder of `entiflow export --format tables -o tables`."""
 
 import polars as pl
 

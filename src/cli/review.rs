@@ -45,12 +45,11 @@ impl Review {
             Editor::open(table, &root, now, cores(), warn).map_err(|cause| cause.to_string())
         });
         let read_only = editor.as_ref().err().cloned();
-        let mut review = review::Review::open(&self.table, self.gold.as_deref(), pictures, editor)?;
+        let review = review::Review::open(&self.table, self.gold.as_deref(), pictures, editor)?;
         let server = self.port.map_or_else(|| Server::bind(USUAL_PORT).or_else(|_| Server::bind(0)), Server::bind)?;
         read_only.iter().for_each(|reason| say(&format!("the page is read-only: {reason}")));
         say("open this in a browser; Ctrl-C stops the server");
-        print(&server.url())?;
-        server.serve(&mut review);
-        Ok(())
+        print(&server.url)?;
+        server.serve(review)
     }
 }

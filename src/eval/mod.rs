@@ -68,7 +68,7 @@ impl GoldSet {
                     format!("image {id}: the captions or regions differ from gold's, or their order does"),
                 ));
             }
-            tallies[index].replace(Tally::of_row(gold, found.into_annotated())).map_or(Ok(()), |_| Err(twice(name, id)))
+            tallies[index].replace(Tally::of_row(gold, &found)).map_or(Ok(()), |_| Err(twice(name, id)))
         })?;
         let missing: Vec<_> = self.0.keys().zip(&tallies).filter(|(_, tally)| tally.is_none()).collect();
         if let Some((id, _)) = missing.first() {
@@ -123,7 +123,7 @@ impl GoldSet {
                 spent.picture_faults += u64::from(matches!(scored.looked, Looked::Failed(_)));
                 tallies.push(if stages.setup.pipeline.inference.scheme.is_consistent() || withheld.boxes {
                     let annotation = stages.assemble(&mut scene, scored, &decisions).annotation;
-                    Tally::of_row(gold, (scene, annotation))
+                    Tally::of_row(gold, &Gold::from_annotation(scene, &annotation))
                 } else {
                     Tally::new(gold, &Reading::of_decisions(&scored.features, &scored.scores, decisions))
                 });

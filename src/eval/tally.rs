@@ -7,7 +7,7 @@ use super::reading::{Judged, Reading};
 use super::{BINS, detection, ratio};
 use crate::grid::{argmax, cells, components};
 use crate::inference::{CARDINALITIES, Label};
-use crate::scene::{Annotation, Gold, LexicalType, Region, RelationKind, Scene, Span};
+use crate::scene::{Gold, LexicalType, Region, RelationKind, Span};
 
 /// The least intersection over union, in characters, at which two spans are one mention.
 const MIN_OVERLAP: f64 = 0.25;
@@ -125,9 +125,10 @@ fn counts<T: Ord>(gold: &BTreeSet<T>, found: &BTreeSet<T>) -> [f64; 3] {
 }
 
 impl Tally {
-    pub fn of_row(gold: &Gold, (scene, annotation): (Scene, Annotation)) -> Self {
-        let (risk, found) = (super::risk(&scene, &annotation), Gold::from_annotation(scene, &annotation));
-        let (regions, reading) = (&found.scene.regions, Reading::of_row(&found));
+    pub fn of_row(gold: &Gold, found: &Gold) -> Self {
+        let (scene, annotation) = found.clone().into_annotated();
+        let risk = super::risk(&scene, &annotation);
+        let (regions, reading) = (&found.scene.regions, Reading::of_row(found));
         let detected = regions.iter().any(|region| region.detected) || regions.len() != gold.scene.regions.len();
         Self { risk: Some(risk), ..Self::of(gold, &reading, detected.then_some(regions)) }
     }

@@ -108,7 +108,7 @@ impl Default for Inference {
             link_threshold: 0.47,
             cardinality_weight: 0.2,
             sharing_penalty: 1.0,
-            containment_weight: 0.3,
+            containment_weight: 0.5,
             detection_threshold: 0.05,
             chain_threshold: 0.5,
         }
@@ -116,9 +116,9 @@ impl Default for Inference {
 }
 
 impl Inference {
-    /// How far owners and their parts sway each other's boxes. The published systems know of neither.
-    pub fn containment(&self) -> f32 {
-        if self.scheme == Scheme::Shipped { self.containment_weight } else { 0.0 }
+    /// Whether this is entiflow's own system, and not a published one.
+    pub fn is_shipped(&self) -> bool {
+        self.scheme == Scheme::Shipped
     }
 }
 

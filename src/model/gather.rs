@@ -15,10 +15,13 @@ use crate::inference::Scores;
 /// Batches that may wait. A worker sends one at a time.
 const QUEUE: usize = 64;
 
+/// Items beside their results.
+type Answered<A, B> = Vec<(A, B)>;
+
 struct Job<A, B> {
     items: Vec<A>,
-    /// The items come back beside their results and the floating-point operations spent.
-    reply: Sender<Result<(Vec<(A, B)>, u64)>>,
+    /// With the floating-point operations spent.
+    reply: Sender<Result<(Answered<A, B>, u64)>>,
 }
 
 enum Request {
@@ -146,7 +149,7 @@ mod tests {
     use super::*;
 
     /// Doubles three workers' numbers on a device with room for so many, and returns the answers and the batches' sizes.
-    fn double(room: usize) -> (Vec<Result<Vec<(u32, u32)>>>, Vec<usize>) {
+    fn double(room: usize) -> (Vec<Result<Answered<u32, u32>>>, Vec<usize>) {
         let (jobs, answers): (Vec<_>, Vec<_>) = [0..5, 5..5, 5..12]
             .map(|numbers| {
                 let (reply, answer) = bounded(1);

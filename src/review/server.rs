@@ -1,11 +1,19 @@
 //! HTTP on loopback. It answers only its own page, and the page loads nothing from elsewhere.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io::Read;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, TcpListener};
+use std::rc::Rc;
 
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::http::request::Parts;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response};
+use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tiny_http::{Header, Method, Request, Response};
 
 use super::{Query, Review};
 use crate::error::{Error, Result};
@@ -42,85 +50,91 @@ fn refusal(status: u16, reason: impl ToString) -> Answer {
     (status, JSON, json!({ "error": reason.to_string() }).to_string().into())
 }
 
-pub(crate) struct Server(tiny_http::Server);
+pub(crate) struct Server {
+    listener: TcpListener,
+    pub url: String,
+}
 
 impl Server {
     pub fn bind(port: u16) -> Result<Self> {
-        let bound = tiny_http::Server::http((Ipv4Addr::LOCALHOST, port));
-        bound.map(Self).map_err(|cause| {
+        let bind = || {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+            listener.set_nonblocking(true)?;
+            std::io::Result::Ok(Self { url: format!("http://{}/", listener.local_addr()?), listener })
+        };
+        bind().map_err(|cause| {
             Error::Failed(format!("cannot listen on port {port}: {cause}; choose another with --port"))
         })
     }
 
-    pub fn url(&self) -> String {
-        format!("http://{}/", self.0.server_addr())
-    }
-
-    /// Runs until the process is stopped.
-    pub fn serve(&self, review: &mut Review) {
-        for mut request in self.0.incoming_requests() {
-            if request.body_length().is_some_and(|length| length > 64 * LARGEST_BODY) {
-                // Dropping it would have tiny_http make room for all that it claims to bring.
-                std::mem::forget(request);
-                continue;
+    /// Runs until the process is stopped. Requests are answered one at a time.
+    pub fn serve(self, review: Review) -> Result<()> {
+        let review = Rc::new(RefCell::new(review));
+        let accept = async {
+            let listener = tokio::net::TcpListener::from_std(self.listener)?;
+            loop {
+                let ((socket, _), review) = (listener.accept().await?, review.clone());
+                let service = service_fn(move |request| respond(review.clone(), request));
+                tokio::task::spawn_local(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
             }
-            let (status, media_type, body) = match is_from_own_page(&request) {
-                true => answer(review, &mut request),
-                false => refusal(403, "this server answers only its own page, at 127.0.0.1 or localhost"),
-            };
-            let headers = HEADERS
-                .into_iter()
-                .chain([("Content-Type", media_type)])
-                .filter_map(|(name, value)| Header::from_bytes(name, value).ok());
-            // A browser that has moved on is no failure.
-            let _ = request
-                .respond(headers.fold(Response::from_data(body).with_status_code(status), Response::with_header));
-        }
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+        let served = runtime.and_then(|runtime| tokio::task::LocalSet::new().block_on(&runtime, accept));
+        served.map_err(|cause| Error::Failed(format!("the server stopped: {cause}")))
     }
+}
+
+async fn respond(
+    review: Rc<RefCell<Review>>,
+    request: Request<Incoming>,
+) -> hyper::http::Result<Response<Full<Bytes>>> {
+    let (request, body) = request.into_parts();
+    let (status, media_type, body) = match Limited::new(body, LARGEST_BODY).collect().await {
+        _ if !is_from_own_page(&request) => {
+            refusal(403, "this server answers only its own page, at 127.0.0.1 or localhost")
+        }
+        Ok(body) => answer(&mut review.borrow_mut(), &request, &body.to_bytes()),
+        Err(cause) => refusal(413, cause),
+    };
+    let response = Response::builder().status(status).header("Content-Type", media_type);
+    HEADERS.into_iter().fold(response, |response, (name, value)| response.header(name, value)).body(body.into())
 }
 
 /// The host's name stops DNS rebinding. Its port is left free, for tunnels. A browser sets the other two headers
 /// itself, and no site can forge them.
-fn is_from_own_page(request: &Request) -> bool {
-    let header = |name: &'static str| {
-        request.headers().iter().find(|header| header.field.equiv(name)).map(|header| header.value.as_str())
-    };
+fn is_from_own_page(request: &Parts) -> bool {
+    let header = |name: &str| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
     let host = header("Host").unwrap_or_default();
     let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
-    let reads = matches!(request.method(), Method::Get | Method::Head);
+    let reads = request.method == Method::GET;
     matches!(name, "127.0.0.1" | "localhost")
         && header("Origin").map_or(reads, |origin| origin.strip_prefix("http://") == Some(host))
         && header("Sec-Fetch-Site").is_none_or(|site| matches!(site, "same-origin" | "none"))
         && (reads || header("Content-Type") == Some(JSON))
 }
 
-fn answer(review: &mut Review, request: &mut Request) -> Answer {
-    let url = request.url().to_owned();
-    let (path, query) = url.split_once('?').unwrap_or((&url, ""));
+fn answer(review: &mut Review, request: &Parts, body: &[u8]) -> Answer {
+    let (path, query) = (request.uri.path(), request.uri.query().unwrap_or_default());
     let query: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
     let value = |name: &str| query.get(name).map(|value| value.to_string()).unwrap_or_default();
     let as_json = |value: Value| (200, JSON, value.to_string().into_bytes());
-    let outcome = match (request.method(), path) {
-        (Method::Post, "/api/correct") => {
-            match serde_json::from_reader(request.as_reader().take(LARGEST_BODY as u64)) {
-                Ok(submission) => review.submit(submission).map(as_json),
-                Err(cause) => Ok(refusal(400, format!("that is no correction: {cause}"))),
-            }
-        }
-        (Method::Get, "/api/about") => Ok(as_json(review.about())),
-        (Method::Get, "/api/scene") => review.scene(&value("id")).map(as_json),
-        (Method::Get, "/api/scenes") => {
+    let outcome = match (&request.method, path) {
+        (&Method::POST, "/api/correct") => match serde_json::from_slice(body) {
+            Ok(submission) => review.submit(submission).map(as_json),
+            Err(cause) => Ok(refusal(400, format!("that is no correction: {cause}"))),
+        },
+        (&Method::GET, "/api/about") => Ok(as_json(review.about())),
+        (&Method::GET, "/api/scene") => review.scene(&value("id")).map(as_json),
+        (&Method::GET, "/api/scenes") => {
             let (words, lexical_type, category) = (value("words"), value("type"), value("category"));
             let (by_risk, with_gold, offset) =
                 (value("order") == "queue", value("gold") == "true", value("offset").parse().unwrap_or(0));
             review.search(&Query { words, lexical_type, category, by_risk, with_gold, offset }).map(as_json)
         }
-        (Method::Get, "/picture") => {
+        (&Method::GET, "/picture") => {
             review.picture(&value("id")).map(|(bytes, media_type)| (200, media_type, bytes.into()))
         }
-        (Method::Get | Method::Head, _)
-            if let Some(&(_, media_type, text)) = PAGE.iter().find(|file| file.0 == path) =>
-        {
+        (&Method::GET, _) if let Some(&(_, media_type, text)) = PAGE.iter().find(|file| file.0 == path) => {
             Ok((200, media_type, text.into()))
         }
         _ => Ok(refusal(404, "there is no such page")),

@@ -60,6 +60,7 @@ impl Gold {
             lexical_type: Some(entity.lexical_type),
             links: entity.links.iter().map(|link| (link.region_index, Some(link.link_confidence))).collect(),
             cardinality: Some(entity.cardinality),
+            confidence: Some(entity.confidence),
             ..GoldEntity::default()
         });
         let mut gold = Self {

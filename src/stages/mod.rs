@@ -112,7 +112,9 @@ impl Stages {
             heuristics::apply(&features, &mut scores, settings, lexicon);
             let types: Vec<_> = scores.types.iter().map(|types| LexicalType::ALL[argmax(types)]).collect();
             let owners = owners(&features.document, &types, lexicon);
-            favour_containment(&mut scores, &owners, &features.layout, settings.containment());
+            if settings.is_shipped() {
+                favour_containment(&mut scores, &owners, &features.layout, settings.containment_weight);
+            }
             Ok(Scored { features, scores, owners, looked: Looked::No })
         }))
     }

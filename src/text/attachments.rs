@@ -3,6 +3,9 @@
 use super::{Chunk, Document, Gender, Lexicon, Lists, ParsedMention};
 use crate::scene::LexicalType::{self, Animals, Bodyparts, Clothing, Colors, People};
 
+/// WordNet's files of acts and of communication. The corpora call a smile a body part.
+const EXPRESSIONS: [u8; 2] = [4, 10];
+
 struct Reader<'a> {
     document: &'a Document,
     types: &'a [LexicalType],
@@ -13,7 +16,9 @@ struct Reader<'a> {
 pub(crate) fn owners(document: &Document, types: &[LexicalType], lexicon: &Lexicon) -> Vec<Option<usize>> {
     let (reader, mut owners) = (Reader { document, types, lexicon }, Vec::with_capacity(types.len()));
     for (part, kind) in types.iter().enumerate() {
-        let attachable = matches!(kind, Clothing | Colors | Bodyparts) && document.mentions[part].pronoun.is_none();
+        let mention = &document.mentions[part];
+        let is_anatomy = *kind == Bodyparts && !EXPRESSIONS.contains(&lexicon[mention.lemma].supersense);
+        let attachable = (is_anatomy || matches!(kind, Clothing | Colors)) && mention.pronoun.is_none();
         owners.push(if attachable { reader.owner(part, &owners) } else { None });
     }
     owners
@@ -38,7 +43,9 @@ impl Reader<'_> {
             return previous.filter(|&previous| self.is_animate(previous));
         }
         if self.lexicon[mention.first_word].is_on(Lists::POSSESSIVE) {
-            return self.possessor(part).filter(|_| is_body || worn || !self.is_handled(part));
+            return self
+                .possessor(part)
+                .filter(|_| is_body || worn || matches!(gap.last(), Some(&("in" | "on" | "of"))));
         }
         if is_body && mention.setting.before_of && self.is_animate(part + 1) {
             return Some(part + 1);
@@ -49,9 +56,9 @@ impl Reader<'_> {
             [.., "with" | "has" | "have"] => {
                 animate_before().next().filter(|&owner| is_body || Some(owner) == previous)
             }
-            [.., "in"] if !is_body => previous
-                .filter(|&previous| self.is_animate(previous))
-                .or_else(|| animate_before().find(|&other| self.types[other] == People)),
+            [.., "in"] if !is_body => previous.filter(|&previous| self.is_animate(previous)).or_else(|| {
+                animate_before().find(|&other| self.types[other] == People && self.types[part] == Clothing)
+            }),
             _ if is_body && gap.last() != Some(&"of") => animate_before().next_back(),
             _ => None,
         }

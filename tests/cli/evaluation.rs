@@ -70,6 +70,10 @@ fn every_built_in_pipeline_runs_and_inconsistent_ones_only_under_eval() {
     sandbox.write_rows("gold.jsonl", &(0..5).map(gold_scene).collect::<Vec<_>>());
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/pipelines")).unwrap() {
         let name = entry.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
+        if name == "cca" {
+            // It needs pictures, and is tested with them.
+            continue;
+        }
         let report = sandbox.json(&format!("eval gold.jsonl --pipeline {name}"));
         assert!(
             report["coref_f1"].as_f64() > Some(70.0) && report["grounding_f1"].as_f64() > Some(60.0),

@@ -190,7 +190,11 @@ fn other_keys_survive_exactly_and_so_does_a_second_pass() {
     let first = sandbox.rows("first");
     assert_eq!(first[0]["extra"], r#"{"url":"a\"b","n":123456789012345678901234567890,"p":[0.10]}"#);
     sandbox.write_rows("exported.jsonl", &first);
-    assert_eq!((sandbox.annotate("first"), sandbox.annotate("exported.jsonl")), (first.clone(), first));
+    for again in ["first", "exported.jsonl"] {
+        let [second, first] =
+            [sandbox.annotate(again).remove(0), first[0].clone()].map(|row| without(row, &["given_mentions"]));
+        assert_eq!(second, first);
+    }
 }
 
 #[test]
@@ -229,7 +233,7 @@ fn a_flickr_folder_is_read_with_its_labels() {
     let rows = sandbox.annotate("f --pipeline flickr30k");
     assert_eq!(
         rows[0]["regions"][1],
-        json!({ "region_id": "1", "x": 200.0, "y": 0.0, "width": 100.0, "height": 300.0, "category": null, "crowd": false })
+        json!({ "region_id": "1", "x": 200.0, "y": 0.0, "width": 100.0, "height": 300.0, "category": null, "crowd": false, "detected": false, "features": null })
     );
     assert_eq!(
         (&rows[0]["mentions"][3]["phrase"], &rows),

@@ -92,7 +92,7 @@ fn only_what_changed_is_annotated_and_only_its_part_is_written() {
         0,
         "0 added, 0 annotated again, 0 deleted, 1,100 unchanged; the table is at epoch 0",
     );
-    corpus.get_mut("600").unwrap()["regions"][0]["x"] = 3.into();
+    corpus.get_mut("600").unwrap()["regions"][0]["x"] = 333.into();
     sandbox.write_rows("changes.jsonl", &[corpus["600"].clone(), corpus["7"].clone()]);
     sandbox.fail("update out changes.jsonl", 0, "1 annotated again, 0 deleted, 1 unchanged");
     assert_eq!(before.iter().zip(contents()).map(|(old, new)| *old == new).collect::<Vec<_>>(), [true, false, true]);

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from nltk.metrics import AnnotationTask, binary_distance, masi_distance
 from scorch import scores as scorch
 
 SHARED, FLICKR = Path(os.environ["SHARED"]).resolve(), Path(os.environ["FLICKR"])
@@ -46,7 +47,7 @@ def check_quality(entiflow, gold, row, *options, mentions=False):
 
 
 def test_coco_dev(entiflow):
-    check_quality(entiflow, DEV, "COCO dev, raw captions")
+    assert check_quality(entiflow, DEV, "COCO dev, raw captions")["queue_wrong_links"] >= 40
 
 
 @pytest.mark.parametrize(("row", "mentions"), [("mentions given", True), ("raw captions", False)])
@@ -108,3 +109,37 @@ def test_coreference_measures_agree_with_scorch(entiflow, tmp_path):
             assert [ours[f"{name}_{part}"] for part in ("r", "p", "f1")] == pytest.approx(expected, abs=0.006), name
         imperfect += ours["b3_f1"] < 100
     assert imperfect >= 10
+
+
+def test_agreement_is_that_of_nltk(entiflow, tmp_path):
+    lines = DEV.read_text().splitlines()[:25]
+    (tmp_path / "gold.jsonl").write_text("\n".join(lines))
+    found, data = entiflow.annotate("gold.jsonl"), []
+    for coder, scene in [*(("gold", json.loads(line)) for line in lines), *(("ours", row) for row in found)]:
+        keys = [(scene["image_id"], m["caption_index"], m["char_start"]) for m in scene["mentions"]]
+        entities = [mention["entity_index"] for mention in scene["mentions"]]
+        for key, entity in zip(keys, entities, strict=True):
+            chain = [other for other, theirs in zip(keys, entities, strict=True) if theirs == entity]
+            data.append((coder, key, frozenset(["nonvisual"] if entity is None else chain)))
+    ours = entiflow.json("eval", "gold.jsonl", "annotated", "--agreement")
+    for suffix, distance in [("", masi_distance), ("_binary", binary_distance)]:
+        task = AnnotationTask(data, distance)
+        expected = [task.weighted_kappa(), task.alpha()]
+        assert [ours[f"kappa{suffix}"], ours[f"alpha{suffix}"]] == pytest.approx(expected, abs=0.002)
+    assert ours["alpha_binary"] < ours["alpha"] < 1
+
+
+def test_flickr_val_survives_import_and_export(entiflow, tmp_path):
+    original = tool("flickr_gold.py", FLICKR, FLICKR / "val.txt")
+    entiflow("export", FLICKR / "val.txt", "--format", "flickr30k", "-o", "exported")
+    assert tool("flickr_gold.py", tmp_path / "exported", FLICKR / "val.txt").splitlines() == original.splitlines()
+
+
+def test_parts_and_clothing(entiflow, tmp_path):
+    scenes = map(json.loads, tool("flickr_gold.py", FLICKR, FLICKR / "test.txt").splitlines())
+    scenes = {scene["image_id"]: scene for scene in scenes}
+    labels = map(json.loads, (REPOSITORY / "models/labels/flickr30k-attachments-test.jsonl").read_text().splitlines())
+    gold = [scenes[label["image_id"]] | label for label in labels]
+    (tmp_path / "gold.jsonl").write_text("".join(json.dumps(scene) + "\n" for scene in gold))
+    figures = entiflow.json("eval", "gold.jsonl", "--pipeline", "flickr30k")
+    assert figures["attachment_p"] >= 90 and figures["attachment_r"] >= 75

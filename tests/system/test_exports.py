@@ -97,7 +97,7 @@ def test_grit(export, rows):
 
 def test_coco_entities(export, rows):
     images, found = json.loads(export("coco-entities").read_text()), set()
-    for image, caption, facts in ((image, *item) for image in images for item in images[image].items()):
+    for image, caption, facts in ((key, *item) for key in images for item in images[key].items()):
         assert len(facts["det_sequences"]) == len(caption.split(" "))
         assert set(facts["det_sequences"]) - {None, "_"} == set(facts["detections"])
         for phrase, name in facts["noun_chunks"]:

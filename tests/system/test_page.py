@@ -16,7 +16,7 @@ CAPTIONS = [
     "🐕 Two dogs chase a frisbee in a park.",
     "A brown dog runs.",
     "A puppy jumps.",
-    "<img src=x onerror=alert(1)>",
+    "A park <img src=x onerror=alert(1)>",
 ]
 BOXES = [("dog", 20, 200), ("dog", 260, 160), ("frisbee", 500, 60)]
 SCENE = {"image_id": "dogs", "file_name": "dogs.jpg", "image_width": 640, "image_height": 480, "captions": CAPTIONS}
@@ -96,7 +96,10 @@ def test_a_correction_outlives_a_restart_and_an_update(entiflow, review, page, t
         await_corrections(page, 2)
         page.keyboard.press("Escape")
         page.locator("#captions li").first.evaluate(
-            "line => { const text = line.querySelector('.mention').firstChild; getSelection().setBaseAndExtent(text, 3, text, 8) }"
+            """line => {
+                const text = line.querySelector('.mention').firstChild;
+                getSelection().setBaseAndExtent(text, 3, text, 8);
+            }"""
         )
         page.get_by_role("button", name="Make this the mention's span").click()
         await_corrections(page, 3)
@@ -143,7 +146,8 @@ def test_another_site_cannot_write(review, page, tmp_path):
     other = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site"))
     threading.Thread(target=other.serve_forever, daemon=True).start()
     post = """([url, body, mode, type]) =>
-        fetch(url + 'api/correct', { method: 'POST', body, mode, headers: { 'Content-Type': type } }).then(r => r.ok, () => false)"""
+        fetch(url + 'api/correct', { method: 'POST', body, mode, headers: { 'Content-Type': type } })
+            .then(r => r.ok, () => false)"""
     with review() as url:
         version = page.evaluate("fetch('api/scene?id=dogs').then(answer => answer.json())")["version"]
         body = json.dumps({"image_id": "dogs", "version": version, "accept": {}})

@@ -22,7 +22,7 @@ pub(crate) struct Changes<'a> {
 }
 
 /// A row that is sound, or the rejected row.
-type Change = Result<(String, Option<(Scene, PassedValues)>), Reject>;
+type Change = Result<(String, Option<(Scene, PassedValues)>), Box<Reject>>;
 
 impl Updater {
     pub fn apply(&mut self, changes: &Changes, watcher: Watcher) -> Result<Applied> {
@@ -73,7 +73,7 @@ impl Updater {
             match gold.scene.check(&self.setup.pipeline.limits) {
                 _ if gold.deleted => Ok((id, None)),
                 Ok(()) => Ok((id, Some((gold.scene, values)))),
-                Err(fault) => Err(Reject::new(row.place, Some(id), fault.to_string())),
+                Err(fault) => Err(Reject::new(row.place, Some(id), fault.to_string()).into()),
             }
         });
         Ok((changes.collect(), unit.lines))
@@ -105,7 +105,7 @@ impl Updater {
                     Ok(change) => change,
                     Err(reject) => {
                         reject.image_id.iter().for_each(|id| _ = unseen.remove(id));
-                        applied.rejects.push(reject);
+                        applied.rejects.push(*reject);
                         continue;
                     }
                 };

@@ -1,6 +1,8 @@
 //! The differential dataflow of updates.
 //!
-//!     images, captions, regions, corrections ─► scenes ─► annotate ─► figures
+//! ```text
+//! images, captions, regions, corrections ─► scenes ─► annotate ─► figures
+//! ```
 //!
 //! An epoch takes three ticks. The first loads the touched images as they are stored. The second changes
 //! them, and only the scenes that come out different are annotated. The third retracts them all again, so
@@ -53,6 +55,8 @@ pub(super) struct Differential {
 
 /// An image's sorted pieces, the tick, and 1 or -1.
 type SceneChange = ((String, Vec<Piece>), u64, i64);
+/// A count's group and name, the tick, and how much is added to it.
+type FigureChange = ((Group, String), u64, i64);
 
 impl Differential {
     pub fn start(setup: Setup, tallies: &Tallies, workers: usize) -> Self {
@@ -178,7 +182,7 @@ fn annotate(
     changes: Vec<SceneChange>,
     (stages, setup): (&mut Option<Stages>, &Setup),
     report: &Sender<Event>,
-) -> Result<Vec<((Group, String), u64, i64)>> {
+) -> Result<Vec<FigureChange>> {
     let (mut counts, (added, retracted)): (Vec<_>, (Vec<_>, Vec<_>)) =
         (Vec::new(), changes.into_iter().partition(|&(_, _, sign)| sign > 0));
     for ((image_id, pieces), tick, _) in retracted {

@@ -39,7 +39,7 @@ export function drawPicture(row, picture) {
       const nearEdge = x + 0.6 * letter * name.length > width;
       const place = {
         x: nearEdge ? right - letter / 2 : x + letter / 2,
-        y: y + 1.25 * letter,
+        y: y > 1.5 * letter ? y - 0.45 * letter : y + 1.25 * letter,
         "text-anchor": nearEdge ? "end" : "start",
       };
       return svg(
