@@ -17,11 +17,14 @@ from typing import Any
 
 ENTIFLOW, FLICKR = os.environ["ENTIFLOW"], Path(os.environ["FLICKR"])
 GOLD = {"flickr": FLICKR / "test.txt", "coco": Path(os.environ["SHARED"]) / "data/coco-labelled/dev.jsonl"}
+GOLD["pictured"] = FLICKR / "test-pictures.txt"
 PIPELINES = Path(__file__).parents[1] / "pipelines"
 # The pipelines that train a scorer.
 SCORERS = ["thesis-network", "logistic", "greedy-chains"]
 # The printed programs take seconds an image.
 FEW = 25
+# The thesis's network would take hours over all of Flickr30k.
+THESIS_IMAGES = 4000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class System:
     scorer: str | None = "thesis-network"
     published: str = ""
     limit: int | None = None
+    pictures: bool = False
 
 
 @dataclass
@@ -90,6 +94,15 @@ TABLES = {
             System("**entiflow**", "flickr30k", None, limit=FEW),
         ],
     ),
+    "flickr-pixels": Table(
+        "pictured",
+        GROUNDING,
+        [
+            System("CCA baseline", "cca", None, "50.38 71.01 39.04 88.08 39.37 0.60", pictures=True),
+            System("**entiflow**, without pictures", "flickr30k", None),
+            System("**entiflow**, with pictures", "flickr30k", None, pictures=True),
+        ],
+    ),
     "coco-relations": Table(
         "coco",
         RELATIONS,
@@ -106,6 +119,7 @@ TABLES = {
         "coco",
         GROUNDING,
         [
+            System("CCA baseline", "cca", None, "52.50 76.13 40.06 89.34 61.01 5.50", pictures=True),
             System("Heuristic", "heuristic", published="78.70 72.47 86.10 93.15 78.63 23.00"),
             System("Neural classifier", "classifier", published="63.37 75.30 54.71 90.70 63.59 7.00"),
             System(
@@ -139,12 +153,17 @@ TABLES = {
 
 def train(work: Path, labels: str, scorer: str) -> None:
     if not (work / f"{scorer}.model").exists():
-        gold = [str(FLICKR / "train.txt"), labels]
+        ids = FLICKR / "train.txt"
+        if scorer == "thesis-network":
+            part = ids.read_text().split()[:THESIS_IMAGES]
+            ids = FLICKR / "train-part.txt"
+            ids.write_text("\n".join(part))
+        gold = [str(ids), labels]
         subprocess.run([ENTIFLOW, "train", *gold, "--pipeline", scorer, "-o", work / f"{scorer}.model"], check=True)
 
 
 def report_path(work: Path, corpus: str, system: System) -> Path:
-    return work / f"{corpus}-{system.pipeline}-{system.scorer}-{system.limit}.json"
+    return work / f"{corpus}-{system.pipeline}-{system.scorer}-{system.limit}-{system.pictures}.json"
 
 
 def evaluate(work: Path, corpus: str, system: System) -> None:
@@ -157,6 +176,7 @@ def evaluate(work: Path, corpus: str, system: System) -> None:
     command = [ENTIFLOW, "eval", str(GOLD[corpus]), "--json", "--pipeline", str(pipeline)]
     command += ["--model", str(work / f"{system.scorer}.model")] if system.scorer else []
     command += ["--limit", str(system.limit)] if system.limit else []
+    command += ["--images", os.environ["PICTURES"], "--cache", str(work.with_name("seen"))] if system.pictures else []
     report.write_bytes(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
