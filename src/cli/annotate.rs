@@ -1,5 +1,6 @@
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use clap::Args;
@@ -57,13 +58,19 @@ pub(super) struct Annotate {
 
 impl Annotate {
     pub fn run(self) -> Result<()> {
-        let (started, pipeline) = (Instant::now(), self.engine.pipeline()?);
+        let (started, mut pipeline) = (Instant::now(), self.engine.pipeline()?);
         pipeline.require_consistent()?;
         let hosts =
             self.hosts.as_deref().zip(self.process).map(|(path, process)| Hosts::read(path, process)).transpose()?;
         let (workers, output) = (self.workers.map_or_else(cores, usize::from), Location::parse(&self.output)?);
         let mut input = open_input(&self.inputs, &pipeline.columns, false)?;
         self.limit.map_or(Ok(()), |rows| input.limit(rows.get()))?;
+        if self.engine.images.is_some() && pipeline.pictures.detect.is_none() {
+            // In a corpus that has boxes, an image without any has nothing to box.
+            let scenes = input.read(0)?.rows.into_iter().filter_map(|row| row.parsed.ok());
+            let boxless = scenes.flat_map(|row| row.scene.regions).all(|region| region.detected);
+            Arc::make_mut(&mut pipeline).pictures.detect = Some(boxless);
+        }
         let setup = self.engine.setup(&pipeline, workers)?;
         let device = setup.device;
         let job = Job {

@@ -1,4 +1,5 @@
 use std::num::NonZeroU64;
+use std::sync::Arc;
 
 use clap::Args;
 
@@ -45,7 +46,8 @@ impl Eval {
         if self.table.is_none() && self.engine.pipeline.is_none() && self.engine.model.is_none() {
             return Err(Error::Usage("give a TABLE to score, or --pipeline to annotate and score in memory".into()));
         }
-        let pipeline = self.engine.pipeline()?;
+        let mut pipeline = self.engine.pipeline()?;
+        Arc::make_mut(&mut pipeline).pictures.detect = Some(self.detect);
         let mut gold = open_input(std::slice::from_ref(&self.gold), &pipeline.columns, true)?;
         self.limit.map_or(Ok(()), |rows| gold.limit(rows.get()))?;
         let gold = GoldSet::read(&self.gold, &gold)?;

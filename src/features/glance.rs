@@ -1,7 +1,7 @@
 //! The pixel heads' features: what was seen of each link, and how a belief in it stands among its rivals.
 
 use super::evidence::{Evidence, Pooled};
-use super::{damped, largest};
+use super::{Layout, damped, largest};
 use crate::grid::{Grid, cells};
 use crate::inference::{Label, Scores};
 use crate::scene::{LexicalType, Rect};
@@ -21,6 +21,9 @@ pub(crate) struct Glance {
     /// By pair of regions: intersection over union, and the row's share that lies in the column.
     overlap: Grid<f32>,
     inside: Grid<f32>,
+    /// Per region. Proposals have no category.
+    areas: Vec<f32>,
+    categories: Vec<Option<usize>>,
 }
 
 features! {
@@ -38,6 +41,8 @@ features! {
         nearly_best: own.best_loose.exp(),
         expected_overlap: own.expected_overlap.sqrt() * 2.0,
         share_inside: own.share_inside,
+        over_kin: ((own.best_fitting - best(&mut glance.kin(region).map(|other| pooled[(mention, other)].best_fitting))) / 3.0).tanh(),
+        outright: (own.best_loose + own.top).max(-9.0) / 2.0 + 2.0,
         over_other_regions: ((own.best_fitting - elsewhere) / 3.0).tanh(),
         over_strangers: ((own.best_fitting - best(&mut strangers.iter().map(|other| other.best_fitting))) / 3.0).tanh(),
         over_strangers_outright: ((own.best_fitting + own.top - best(&mut strangers.iter().map(|other| other.best_fitting + other.top))) / 3.0).tanh(),
@@ -60,6 +65,7 @@ features! {
         height: rect.height() as f32 * 2.0,
         log_area: (rect.area() as f32).ln().max(-10.0) / 2.0 + 2.0,
         regions: damped(chains.columns()),
+        kin: damped(glance.kin(region).count()),
         prior: log_odds(glance.prior[(index, region)]),
         plural: mention.plural,
         quantity: damped(mention.quantity.into()),
@@ -95,6 +101,8 @@ features! {
         of_supersets: largest(weighted(Label::Subset)) * 2.0,
         best_elsewhere: largest(glance.apart_from(region).map(|other| belief[(mention, other)])) * 2.0,
         sum_elsewhere: glance.apart_from(region).map(|other| belief[(mention, other)]).sum::<f32>().min(4.0) / 2.0,
+        best_of_kin: largest(glance.kin(region).map(|other| belief[(mention, other)])) * 2.0,
+        size_among_believed: (largest(glance.kin(region).map(|other| belief[(mention, other)] * glance.areas[other])) / glance.areas[region] + 0.05).ln().min(5.0) / 3.0,
         best_twin: placed(Some(mention), &|at| f32::from(glance.overlap[(region, at)] >= 0.5)) * 2.0,
         within_own: placed(Some(mention), &around),
         around_own: placed(Some(mention), &within),
@@ -112,13 +120,13 @@ fn log_odds(probability: f32) -> f32 {
 }
 
 impl Glance {
-    /// Regions are in fractions of the picture. Proposed ones have no `prior`, and those with features of
+    /// Regions are in fractions of the picture. Proposed ones have no layout, and those with features of
     /// their own no `evidence`.
     pub fn new(
         (document, scores, owners): (&Document, &Scores, &[Option<usize>]),
         convention: Convention,
         regions: &[Rect],
-        prior: Option<&Grid<f32>>,
+        given: Option<&Layout>,
         evidence: Option<&Evidence>,
     ) -> Self {
         let (mentions, count) = (document.mentions.len(), regions.len());
@@ -129,13 +137,15 @@ impl Glance {
         };
         let mut glance = Self {
             rows: Vec::new(),
-            prior: prior
-                .cloned()
+            prior: given
+                .map(|_| scores.affinity.clone())
                 .unwrap_or_else(|| Grid::from_fn(mentions, count, |m, r| pooled[2][(m, r)].best_fitting.exp() / 2.0)),
             relation: scores.relation.clone(),
             ties: (0..mentions)
                 .map(|mention| [owners[mention], document.previous(mention), document.next(mention)])
                 .collect(),
+            areas: regions.iter().map(|rect| rect.area().max(1e-9) as f32).collect(),
+            categories: (0..count).map(|region| given?.shapes[region].category).collect(),
             overlap: between(Rect::iou),
             inside: between(|a, b| a.shared_area(b) / a.area()),
         };
@@ -169,6 +179,13 @@ impl Glance {
 
     fn apart_from(&self, region: usize) -> impl Iterator<Item = usize> {
         (0..self.overlap.rows()).filter(move |&other| other != region && self.overlap[(region, other)] < 0.5)
+    }
+
+    /// The other regions of a region's category.
+    fn kin(&self, region: usize) -> impl Iterator<Item = usize> {
+        let category = self.categories[region];
+        (0..self.categories.len())
+            .filter(move |&other| other != region && category.is_some() && self.categories[other] == category)
     }
 
     fn parts(&self, owner: usize) -> impl Iterator<Item = usize> {

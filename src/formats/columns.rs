@@ -110,7 +110,8 @@ impl Shape {
         if !self.deletes {
             record.deleted = Scalar::Null;
         }
-        if !self.has_ids && record.image_id == Scalar::Null {
+        // A change's place in its file says nothing of which image it is.
+        if !self.has_ids && record.image_id == Scalar::Null && !(self.deletes && record.file_name == Scalar::Null) {
             record.image_id =
                 if record.file_name == Scalar::Null { Scalar::Text(place()) } else { record.file_name.clone() };
         }

@@ -97,7 +97,11 @@ impl Loaded {
 }
 
 fn merged(first: Result<Gold, String>, next: Result<Gold, String>) -> Result<Gold, String> {
-    let (mut gold, next) = (first?, next?.scene);
+    let (mut gold, next) = (first?, next?);
+    if gold.deleted || next.deleted {
+        return Ok(next);
+    }
+    let next = next.scene;
     let scene = &mut gold.scene;
     if scene.mentions != next.mentions {
         return Err(format!(

@@ -30,18 +30,20 @@ pub(crate) struct PassedValues(Vec<ArrayRef>);
 impl PassedValues {
     /// Each row of a unit's columns, as the table with these fields holds them.
     pub fn of_rows(passed: &Passed, rows: usize, fields: &[FieldRef]) -> Result<Vec<Self>, String> {
-        if let Some((name, _)) = passed.iter().find(|(name, _)| fields.iter().all(|field| field.name() != name)) {
-            return Err(format!(
-                "it has a column `{name}`, which the table lacks; annotate --overwrite makes a table with new columns"
-            ));
+        // pandas stores the index of a frame that has been filtered or sorted.
+        let is_unknown =
+            |name: &String| !name.starts_with("__index_level_") && fields.iter().all(|field| field.name() != name);
+        if let Some((name, _)) = passed.iter().find(|(name, _)| is_unknown(name)) {
+            return Err(format!("it has a column `{name}`, which the table lacks, and an update cannot add one"));
         }
         let column = |field: &FieldRef| match passed.iter().find(|(name, _)| name == field.name()) {
-            Some((name, own)) => {
-                cast_with_options(own, field.data_type(), &CastOptions { safe: false, ..CastOptions::default() })
-                    .map_err(|cause| {
-                        format!("its column `{name}` does not fit the table's {}: {cause}", field.data_type())
-                    })
-            }
+            Some((name, own)) => exactly_as(own, field.data_type()).ok_or_else(|| {
+                format!(
+                    "its column `{name}` is {}, and does not fit the table's {}",
+                    own.data_type(),
+                    field.data_type()
+                )
+            }),
             None => Ok(new_null_array(field.data_type(), rows)),
         };
         let columns = fields.iter().map(column).collect::<Result<Vec<_>, _>>()?;
@@ -55,6 +57,19 @@ impl PassedValues {
             RowConverter::new(fields).and_then(|converter| converter.convert_columns(&self.0)).map_err(unwritable)?;
         Ok(rows.iter().flat_map(|row| row.data().to_vec()).collect())
     }
+}
+
+/// The same values in another type, if none is lost or changed on the way.
+fn exactly_as(own: &ArrayRef, data_type: &DataType) -> Option<ArrayRef> {
+    if own.logical_null_count() == own.len() {
+        return Some(new_null_array(data_type, own.len()));
+    }
+    let strict = CastOptions { safe: false, ..CastOptions::default() };
+    let converted = cast_with_options(own, data_type, &strict).ok()?;
+    // arrow would pair two structs' fields by position.
+    let same_fields = !data_type.is_nested() || super::passed::common_type(own.data_type(), data_type).is_some();
+    (same_fields && cast_with_options(&converted, own.data_type(), &strict).ok()?.to_data() == own.to_data())
+        .then_some(converted)
 }
 
 impl StoredRow {

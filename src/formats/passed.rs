@@ -34,7 +34,7 @@ pub(super) fn merge(fields: &mut Vec<FieldRef>, field: &Field) -> Result<(), Str
     Ok(())
 }
 
-fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
+pub(super) fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
     let field = |a: &FieldRef, b: &FieldRef| {
         Some(Arc::new(Field::new(a.name(), common_type(a.data_type(), b.data_type())?, true)))
     };

@@ -102,7 +102,8 @@ impl Stages {
         let Some(vision) = &self.setup.vision else { return Ok(Vec::new()) };
         let (mut frames, mut views) = (Vec::new(), Vec::new());
         for (scene, Scored { features, looked, .. }) in batch.iter_mut().flatten() {
-            let has_work = features.layout.len() > 0 || scene.regions.is_empty() && self.setup.pipeline.pictures.detect;
+            let has_work = features.layout.len() > 0
+                || scene.regions.is_empty() && self.setup.pipeline.pictures.detect == Some(true);
             let picture = (has_work && features.mention_count() > 0).then(|| vision.folder.decode(scene));
             let picture = picture.and_then(|picture| picture.map_err(|fault| *looked = Looked::Failed(fault)).ok());
             frames.push(picture.as_ref().map(|picture| picture.frame));
@@ -124,8 +125,8 @@ impl Stages {
 
     fn glance(&self, scored: &Scored, rects: &[Rect], seen: &Seen, proposed: bool) -> Glanced {
         let Scored { features, scores, owners, .. } = scored;
-        let (text, prior) = ((&features.document, scores, &owners[..]), (!proposed).then_some(&scores.affinity));
-        let glance = Glance::new(text, self.setup.pipeline.convention, rects, prior, Some(&seen.evidence));
+        let (text, given) = ((&features.document, scores, &owners[..]), (!proposed).then_some(&features.layout));
+        let glance = Glance::new(text, self.setup.pipeline.convention, rects, given, Some(&seen.evidence));
         (glance, seen.sight.region_vectors(&seen.evidence.overlaps(rects)))
     }
 
@@ -154,8 +155,7 @@ impl Stages {
                 }
                 let text = (&scored.features.document, &scored.scores, &scored.owners[..]);
                 let rects = usable_rects(scene, layout, layout.frame);
-                let glance =
-                    Glance::new(text, self.setup.pipeline.convention, &rects, Some(&scored.scores.affinity), None);
+                let glance = Glance::new(text, self.setup.pipeline.convention, &rects, Some(layout), None);
                 (glance, Grid::from_fn(layout.len(), width, |region, axis| own(region)[axis]))
             }
         };

@@ -11,6 +11,9 @@ fn json_lines_are_the_table_itself() {
     sandbox.succeed("annotate in -o out");
     sandbox.succeed("export out --format jsonl -o rows.jsonl");
     assert_eq!(sandbox.read_json("rows.jsonl"), sandbox.rows("out"));
+    for place in ["out/corrections.jsonl", "out/_run/state.json", "out/scenes/more/rows.jsonl"] {
+        sandbox.fail(&format!("export out --format jsonl -o {place} --overwrite"), 1, "an output folder's own");
+    }
 }
 
 #[test]

@@ -133,7 +133,9 @@ fn a_scene_without_boxes_gets_detected_ones_that_fit_its_declared_size() {
     let (sandbox, mut rows) = (with_pictures(4), scenes(4));
     rows[..3].iter_mut().for_each(|row| row["regions"] = json!([]));
     sandbox.write_rows("in.jsonl", &rows);
-    sandbox.succeed(&format!("annotate in.jsonl -o out {TINY}"));
+    assert_eq!(sandbox.annotate(&format!("in.jsonl {TINY}"))[0]["regions"], json!([]));
+    sandbox.succeed(&format!("annotate in.jsonl -o out --limit 3 {TINY}"));
+    sandbox.succeed("update out in.jsonl");
     let found = sandbox.rows("out");
     for row in &found[..3] {
         let (regions, entities) = (list(&row["regions"]), list(&row["entities"]));

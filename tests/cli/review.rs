@@ -236,3 +236,22 @@ fn scenes_are_found_by_id_word_type_and_category() {
     assert_eq!(list(&page.get("/api/scenes?offset=100")["scenes"]).len(), 50);
     assert_eq!(page.submit(json!({ "accept": {} })).0, 409);
 }
+
+#[test]
+fn a_rejected_change_or_a_repeated_id_keeps_no_other_correction_out_of_the_table() {
+    let (sandbox, twin) = (Sandbox::new(), json!({ "image_id": "twin", "captions": CAPTIONS }));
+    sandbox.write_rows("in.jsonl", &[input(), twin.clone(), twin.clone()]);
+    sandbox.succeed("annotate in.jsonl -o out");
+    let line = |number: u64, image_id: &str| json!({ "format_version": 1, "number": number, "image_id": image_id, "time": 0, "kind": "visual", "mention": key("a park"), "visual": false });
+    sandbox.write_rows("out/corrections.jsonl", &[line(1, "0"), line(2, "twin")]);
+    let crowded = json!({ "image_id": 0, "captions": ["a dog and ".repeat(150), "a cat and ".repeat(150)] });
+    sandbox.write_rows("changes.jsonl", &[crowded, twin]);
+    let told = sandbox.fail(
+        "update out changes.jsonl",
+        0,
+        "correction 2 of image twin does not apply: its image has several rows",
+    );
+    assert!(told.stderr.contains("rejected 2 rows") && !told.stderr.contains("correction 1"), "{told:?}");
+    assert_eq!(*entity(&sandbox.rows("out")[0], "a park"), Value::Null);
+    sandbox.succeed("annotate in.jsonl -o out --overwrite");
+}

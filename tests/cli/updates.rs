@@ -173,6 +173,12 @@ fn bad_rows_cost_no_image() {
     assert_eq!(sandbox.read_json("out/_run/update-rejects.jsonl").len(), 2);
     sandbox.write("odd.jsonl", r#"{"image_id": 3, "deleted": false}"#);
     sandbox.fail("update out odd.jsonl", 3, "is not deleted and has no captions");
+    sandbox.write("odd.jsonl", r#"{"id": 3, "captions": ["A cow."]}"#);
+    sandbox.fail("update out odd.jsonl", 3, "image_id is missing");
+    sandbox.write("odd.jsonl", r#"{"image_id": "other", "captions": ["A cow."]}"#);
+    sandbox.fail("update out odd.jsonl --snapshot", 1, "would delete them all");
+    sandbox.write("odd.jsonl", "{\"image_id\": 99, \"caption\": \"A cow.\"}\n{\"image_id\": 99, \"deleted\": true}");
+    sandbox.succeed("update out odd.jsonl");
     assert_as_fresh(&sandbox, &corpus);
     sandbox.fail("update nowhere odd.jsonl", 1, "not an entiflow output");
     assert!(list(&sandbox.json("status out")["missing_shards"]).is_empty());
@@ -189,4 +195,6 @@ fn columns_that_pass_through_follow_their_rows() {
     sandbox.fail("update out v2 --snapshot", 0, "1 annotated again, 1 deleted, 2 unchanged");
     assert_eq!(by_id(&sandbox.rows("out")), by_id(&sandbox.annotate("v2")));
     sandbox.fail("update out v3", 1, "a column `year`, which the table lacks");
+    sandbox.write("keyed.jsonl", r#"{"image_id": 0, "captions": ["A cow."], "split": "val"}"#);
+    sandbox.fail("update out keyed.jsonl", 3, "`split` is a column of the table");
 }

@@ -143,3 +143,15 @@ def test_parts_and_clothing(entiflow, tmp_path):
     (tmp_path / "gold.jsonl").write_text("".join(json.dumps(scene) + "\n" for scene in gold))
     figures = entiflow.json("eval", "gold.jsonl", "--pipeline", "flickr30k")
     assert figures["attachment_p"] >= 90 and figures["attachment_r"] >= 75
+
+
+def test_coco_dev_with_pictures(entiflow):
+    check_quality(entiflow, DEV, "COCO dev, raw captions, with pictures", "--images", os.environ["PICTURES"])
+
+
+def test_flickr_pictures_ground_and_detect(entiflow):
+    """On a part of the test pictures, which take a second each."""
+    command = ["eval", FLICKR / "test-pictures.txt", "--pipeline", "flickr30k", "--limit", 60]
+    pictures = ["--images", os.environ["PICTURES"], "--cache", "seen"]
+    assert entiflow.json(*command, *pictures)["grounding_f1"] > entiflow.json(*command)["grounding_f1"] + 5
+    assert entiflow.json(*command, *pictures, "--detect")["detection_recall_at_1"] > 65

@@ -109,3 +109,14 @@ def test_the_output_opens_everywhere_even_with_an_empty_part(entiflow, tmp_path)
     query = f"SELECT count(*) FROM '{table}/*.parquet', unnest(mentions) AS t(m) WHERE m.phrase = "
     query += "captions[m.caption_index + 1].text[m.char_start + 1 : m.char_end]"
     assert duckdb.sql(query).fetchall()[0][0] == sum(len(row["mentions"]) for row in rows) > 100
+
+
+def test_an_update_from_pandas_keeps_values_exactly_or_refuses(entiflow, tmp_path):
+    frame = pd.DataFrame(entiflow.write_scenes("in.jsonl", 3)).assign(votes=[1, 2, 3])
+    frame.to_parquet(tmp_path / "in.parquet")
+    entiflow.annotate("in.parquet")
+    frame.assign(votes=[4.0, 5.0, 6.0]).iloc[[0, 2, 1]].to_parquet(tmp_path / "whole.parquet")
+    frame.assign(votes=1.7).to_parquet(tmp_path / "fractions.parquet")
+    entiflow("update", "annotated", "whole.parquet")
+    assert "does not fit" in entiflow("update", "annotated", "fractions.parquet", code=1)
+    assert [row["votes"] for row in entiflow.rows("annotated")] == [4, 5, 6]

@@ -3,8 +3,9 @@
 use std::io::Write;
 
 use rustc_hash::FxHashMap;
+use serde::de::IgnoredAny;
 
-use super::{Applied, Epoch, REJECTS, Updater, pieces};
+use super::{Applied, Epoch, REJECTS, REPEATED, Updater, pieces};
 use crate::dataflow::Watcher;
 use crate::dataflow::receipt::Reject;
 use crate::error::{Error, InFile, Result};
@@ -32,13 +33,17 @@ impl Updater {
 
     /// Reads the changes once through, so that a bad file changes nothing. Returns them and their number.
     pub(super) fn check(&self, changes: &Changes) -> Result<(Input, u64)> {
+        // Where `deleted` is one of the user's own columns, only a snapshot deletes.
+        let deletes = self.parts.passed.iter().all(|column| column.name() != "deleted");
         let input = Input::open(
             changes.files,
-            Options { columns: self.setup.pipeline.columns.clone(), changes: true, labels: false },
+            Options { columns: self.setup.pipeline.columns.clone(), changes: deletes, labels: false },
         )?;
-        let (mut rows, mut rejects, mut first) = (0, 0, None);
+        let (mut rows, mut rejects, mut first, mut shares_an_image) =
+            (0, 0, None, self.parts.all_ids().next().is_none());
         self.for_each_change(&input, |change| {
             (rows, rejects) = (rows + 1, rejects + u64::from(change.is_err()));
+            shares_an_image |= change.as_ref().is_ok_and(|(image_id, _)| self.parts.has(image_id));
             first = first.take().or(change.err());
             Ok(())
         })?;
@@ -47,9 +52,10 @@ impl Updater {
             Some(first) => Err(Error::TooManyRejects(format!(
                 "{rejects} of {rows} rows cannot be used, which is past the limit of {allowed}, so nothing was changed. The first is {first}"
             ))),
-            None if rows == 0 && changes.snapshot => {
-                Err(Error::file(changes.files.join(" "), "it has no rows, and as a snapshot would delete every image"))
-            }
+            None if changes.snapshot && !shares_an_image => Err(Error::file(
+                changes.files.join(" "),
+                "it has none of the table's images, and as a snapshot would delete them all; are its ids right?",
+            )),
             None => Ok((input, rows)),
         }
     }
@@ -70,13 +76,28 @@ impl Updater {
         let changes = unit.rows.into_iter().zip(values).map(|(row, values)| {
             let gold = row.parsed.map_err(|reason| Reject::new(row.place.clone(), None, reason))?;
             let id = gold.scene.image_id.clone();
-            match gold.scene.check(&self.setup.pipeline.limits) {
+            match gold.scene.check(&self.setup.pipeline.limits).and_then(|()| self.check_keys(&gold.scene)) {
+                _ if self.parts.is_repeated(&id) => Err(Reject::new(row.place, Some(id), REPEATED.into()).into()),
                 _ if gold.deleted => Ok((id, None)),
                 Ok(()) => Ok((id, Some((gold.scene, values)))),
                 Err(fault) => Err(Reject::new(row.place, Some(id), fault.to_string()).into()),
             }
         });
         Ok((changes.collect(), unit.lines))
+    }
+
+    /// A JSON row's other keys go to `extra`, which would leave a column of the same name null.
+    fn check_keys(&self, scene: &Scene) -> Result<()> {
+        let keys =
+            scene.extra.as_deref().and_then(|extra| serde_json::from_str::<FxHashMap<String, IgnoredAny>>(extra).ok());
+        match self.parts.passed.iter().find(|column| keys.as_ref().is_some_and(|keys| keys.contains_key(column.name())))
+        {
+            Some(column) => Err(Error::Scene(format!(
+                "its key `{}` is a column of the table, which only changes in Parquet can set",
+                column.name()
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn apply_checked(
@@ -144,6 +165,9 @@ impl Updater {
         let recorded = applied.rejects.len();
         self.record(&applied.rejects)?;
         self.commit(epoch, taken, &mut applied, &mut |done| watcher(before + done as u64, rows))?;
+        if !applied.rejects.is_empty() {
+            self.commit(Epoch::new(), None, &mut applied, &mut |_| watcher(rows, rows))?;
+        }
         self.record(&applied.rejects[recorded..]).map(|()| applied)
     }
 

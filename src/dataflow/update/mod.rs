@@ -30,6 +30,7 @@ use parts::Parts;
 use pieces::Piece;
 
 pub(crate) const REJECTS: &str = "_run/update-rejects.jsonl";
+const REPEATED: &str = "its image has several rows in the table, so it cannot be changed";
 const NO_IMAGE: &str = "its image is not in the table";
 
 /// By image: its new input, or `None` to delete it.
@@ -118,12 +119,16 @@ impl Updater {
             return Ok(());
         }
         let mut stored = IndexMap::new();
-        self.parts.read(&self.folder, images.iter().map(String::as_str), |gold, row| {
-            let (scene, annotation) = gold.into_annotated();
-            let (id, counts) = (scene.image_id.clone(), Tallies::of(&scene, &annotation));
-            stored.insert(id, (pieces::of_scene(scene, row.passed().to_bytes()?), counts, row));
-            Ok(())
-        })?;
+        self.parts.read(
+            &self.folder,
+            images.iter().map(String::as_str).filter(|id| !self.parts.is_repeated(id)),
+            |gold, row| {
+                let (scene, annotation) = gold.into_annotated();
+                let (id, counts) = (scene.image_id.clone(), Tallies::of(&scene, &annotation));
+                stored.insert(id, (pieces::of_scene(scene, row.passed().to_bytes()?), counts, row));
+                Ok(())
+            },
+        )?;
 
         let (mut touched, mut passed) = (Vec::new(), IndexMap::new());
         for image_id in &images {
@@ -174,10 +179,20 @@ impl Updater {
                     new_rows.insert(image_id.clone(), ((row.scene, row.solution.annotation), values));
                     row.unapplied
                 }
+                // The stored row stays, and the next epoch sees to its corrections.
+                Some(Err(fault)) if old.is_some() && passed.contains_key(image_id) => {
+                    applied.rejects.push(Reject::of_image(image_id, &fault));
+                    state.corrected.remove(image_id);
+                    state
+                        .corrected
+                        .extend(self.state.corrected.get(image_id).map(|hash| (image_id.clone(), hash.clone())));
+                    continue;
+                }
                 Some(Err(fault)) => {
                     applied.rejects.push(Reject::of_image(image_id, &fault));
                     every_correction(&format!("its scene was rejected: {fault}"))
                 }
+                None if self.parts.is_repeated(image_id) => every_correction(REPEATED),
                 None if retracted.contains(image_id) => {
                     removed.push(image_id.clone());
                     every_correction(NO_IMAGE)

@@ -56,8 +56,17 @@ impl Parts {
         Ok(parts)
     }
 
+    /// Of the images that have exactly one row, which are those that can be changed.
     pub fn all_ids(&self) -> impl Iterator<Item = &str> {
-        self.ids.iter().flatten().map(|id| &**id)
+        self.ids.iter().flatten().map(|id| &**id).filter(|id| !self.is_repeated(id))
+    }
+
+    pub fn has(&self, image_id: &str) -> bool {
+        self.part_of.contains_key(image_id)
+    }
+
+    pub fn is_repeated(&self, image_id: &str) -> bool {
+        self.repeated.contains(image_id)
     }
 
     fn place(&self, image_id: &str) -> Option<(usize, usize)> {
@@ -74,14 +83,6 @@ impl Parts {
     ) -> Result<()> {
         let mut wanted = BTreeMap::<usize, Vec<usize>>::new();
         for image_id in images {
-            if self.repeated.contains(image_id) {
-                return Err(Error::file(
-                    &folder.root,
-                    format!(
-                        "image {image_id} has several rows, so it cannot be updated; annotate an input without repeats"
-                    ),
-                ));
-            }
             self.place(image_id).into_iter().for_each(|(part, row)| wanted.entry(part).or_default().push(row));
         }
         for (number, mut rows) in wanted {

@@ -29,7 +29,7 @@ impl Exporter for Flickr {
                 Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
                     return Err(format!("image {name} appears twice").into());
                 }
-                file => file?.write_all(sentences.as_bytes())?,
+                file => file.map_err(|cause| format!("image {name}: {cause}"))?.write_all(sentences.as_bytes())?,
             }
             fs::write(self.0.join(format!("Annotations/{name}.xml")), boxes(&row)?)?;
         }

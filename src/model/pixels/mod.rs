@@ -34,12 +34,13 @@ pub(crate) const DEFAULT_VISION: &str = "google/owlvit-base-patch32";
 pub(crate) struct Looking {
     pub vision: Option<String>,
     pub half_precision: bool,
-    pub detect: bool,
+    /// Left open, the command decides by its input.
+    pub detect: Option<bool>,
 }
 
 impl Default for Looking {
     fn default() -> Self {
-        Self { vision: None, half_precision: true, detect: true }
+        Self { vision: None, half_precision: true, detect: None }
     }
 }
 
