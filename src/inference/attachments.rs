@@ -6,6 +6,8 @@ use crate::scene::{Entity, LexicalType, Relation, RelationKind};
 
 /// The share of a part's box that lies in its owner's.
 const CONTAINED: f32 = 0.7;
+/// Below this confidence a relation is left out.
+const SURE_ENOUGH: f32 = 0.8;
 
 /// Moves a part's affinity to boxes inside its owner's, and the owner's to boxes around the part's.
 pub(crate) fn favour_containment(scores: &mut Scores, owners: &[Option<usize>], layout: &Layout, weight: f32) {
@@ -64,13 +66,18 @@ pub(super) fn relations(
             same == part && votes.iter().filter(|vote| (vote.0, vote.1) == (part, rival)).count() > own().count()
         });
         let (kind, source, target) = match (entities[part].lexical_type, entities[owner].lexical_type) {
-            _ if apart && outvoted => return None,
+            _ if outvoted => return None,
             (Bodyparts, People | Animals) => (RelationKind::PartOf, part, owner),
             (Clothing | Colors, People | Animals) => (RelationKind::Wears, owner, part),
             _ => return None,
         };
-        let doubt = if apart || outvoted { 0.7 } else { 1.0 };
-        Some(Relation { kind, source, target, confidence: super::assemble::rounded(own().fold(0.0, f32::max) * doubt) })
+        let confidence = own().fold(0.0, f32::max) * entities[owner].confidence.sqrt() * if apart { 0.85 } else { 1.0 };
+        (confidence >= SURE_ENOUGH).then_some(Relation {
+            kind,
+            source,
+            target,
+            confidence: super::assemble::rounded(confidence),
+        })
     };
     pairs.iter().copied().filter_map(relation).collect()
 }

@@ -1,6 +1,6 @@
 //! Whose each garment and body part is, by its caption's wording.
 
-use super::{Chunk, Document, Gender, Lexicon, Lists, ParsedMention};
+use super::{Chunk, Document, Gender, Lexicon, Lists, ParsedMention, PronounType, listed_category};
 use crate::scene::LexicalType::{self, Animals, Bodyparts, Clothing, Colors, People};
 
 /// WordNet's files of acts and of communication. The corpora call a smile a body part.
@@ -24,6 +24,14 @@ pub(crate) fn owners(document: &Document, types: &[LexicalType], lexicon: &Lexic
     owners
 }
 
+/// The corpora call these clothing too.
+fn is_carried(mention: &ParsedMention) -> bool {
+    ["handbag", "umbrella"]
+        .into_iter()
+        .filter_map(listed_category)
+        .any(|category| mention.head_naming.all() & category != 0)
+}
+
 impl Reader<'_> {
     fn owner(&self, part: usize, earlier: &[Option<usize>]) -> Option<usize> {
         let (mention, previous) = (&self.document.mentions[part], self.document.previous(part));
@@ -36,8 +44,17 @@ impl Reader<'_> {
         let animate_before =
             || (self.document.neighbours(part).start..part).rev().filter(|&other| self.is_animate(other));
 
+        // "No shoes" are nobody's, and "one in red" is not the group that came before.
+        let denied = gap.contains(&"without") || self.text(mention.tokens.start) == "no";
+        let picks_one = |tokens: std::ops::Range<usize>| self.is_on(tokens, Lists::DEICTIC);
+        let after_one = previous.is_some_and(|at| self.document.mentions[at].pronoun == Some(PronounType::Deictic));
+        if denied || after_one || picks_one(mention.setting.gap_before.clone()) || !worn && is_carried(mention) {
+            return None;
+        }
         if let Some(clitic) = mention.tokens.clone().skip(1).find(|&token| self.text(token) == "'s") {
-            return self.named(clitic - 1).filter(|_| is_body || !self.is_handled(part));
+            return self
+                .named(clitic - 1)
+                .filter(|_| !picks_one(mention.tokens.start..clitic) && (is_body || !self.is_handled(part)));
         }
         if gap == ["'s"] || gap.is_empty() && self.text(mention.tokens.start) == "'s" {
             return previous.filter(|&previous| self.is_animate(previous));
