@@ -7,7 +7,7 @@ use crate::scene::{Entity, LexicalType, Relation, RelationKind};
 /// The share of a part's box that lies in its owner's.
 const CONTAINED: f32 = 0.7;
 /// Below this confidence a relation is left out.
-const SURE_ENOUGH: f32 = 0.8;
+const SURE_ENOUGH: f32 = 0.82;
 
 /// Moves a part's affinity to boxes inside its owner's, and the owner's to boxes around the part's.
 pub(crate) fn favour_containment(scores: &mut Scores, owners: &[Option<usize>], layout: &Layout, weight: f32) {
@@ -71,7 +71,8 @@ pub(super) fn relations(
             (Clothing | Colors, People | Animals) => (RelationKind::Wears, owner, part),
             _ => return None,
         };
-        let confidence = own().fold(0.0, f32::max) * entities[owner].confidence.sqrt() * if apart { 0.85 } else { 1.0 };
+        let confidence =
+            (own().fold(0.0, f32::max) * entities[owner].confidence).sqrt() * if apart { 0.85 } else { 1.0 };
         (confidence >= SURE_ENOUGH).then_some(Relation {
             kind,
             source,

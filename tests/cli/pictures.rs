@@ -108,7 +108,7 @@ fn a_picture_that_cannot_be_used_is_reported_and_its_scene_annotated_without() {
     for (fault, reason) in sandbox.read_json("out/_run/picture-faults.jsonl").iter().zip(reasons) {
         assert!(fault["reason"].as_str().unwrap().contains(reason), "{fault}");
     }
-    sandbox.fail("annotate in.jsonl -o out --pipeline tiny.toml", 1, "different --images");
+    sandbox.fail("annotate in.jsonl -o out --pipeline tiny.toml", 1, "--images; pass --overwrite");
     sandbox.fail("annotate in.jsonl -o other --images nowhere", 1, "no such folder of pictures");
 }
 
