@@ -25,8 +25,8 @@ fn main() {
     let [captions, instances] = ["captions.json", "instances.json"].map(|name| folder.path().join(name));
     enlarge("captions.json", &captions);
     enlarge("instances.json", &instances);
-    let (cost, size) =
-        (annotate(&[&captions, &instances], &output, 2), instances.metadata().unwrap().len() / 1_000_000);
+    let cost = annotate(&[&captions, &instances], &output, 2);
+    let size = instances.metadata().unwrap().len() / 1_000_000;
     println!(
         "{} images as COCO JSON, with {size} MB of instances: {:.0} MB, {:.0} s",
         COPIES * 5000,

@@ -15,7 +15,8 @@ const PEER_IMAGES: usize = 5000;
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    let (input, output) = (corpus(folder.path(), IMAGES), folder.path().join("out"));
+    let input = corpus(folder.path(), IMAGES);
+    let output = folder.path().join("out");
     let python = std::env::var_os("PEER_PYTHON").expect("PEER_PYTHON names a Python that has spaCy");
     let peer = |input: &std::path::Path| {
         measure(Command::new(&python).arg(shared("tools/spacy_peer.py")).arg(input)).cpu_seconds
@@ -23,7 +24,8 @@ fn main() {
     // The peer gets fewer images, so its start-up is taken off. Ours is not.
     let peer_rate = PEER_IMAGES as f64 / (peer(&corpus(folder.path(), PEER_IMAGES)) - peer(&corpus(folder.path(), 0)));
 
-    let (two, one) = (annotate(&[&input], &output, 2), annotate(&[&input], &output, 1));
+    let two = annotate(&[&input], &output, 2);
+    let one = annotate(&[&input], &output, 1);
     let rate = IMAGES as f64 / one.cpu_seconds;
     println!("images per CPU-second: {rate:.0}, the peer {peer_rate:.0}, ratio {:.1}", rate / peer_rate);
     println!(
@@ -34,8 +36,8 @@ fn main() {
 
     let report: serde_json::Value =
         serde_json::from_slice(&std::fs::read(output.join("_run/report.json")).unwrap()).unwrap();
-    let (stages, of) =
-        (report["stages"].as_object().unwrap(), |cost: &serde_json::Value, key: &str| cost[key].as_f64().unwrap());
+    let stages = report["stages"].as_object().unwrap();
+    let of = |cost: &serde_json::Value, key: &str| cost[key].as_f64().unwrap();
     let total: f64 = stages.values().map(|cost| of(cost, "seconds")).sum();
     for (stage, cost) in stages {
         println!(
@@ -44,7 +46,8 @@ fn main() {
             100.0 * of(cost, "seconds") / total
         );
     }
-    let (flops, seconds) = (of(&stages["score"], "flops"), of(&stages["score"], "seconds"));
+    let flops = of(&stages["score"], "flops");
+    let seconds = of(&stages["score"], "seconds");
     println!(
         "scorer: {:.1} MFLOP an image at {:.0} GFLOP/s; a plain matrix product does {:.0}",
         flops / 1e6 / IMAGES as f64,

@@ -15,7 +15,8 @@ const EPOCHS: usize = 1000;
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    let (input, output) = (corpus(folder.path(), IMAGES), folder.path().join("out"));
+    let input = corpus(folder.path(), IMAGES);
+    let output = folder.path().join("out");
     let text = std::fs::read_to_string(&input).unwrap();
     let rows: Vec<&str> = text.lines().collect();
     let changed = |row: usize| {
@@ -24,10 +25,12 @@ fn main() {
         format!("{row}\n")
     };
 
-    let (fresh, changes) = (annotate(&[&input], &output, 2), folder.path().join("changes.jsonl"));
+    let fresh = annotate(&[&input], &output, 2);
+    let changes = folder.path().join("changes.jsonl");
     std::fs::write(&changes, (0..100).map(|step| changed(step * IMAGES / 100)).collect::<String>()).unwrap();
     let update = measure(entiflow().arg("update").args([&output, &changes]).stderr(Stdio::null()));
-    let (part, whole) = (update.cpu_seconds, fresh.cpu_seconds);
+    let part = update.cpu_seconds;
+    let whole = fresh.cpu_seconds;
     println!("100 of {IMAGES} images: {part:.2} CPU-seconds, a fresh run {whole:.1}, ratio {:.3}", part / whole);
 
     watch(&output, &folder.path().join("inbox"), |epoch| changed(epoch * 97 % IMAGES));
@@ -76,10 +79,12 @@ fn open_scene(table: &Path, image_id: &str) {
         .spawn()
         .unwrap();
     let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let (host, listening) = (url.trim_start_matches("http://").trim_end_matches('/'), started.elapsed());
+    let host = url.trim_start_matches("http://").trim_end_matches('/');
+    let listening = started.elapsed();
     let get = |path: &str| {
-        let (mut socket, mut answer, asked) =
-            (std::net::TcpStream::connect(host).unwrap(), String::new(), Instant::now());
+        let mut socket = std::net::TcpStream::connect(host).unwrap();
+        let mut answer = String::new();
+        let asked = Instant::now();
         write!(socket, "GET {path} HTTP/1.0\r\nHost: {host}\r\n\r\n")
             .and_then(|()| socket.read_to_string(&mut answer))
             .unwrap();

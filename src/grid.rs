@@ -91,7 +91,8 @@ pub(crate) fn components(count: usize, joined: impl Fn(usize, usize) -> bool) ->
         if placed[first] {
             continue;
         }
-        let (mut members, mut visited) = (vec![first], 0);
+        let mut members = vec![first];
+        let mut visited = 0;
         while let Some(&member) = members.get(visited) {
             visited += 1;
             for (other, placed) in placed.iter_mut().enumerate().skip(first + 1) {

@@ -24,7 +24,8 @@ pub fn entiflow() -> Command {
 
 #[expect(clippy::zombie_processes, reason = "wait4 reaps the child")]
 pub fn measure(command: &mut Command) -> Cost {
-    let (started, mut status) = (Instant::now(), 0);
+    let started = Instant::now();
+    let mut status = 0;
     let child = command.stdout(Stdio::null()).spawn().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
     // SAFETY: rusage is plain numbers, and both pointers outlive the call.
     let usage = unsafe {

@@ -58,11 +58,13 @@ pub(super) struct Annotate {
 
 impl Annotate {
     pub fn run(self) -> Result<()> {
-        let (started, mut pipeline) = (Instant::now(), self.engine.pipeline()?);
+        let started = Instant::now();
+        let mut pipeline = self.engine.pipeline()?;
         pipeline.require_consistent()?;
         let hosts =
             self.hosts.as_deref().zip(self.process).map(|(path, process)| Hosts::read(path, process)).transpose()?;
-        let (workers, output) = (self.workers.map_or_else(cores, usize::from), Location::parse(&self.output)?);
+        let workers = self.workers.map_or_else(cores, usize::from);
+        let output = Location::parse(&self.output)?;
         let mut input = open_input(&self.inputs, &pipeline.columns, false)?;
         self.limit.map_or(Ok(()), |rows| input.limit(rows.get()))?;
         if self.engine.images.is_some() && pipeline.pictures.detect.is_none() {

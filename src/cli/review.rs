@@ -47,7 +47,9 @@ impl Review {
         let read_only = editor.as_ref().err().cloned();
         let review = review::Review::open(&self.table, self.gold.as_deref(), pictures, editor)?;
         let server = self.port.map_or_else(|| Server::bind(USUAL_PORT).or_else(|_| Server::bind(0)), Server::bind)?;
-        read_only.iter().for_each(|reason| say(&format!("the page is read-only: {reason}")));
+        if let Some(reason) = read_only {
+            say(&format!("the page is read-only: {reason}"));
+        }
         say("open this in a browser; Ctrl-C stops the server");
         print(&server.url)?;
         server.serve(review)

@@ -44,7 +44,8 @@ fn one_line(text: &str) -> String {
 }
 
 fn as_text(gold: &Gold) -> String {
-    let (scene, bold) = (&gold.scene, Style::new().bold());
+    let scene = &gold.scene;
+    let bold = Style::new().bold();
     let mut lines = vec![
         format!(
             "{bold}{}{bold:#}  {}",
@@ -65,7 +66,8 @@ fn marked_caption(gold: &Gold, caption: usize) -> String {
     let mut mentions: Vec<_> =
         gold.spans().iter().zip(&gold.entity_of).filter(|(span, _)| span.caption_index == caption).collect();
     mentions.sort_unstable();
-    let (mut line, mut reach) = (String::new(), 0);
+    let mut line = String::new();
+    let mut reach = 0;
     for (&span, entity) in mentions {
         let (style, number) =
             entity.map_or((Style::new().dimmed(), String::new()), |entity| (style(entity), entity.to_string()));
@@ -80,7 +82,8 @@ fn marked_caption(gold: &Gold, caption: usize) -> String {
 }
 
 fn described_entity(gold: &Gold, index: usize) -> String {
-    let (entity, own) = (&gold.entities[index], style(index));
+    let entity = &gold.entities[index];
+    let own = style(index);
     let first = gold
         .entity_of
         .iter()

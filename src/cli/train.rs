@@ -41,7 +41,8 @@ pub(super) struct Train {
 
 impl Train {
     pub fn run(self) -> Result<()> {
-        let (pipeline, started) = (self.engine.pipeline()?, Instant::now());
+        let pipeline = self.engine.pipeline()?;
+        let started = Instant::now();
         let folder = self.check_output()?;
         let start = match &self.words {
             Some(path) => Start::Words(
@@ -88,10 +89,8 @@ impl Train {
 
     /// Finds out before the training, and not after, that its result could not be kept. Returns the folder.
     fn check_output(&self) -> Result<PathBuf> {
-        let (name, folder) = (
-            self.output.display(),
-            std::path::absolute(&self.output).in_file(self.output.display())?.with_file_name(""),
-        );
+        let name = self.output.display();
+        let folder = std::path::absolute(&self.output).in_file(self.output.display())?.with_file_name("");
         if self.output.exists() && !Model::is_at(&self.output) {
             return Err(Error::file(name, "it exists and is not an entiflow model, so it is left alone"));
         }
@@ -102,7 +101,9 @@ impl Train {
 
 /// Looks at every scene, under the built-in pipeline of its convention.
 fn pixel_examples(corpus: &Corpus, setup: &Setup) -> Result<Vec<PixelExample>> {
-    let (mut examples, mut faults, mut progress) = (Vec::new(), Vec::new(), super::progress::Progress::default());
+    let mut examples = Vec::new();
+    let mut faults = Vec::new();
+    let mut progress = super::progress::Progress::default();
     for (convention, name) in [(Convention::Coco, "coco"), (Convention::Flickr30k, "flickr30k")] {
         let mut setup = setup.clone();
         setup.pipeline = Arc::new(Pipeline { limits: setup.pipeline.limits, ..Pipeline::open(name)? });

@@ -57,8 +57,8 @@ pub(super) struct Update {
 
 impl Update {
     pub fn run(self) -> Result<()> {
-        let (table, workers) =
-            (Finished::open(Location::parse(&self.output)?)?, self.workers.map_or_else(cores, usize::from));
+        let table = Finished::open(Location::parse(&self.output)?)?;
+        let workers = self.workers.map_or_else(cores, usize::from);
         if self.images.is_some() && table.images().is_none() {
             return Err(Error::Usage(
                 "the table was annotated without pictures; annotate --images --overwrite adds them".into(),
@@ -66,7 +66,8 @@ impl Update {
         }
         let now = Whereabouts { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
         let setup = table.setup(now, self.device, workers)?;
-        let (mut updater, mut progress) = (table.updater(setup, workers, PATIENCE)?, Progress::default());
+        let mut updater = table.updater(setup, workers, PATIENCE)?;
+        let mut progress = Progress::default();
         progress.show(0, 0)?;
         let mut watcher = |done, expected| progress.show(done, expected);
         let applied = match &self.changes[..] {

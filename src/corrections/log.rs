@@ -29,13 +29,15 @@ impl Log {
         if !path.exists() {
             return Ok(Self::default());
         }
-        let (mut file, mut bytes) = (File::open(&path).in_file(path.display())?, Vec::new());
+        let mut file = File::open(&path).in_file(path.display())?;
+        let mut bytes = Vec::new();
         file.lock_shared().and_then(|()| file.read_to_end(&mut bytes)).in_file(path.display())?;
         Self::parse(&bytes, &path)
     }
 
     fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
-        let (mut log, bytes) = (Self::default(), bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+        let mut log = Self::default();
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         for (line, text) in
             (1..).zip(bytes.split(|&byte| byte == b'\n')).filter(|(_, text)| !text.trim_ascii().is_empty())
         {
@@ -54,7 +56,8 @@ impl Log {
     }
 
     fn add(&mut self, correction: Correction) {
-        let (image_id, live) = (correction.image_id.clone(), self.live.entry(correction.image_id.clone()).or_default());
+        let image_id = correction.image_id.clone();
+        let live = self.live.entry(correction.image_id.clone()).or_default();
         self.last_number = self.last_number.max(correction.number);
         match correction.edit {
             Edit::Undo { undone } => live.retain(|earlier| earlier.number != undone),
@@ -71,11 +74,12 @@ impl Log {
 
     /// Returns once the correction is on the disk.
     pub fn append(folder: &Path, image_id: &str, edit: Edit) -> Result<()> {
-        let (path, mut bytes) = (folder.join(Self::FILE), Vec::new());
+        let path = folder.join(Self::FILE);
+        let mut bytes = Vec::new();
         let mut file = File::options().read(true).append(true).create(true).open(&path).in_file(path.display())?;
         file.lock().and_then(|()| file.read_to_end(&mut bytes)).in_file(path.display())?;
-        let (number, time) =
-            (Self::parse(&bytes, &path)?.last_number.saturating_add(1), SystemTime::now().duration_since(UNIX_EPOCH));
+        let number = Self::parse(&bytes, &path)?.last_number.saturating_add(1);
+        let time = SystemTime::now().duration_since(UNIX_EPOCH);
         let time = time.unwrap_or_default().as_secs();
         let correction = Correction { format_version: FORMAT_VERSION, number, image_id: image_id.into(), time, edit };
         // A crash may have cut the last line short, which must not spoil this one.

@@ -58,7 +58,8 @@ fn overlap(a: Span, b: Span) -> bool {
 impl<'a> Resolution<'a> {
     /// Edits the mentions that the scene was given, or that the tagger found.
     pub fn new(corrections: &'a [Correction], scene: &Scene, found: impl IntoIterator<Item = Span>) -> Self {
-        let (mut spans, mut moves): (BTreeSet<Span>, _) = (found.into_iter().collect(), Vec::new());
+        let mut spans: BTreeSet<Span> = found.into_iter().collect();
+        let mut moves = Vec::new();
         for Correction { edit, .. } in corrections {
             let mut moved = None;
             match edit {
@@ -86,7 +87,8 @@ impl<'a> Resolution<'a> {
 
     /// `usable` are the indices of the scene's usable regions.
     pub fn constraints(&self, scene: &Scene, usable: &[usize]) -> (Constraints, Vec<Unapplied>) {
-        let (mut constraints, mut unapplied) = (Constraints::new(self.spans.len(), usable.len()), Vec::new());
+        let mut constraints = Constraints::new(self.spans.len(), usable.len());
+        let mut unapplied = Vec::new();
         for (at, Correction { number, edit, .. }) in self.corrections.iter().enumerate().rev() {
             let mut reading = Reading { scene, usable, fault: None };
             let mentions: Vec<_> =

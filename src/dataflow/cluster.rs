@@ -68,8 +68,10 @@ pub(super) struct Cluster {
 
 impl Cluster {
     pub fn join(hosts: Hosts, traits: Vec<(String, String)>) -> Result<Self> {
-        let (sockets, process) = (connect(&hosts, traits)?, hosts.process);
-        let ((outbox, to_send), (received, inbox)) = (unbounded(), unbounded());
+        let sockets = connect(&hosts, traits)?;
+        let process = hosts.process;
+        let (outbox, to_send) = unbounded();
+        let (received, inbox) = unbounded();
         std::thread::spawn(move || relay(sockets, process, &to_send, &received));
         let peers = hosts
             .addresses

@@ -250,14 +250,18 @@ impl Process<'_> {
             "1% of the rows, or 10".into()
         };
         let first = report.first_reject.as_ref().map(|reject| format!(". The first is {reject}")).unwrap_or_default();
-        let (rejects, rows, list) = (report.counts.rejects, report.counts.rows_in, self.job.output.join(REJECTS));
+        let rejects = report.counts.rejects;
+        let rows = report.counts.rows_in;
+        let list = self.job.output.join(REJECTS);
         Error::TooManyRejects(format!(
             "{rejects} of {rows} rows so far were rejected, which is past the limit ({limit}){first}\nSee {list}. A higher --max-rejects resumes the run."
         ))
     }
 
     fn tell(&self, message: Message) {
-        self.cluster.iter().for_each(|cluster| cluster.send(message.clone()));
+        if let Some(cluster) = &self.cluster {
+            cluster.send(message);
+        }
     }
 
     fn look_around(&mut self) -> Result<()> {

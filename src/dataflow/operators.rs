@@ -47,7 +47,8 @@ type Parcels<'scope, T> = Stream<'scope, (), Vec<Parcel<T>>>;
 type UnderWay = Rc<Cell<bool>>;
 
 pub(super) fn build(worker: &mut Worker, shared: &Arc<Shared>, stages: Stages) {
-    let (stages, under_way) = (Rc::new(stages), UnderWay::default());
+    let stages = Rc::new(stages);
+    let under_way = UnderWay::default();
     worker.dataflow::<(), _, _>(|scope| {
         let context = (shared, &stages);
         let scenes = read(scope, shared.clone(), under_way.clone());
@@ -69,8 +70,9 @@ pub(super) fn build(worker: &mut Worker, shared: &Arc<Shared>, stages: Stages) {
 
 fn read(scope: Scope<'_, ()>, shared: Arc<Shared>, under_way: UnderWay) -> Parcels<'_, ()> {
     source::<_, CapacityContainerBuilder<_>, _, _>(scope, STAGES[0], |capability, operator| {
-        let (activator, mut capability, mut waiting) =
-            (scope.activator_for(operator.address), Some(capability), VecDeque::new());
+        let activator = scope.activator_for(operator.address);
+        let mut capability = Some(capability);
+        let mut waiting = VecDeque::new();
         move |output| {
             if waiting.is_empty() && !under_way.get() {
                 waiting = shared.attempt(|| next_unit(&shared)).unwrap_or_default();
@@ -94,7 +96,8 @@ fn next_unit(shared: &Shared) -> Result<VecDeque<Parcel<()>>> {
         ((row.place, id), row.parsed.map(|gold| (gold.scene, ())).map_err(Error::Scene))
     };
     let (origins, mut scenes): (Vec<_>, VecDeque<_>) = unit.rows.into_iter().map(split).unzip();
-    let (size, mut parcels) = (shared.job.setup.batch_size(), VecDeque::new());
+    let size = shared.job.setup.batch_size();
+    let mut parcels = VecDeque::new();
     while let Some(full) = batch_end(&scenes, size) {
         parcels.push_back(Parcel { batch: scenes.drain(..full).collect(), costs: Default::default(), closing: None });
     }
@@ -128,7 +131,8 @@ fn stage<'scope, A: 'static, B: 'static>(
     (shared, stages): (&Arc<Shared>, &Rc<Stages>),
     step: impl Fn(&Stages, Batch<A>) -> Result<Batch<B>> + 'static,
 ) -> Parcels<'scope, B> {
-    let (shared, stages) = (shared.clone(), stages.clone());
+    let shared = shared.clone();
+    let stages = stages.clone();
     let advance = move |Parcel { batch, mut costs, closing }| {
         let started = Instant::now();
         let batch = shared.attempt(|| step(&stages, batch))?;
@@ -145,7 +149,8 @@ fn stage<'scope, A: 'static, B: 'static>(
 }
 
 fn write(input: Parcels<'_, Solution>, shared: Arc<Shared>, under_way: UnderWay) {
-    let (mut results, mut receipt) = (Vec::new(), Receipt::default());
+    let mut results = Vec::new();
+    let mut receipt = Receipt::default();
     input.sink(Pipeline, STAGES[6], move |(input, _)| {
         input.for_each_stamp(|_, parcels| {
             for Parcel { batch, costs, closing } in parcels.flat_map(|parcels| parcels.drain(..)) {
@@ -164,7 +169,8 @@ fn write(input: Parcels<'_, Solution>, shared: Arc<Shared>, under_way: UnderWay)
 }
 
 fn commit(shared: &Shared, closing: Closing, results: Batch<Solution>, mut receipt: Receipt) -> Result<()> {
-    let (started, kept) = (Instant::now(), results.iter().map(Result::is_ok).collect());
+    let started = Instant::now();
+    let kept = results.iter().map(Result::is_ok).collect();
     let mut scenes = Vec::with_capacity(results.len());
     for (result, (place, image_id)) in results.into_iter().zip(closing.origins) {
         match result {

@@ -25,7 +25,8 @@ pub(crate) struct Hosts {
 
 impl Hosts {
     pub fn read(path: &Path, process: usize) -> Result<Self> {
-        let (text, mut addresses) = (std::fs::read_to_string(path).in_file(path.display())?, Vec::new());
+        let text = std::fs::read_to_string(path).in_file(path.display())?;
+        let mut addresses = Vec::new();
         let lines =
             text.trim_start_matches('\u{feff}').lines().map(|line| line.split('#').next().unwrap_or_default().trim());
         for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.is_empty()) {
@@ -83,14 +84,16 @@ pub(super) fn connect(hosts: &Hosts, mut traits: Vec<(String, String)>) -> Resul
     let Hosts { addresses, process } = hosts;
     traits.push(("hosts file".into(), addresses.len().to_string()));
     traits.push(("entiflow version".into(), env!("CARGO_PKG_VERSION").into()));
-    let (own, deadline) = (Greeting { entiflow_process: *process, traits }, Instant::now() + PATIENCE);
+    let own = Greeting { entiflow_process: *process, traits };
+    let deadline = Instant::now() + PATIENCE;
     let listener =
         TcpListener::bind(&addresses[*process]).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
     let listener = listener
         .map_err(|cause| Error::Failed(format!("{} cannot listen on its address: {cause}", hosts.name(*process))))?;
 
     let mut sockets: Vec<Option<TcpStream>> = addresses.iter().map(|_| None).collect();
-    let (mut disagreement, mut last_cause) = (None, String::new());
+    let mut disagreement = None;
+    let mut last_cause = String::new();
     // Every peer is greeted even after a disagreement, so that all of them learn of it.
     while let Some(missing) = (0..addresses.len()).find(|&other| other != *process && sockets[other].is_none()) {
         let left = deadline.saturating_duration_since(Instant::now());

@@ -56,7 +56,8 @@ impl Report {
         let done: Vec<usize> = (0..folder.manifest.units).filter(|&unit| folder.is_done(unit, listing)).collect();
         let mut report = Self { parts: folder.manifest.units, parts_done: done.len(), ..Self::default() };
         report.stages = STAGES.into_iter().map(|stage| (stage.into(), Cost::default())).collect();
-        let (mut ids, mut details) = (Vec::new(), Details::default());
+        let mut ids = Vec::new();
+        let mut details = Details::default();
         // The unit that follows the last one seen, and the lines of its file before it, if they are known.
         let mut next = (0, None);
         folder.for_each_receipt(&done, |unit, receipt| {
@@ -90,7 +91,8 @@ impl Report {
     /// Has the counts describe the table as it is now.
     pub(super) fn follow_updates(&mut self, folder: &Folder) -> Result<()> {
         let Some(State { epoch, unapplied, tallies, .. }) = State::of(folder)? else { return Ok(()) };
-        let (counts, total) = (&mut self.counts, |name| tallies.get(Group::Totals, name) as u64);
+        let counts = &mut self.counts;
+        let total = |name| tallies.get(Group::Totals, name) as u64;
         [counts.rows_out, counts.mentions, counts.entities, counts.links, counts.scenes_out_of_budget] =
             ["images", "mentions", "entities", "links", "out_of_budget"].map(total);
         (counts.rows_in, counts.relations) = (counts.rows_out + counts.rejects, tallies.sum(Group::Relations) as u64);

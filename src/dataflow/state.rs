@@ -90,7 +90,8 @@ pub(super) fn hold(folder: &Folder, patience: Duration) -> Result<Option<File>> 
 
 /// Held by whoever changes a finished table. The system lets go of it when its process dies.
 pub(super) fn lock(root: &Path, patience: Duration) -> Result<File> {
-    let (path, started) = (root.join(LOCK), Instant::now());
+    let path = root.join(LOCK);
+    let started = Instant::now();
     let file = File::options().append(true).create(true).open(&path).in_file(path.display())?;
     loop {
         match file.try_lock() {

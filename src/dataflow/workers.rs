@@ -95,9 +95,11 @@ impl Workers {
             queue: Mutex::new(units.into_iter()),
             failure: OnceLock::new(),
         });
-        let ((alive, running), own) = (bounded(0), shared.clone());
+        let (alive, running) = bounded(0);
+        let own = shared.clone();
         std::thread::spawn(move || {
-            let (_alive, shared) = (alive, own.clone());
+            let _alive = alive;
+            let shared = own.clone();
             own.attempt(|| {
                 let guards = timely::execute(timely::Config::process(threads), move |worker| {
                     let stages = shared.attempt(|| Stages::new(shared.job.setup.clone()));

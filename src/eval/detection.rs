@@ -14,9 +14,11 @@ pub(super) fn hits<'a>(
         links.sort_by(|a, b| b.1.unwrap_or(0.0).total_cmp(&a.1.unwrap_or(0.0)));
         links.into_iter().filter_map(|(&region, _)| regions[side][region].rect()).collect()
     };
-    let (mut counts, hit) = ([0.0; 3], |a: &Rect, b: &Rect| a.iou(b) >= 0.5);
+    let mut counts = [0.0; 3];
+    let hit = |a: &Rect, b: &Rect| a.iou(b) >= 0.5;
     for (gold, found) in pairs.filter(|(gold, _)| !gold.links.is_empty()) {
-        let (gold, found) = (rects(gold, 0), found.map(|found| rects(found, 1)).unwrap_or_default());
+        let gold = rects(gold, 0);
+        let found = found.map(|found| rects(found, 1)).unwrap_or_default();
         let [gold_hull, found_hull] = [&gold, &found].map(|rects| rects.iter().copied().reduce(Rect::union));
         counts[0] += f64::from(found.first().is_some_and(|surest| gold.iter().any(|own| hit(own, surest))));
         counts[1] += f64::from(gold_hull.zip(found_hull).is_some_and(|(gold, found)| hit(&gold, &found)));

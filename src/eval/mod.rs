@@ -54,7 +54,8 @@ impl GoldSet {
     /// Scores a table, which may hold other images too.
     pub fn score_table(&self, name: &str, table: &Input) -> Result<Report> {
         let mut tallies = vec![None; self.0.len()];
-        let (mut rows, mut detects) = (Vec::new(), false);
+        let mut rows = Vec::new();
+        let mut detects = false;
         table.for_each_gold(&Limits::LOOSEST, |found, _| {
             detects |= found.scene.regions.iter().any(|region| region.detected);
             rows.extend(self.0.contains_key(&found.scene.image_id).then_some(found));
@@ -105,7 +106,8 @@ impl GoldSet {
     }
 
     fn annotate(&self, stages: &Stages, withheld: Withheld) -> Result<(Vec<Tally>, Spent)> {
-        let (mut tallies, mut spent) = (Vec::new(), Spent::default());
+        let mut tallies = Vec::new();
+        let mut spent = Spent::default();
         for batch in self.0.values().collect::<Vec<_>>().chunks(stages.setup.batch_size()) {
             let scenes = batch.iter().map(|gold| Scene {
                 mentions: gold.scene.mentions.clone().filter(|_| !withheld.mentions),

@@ -56,8 +56,8 @@ fn figures(total: &Tally) -> Vec<((&'static str, &'static str), Option<f64>)> {
     let share = |name| {
         total.shares.iter().find(|share| share.name == name).map_or((0.0, 0.0), |share| (share.part, share.whole))
     };
-    let (has_attachments, has_boxes) =
-        (share(("attachment", "r")).1 > 0.0, share(("correct", "images_grounding")).1 > 0.0);
+    let has_attachments = share(("attachment", "r")).1 > 0.0;
+    let has_boxes = share(("correct", "images_grounding")).1 > 0.0;
     let is_measured = |share: &Share| match share.name {
         ("part_of" | "wears" | "attachment", _) => has_attachments,
         (name, part) if name == "grounding" || part.ends_with("grounding") => has_boxes,
@@ -82,7 +82,8 @@ fn figures(total: &Tally) -> Vec<((&'static str, &'static str), Option<f64>)> {
 
 impl Report {
     pub(super) fn new(tallies: &[Tally], inference: Option<Spent>) -> Self {
-        let (all, mut random) = (total(tallies.iter()), fastrand::Rng::with_seed(1));
+        let all = total(tallies.iter());
+        let mut random = fastrand::Rng::with_seed(1);
         let resampled: Vec<_> = (0..RESAMPLES)
             .map(|_| figures(&total(tallies.iter().map(|_| &tallies[random.usize(..tallies.len())]))))
             .collect();
@@ -116,7 +117,8 @@ impl Report {
         for least in 0..BINS {
             let (links, right) =
                 all.bins[least..].iter().fold((0.0, 0.0), |(links, right), bin| (links + bin[0], right + bin[2]));
-            let (precision, recall) = (percent(ratio(right, links)), percent(ratio(right, gold_links)));
+            let precision = percent(ratio(right, links));
+            let recall = percent(ratio(right, gold_links));
             report.link_thresholds.extend((links > 0.0).then_some(Threshold {
                 min_confidence: least as f64 / BINS as f64,
                 precision,

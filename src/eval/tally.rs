@@ -99,7 +99,8 @@ impl<'a> Side<'a> {
 /// For each found mention, the gold one that it overlaps most, or else a key of its own.
 fn align(gold: &Reading, found: &Reading) -> Vec<usize> {
     let overlap = |(i, j): (usize, usize)| {
-        let (a, b) = (found.mentions[i].span, gold.mentions[j].span);
+        let a = found.mentions[i].span;
+        let b = gold.mentions[j].span;
         let shared = if a.caption_index == b.caption_index {
             a.char_end.min(b.char_end).saturating_sub(a.char_start.max(b.char_start))
         } else {
@@ -128,7 +129,8 @@ impl Tally {
     pub fn of_row(gold: &Gold, found: &Gold) -> Self {
         let (scene, annotation) = found.clone().into_annotated();
         let risk = super::risk(&scene, &annotation);
-        let (regions, reading) = (&found.scene.regions, Reading::of_row(found));
+        let regions = &found.scene.regions;
+        let reading = Reading::of_row(found);
         let detected = regions.iter().any(|region| region.detected) || regions.len() != gold.scene.regions.len();
         Self { risk: Some(risk), ..Self::of(gold, &reading, detected.then_some(regions)) }
     }
@@ -146,7 +148,8 @@ impl Tally {
         tally.add_relations(&gold, &found);
         tally.add_chains(&gold.chains, &found.chains);
         tally.add_attachments(&gold, &found);
-        let (first, mut hits) = (tally.shares.len(), [0.0; 3]);
+        let first = tally.shares.len();
+        let mut hits = [0.0; 3];
         tally.add_grounding(&gold, &found, row.scene.regions.len());
         if let Some(regions) = detected {
             // The two sides' regions are different ones, so their indices mean nothing to each other.
@@ -230,7 +233,8 @@ impl Tally {
         let wrong: Vec<usize> = gold.links.symmetric_difference(&found.links).map(|&(key, _)| key).collect();
         self.wrong_links = [found.links.difference(&gold.links).count(), wrong.len()];
         let wrong_links = |key: usize| wrong.iter().filter(|&&other| other == key).count();
-        let (mentions, possible) = (gold.kept.len() as f64, (gold.kept.len() * regions) as f64);
+        let mentions = gold.kept.len() as f64;
+        let possible = (gold.kept.len() * regions) as f64;
         self.add(
             ("grounding", "accuracy"),
             possible - gold.kept.iter().map(|&(key, _)| wrong_links(key)).sum::<usize>() as f64,
@@ -282,8 +286,8 @@ impl Tally {
         for (kind, [right, all]) in LexicalType::ALL.into_iter().zip(by_type) {
             self.add(("count_accuracy", kind.name()), right, all);
         }
-        let (true_things, found_things) =
-            (gold.things(|entity| entity.links.len().max(1)), found.things(|entity| entity.cardinality.unwrap_or(1)));
+        let true_things = gold.things(|entity| entity.links.len().max(1));
+        let found_things = found.things(|entity| entity.cardinality.unwrap_or(1));
         for (kind, (truth, answer)) in LexicalType::ALL.into_iter().zip(true_things.into_iter().zip(found_things)) {
             let asked = stated && truth > 0;
             self.add(("count_per_image", kind.name()), (asked && truth == answer).into(), asked.into());

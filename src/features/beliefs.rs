@@ -95,7 +95,9 @@ pub(crate) struct Review<'a> {
 impl<'a> Review<'a> {
     pub fn new(features: &'a Features, beliefs: &'a Beliefs) -> Self {
         let Beliefs { coreference, subset, link } = beliefs;
-        let (mentions, boxes, layout) = (link.rows(), link.columns(), &features.layout);
+        let mentions = link.rows();
+        let boxes = link.columns();
+        let layout = &features.layout;
         let entity = Weights::new(mentions, mentions, 1.0, |i, j| if i == j { 1.0 } else { coreference[(i, j)] });
         let regions = Weights::new(mentions, boxes, 1.0, |mention, region| link[(mention, region)]);
         let mut apart = Grid::filled(mentions, mentions, 0.0);
@@ -160,14 +162,16 @@ features! {
 
 features! {
     pub(crate) fn pair_beliefs(review: &Review, i: usize, j: usize) -> [f32; PAIR_BELIEFS] {
-        let (Beliefs { coreference, subset, link }, document) = (review.beliefs, &review.features.document);
+        let Beliefs { coreference, subset, link } = review.beliefs;
+        let document = &review.features.document;
         let between = |matrix: &Grid<f32>, a: usize, b: usize| review.entity.mean(b, |other| matrix[(a, other)]);
         let rival = |a: usize, b: usize| largest(document.neighbours(b).filter(|&k| k != b).map(|k| review.entity_coreference[(a, k)]));
         let beside = |a: usize, b: usize| largest(document.neighbours(b).map(|k| subset[(a, k)].max(subset[(k, a)])));
         let linked = |a: Option<usize>, b: Option<usize>| a.zip(b).map_or(0.0, |pair| coreference[pair]);
         let shared_boxes = |a: usize, b: usize| review.regions.mean(a, |region| link[(b, region)]);
         let redrawn = |a: usize, b: usize| review.regions.row(b).iter().map(|&(region, _)| link[(b, region)] * review.redrawn_boxes_of[(a, region)]).sum::<f32>();
-        let (mut shared, mut either) = (0.0, 0.5);
+        let mut shared = 0.0;
+        let mut either = 0.5;
         let () = coreference.row(i).iter().zip(coreference.row(j)).for_each(|(a, b)| (shared, either) = (shared + a * b, either + a + b - a * b));
         ---
         coreferent: coreference[(i, j)],
@@ -200,10 +204,12 @@ features! {
 
 features! {
     pub(crate) fn link_beliefs(review: &Review, mention: usize, region: usize) -> [f32; LINK_BELIEFS] {
-        let (Beliefs { coreference, subset, link }, document) = (review.beliefs, &review.features.document);
+        let Beliefs { coreference, subset, link } = review.beliefs;
+        let document = &review.features.document;
         let row = review.entity_link.row(mention);
         let unrelated = |k: usize| if k == mention { 0.0 } else { 1.0 - coreference[(mention, k)] - subset[(mention, k)] - subset[(k, mention)] };
-        let (mut rival_sum, mut rival_best) = (0.0, 0.0f32);
+        let mut rival_sum = 0.0;
+        let mut rival_best = 0.0f32;
         let () = review.describers.row(region).iter().for_each(|&(k, _)| {
             let claim = unrelated(k) * link[(k, region)];
             (rival_sum, rival_best) = (rival_sum + claim / review.chain_length[k], rival_best.max(claim));
@@ -211,7 +217,8 @@ features! {
         let near = |matrix: &Grid<f32>, neighbour: fn(&crate::text::Document, usize) -> Option<usize>| {
             review.entity.mean(mention, |k| neighbour(document, k).map_or(0.0, |other| matrix[(other, region)]))
         };
-        let (previous, next) = (crate::text::Document::previous, crate::text::Document::next);
+        let previous = crate::text::Document::previous;
+        let next = crate::text::Document::next;
         ---
         linked: link[(mention, region)],
         entity_linked: row[region],

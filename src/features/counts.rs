@@ -24,7 +24,8 @@ pub(super) enum Noun {
 /// The key, and whether the two mentions changed places in it.
 fn relation_key(a: &ParsedMention, b: &ParsedMention) -> (u64, bool) {
     let side = |mention: &ParsedMention| u64::from(mention.lemma.0) << 1 | u64::from(mention.plural);
-    let (a, b) = (side(a), side(b));
+    let a = side(a);
+    let b = side(b);
     (a.min(b) << 30 | a.max(b), a > b)
 }
 
@@ -54,7 +55,8 @@ impl Counts {
             }
         }
         for (mention, category) in cells(labelled.len(), layout.categories.len()) {
-            let ((index, mention), category) = (labelled[mention], &layout.categories[category]);
+            let (index, mention) = labelled[mention];
+            let category = &layout.categories[category];
             let takes =
                 |&region: &usize| gold.entity(index).is_some_and(|e| e.links.contains_key(&layout.sources[region]));
             let linked = usize::from(category.regions.iter().any(takes));

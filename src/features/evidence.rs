@@ -48,7 +48,8 @@ impl Evidence {
             order
         };
         let rows = (0..self.phrases.rows()).flat_map(|mention| [self.phrases.row(mention), self.heads.row(mention)]);
-        let (rankings, mut chosen): (Vec<_>, Vec<Rect>) = (rows.map(ranked).collect(), Vec::new());
+        let rankings: Vec<_> = rows.map(ranked).collect();
+        let mut chosen: Vec<Rect> = Vec::new();
         for &patch in (0..PROPOSALS[0]).flat_map(|rank| rankings.iter().filter_map(move |ranking| ranking.get(rank))) {
             if chosen.len() < PROPOSALS[1] && chosen.iter().all(|known| known.iou(&self.boxes[patch]) < 0.85) {
                 chosen.push(self.boxes[patch]);
@@ -59,7 +60,8 @@ impl Evidence {
 
     /// By mention and region: its phrase, its head, and the phrases of its likely chain.
     pub(super) fn pooled(&self, regions: &[Rect], document: &Document, scores: &Scores) -> [Grid<Pooled>; 3] {
-        let (mentions, overlaps) = (self.phrases.rows(), self.overlaps(regions));
+        let mentions = self.phrases.rows();
+        let overlaps = self.overlaps(regions);
         let mut chains = Grid::filled(mentions, self.boxes.len(), 0.0);
         for mention in 0..mentions {
             let weight = |other: usize| {
@@ -94,7 +96,8 @@ impl Evidence {
                 for (cell, near) in pooled.row_mut(mention).iter_mut().zip(&near) {
                     *cell = Pooled { top, best_loose: FLOOR, best_tight: FLOOR, best_fitting: FLOOR, ..*cell };
                     for &(patch, overlap, misfit, inside) in near {
-                        let (logit, share) = (logits[(mention, patch)] - top, weights[patch] / total);
+                        let logit = logits[(mention, patch)] - top;
+                        let share = weights[patch] / total;
                         cell.best_loose = cell.best_loose.max(if overlap > 0.5 { logit } else { FLOOR });
                         cell.best_tight = cell.best_tight.max(if overlap > 0.75 { logit } else { FLOOR });
                         cell.best_fitting = cell.best_fitting.max(logit + misfit);

@@ -54,7 +54,8 @@ features! {
         glance: &Glance, chains: &Grid<Pooled>, text: (&Document, &Scores), convention: Convention,
         rect: &Rect, cell: (usize, usize),
     ) -> [f32; SETTING_FEATURES] {
-        let ((document, scores), (index, region)) = (text, cell);
+        let (document, scores) = text;
+        let (index, region) = cell;
         let mention = &document.mentions[index];
         let holds = |other: Option<usize>| other.map_or(0.0, |other| chains[(other, region)].share_inside);
         ---
@@ -90,7 +91,8 @@ features! {
         let placed = |other: Option<usize>, fit: &dyn Fn(usize) -> f32| {
             other.map_or(0.0, |other| largest(belief.row(other).iter().enumerate().map(|(at, belief)| belief * fit(at))))
         };
-        let (around, within) = (|at: usize| glance.inside[(region, at)], |at: usize| glance.inside[(at, region)]);
+        let around = |at: usize| glance.inside[(region, at)];
+        let within = |at: usize| glance.inside[(at, region)];
         let [owner, previous, next] = glance.ties[mention];
         ---
         odds: log_odds(belief[(mention, region)]),
@@ -129,7 +131,8 @@ impl Glance {
         given: Option<&Layout>,
         evidence: Option<&Evidence>,
     ) -> Self {
-        let (mentions, count) = (document.mentions.len(), regions.len());
+        let mentions = document.mentions.len();
+        let count = regions.len();
         let unseen = || std::array::from_fn(|_| Grid::filled(mentions, count, Pooled::default()));
         let pooled = evidence.map_or_else(unseen, |evidence| evidence.pooled(regions, document, scores));
         let between = |measure: fn(&Rect, &Rect) -> f64| {

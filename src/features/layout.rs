@@ -57,7 +57,8 @@ impl Layout {
         let side = |given: Option<u32>, edge: fn(&Rect) -> f64| {
             given.filter(|&side| side > 0).map_or_else(|| rects.iter().map(edge).fold(0.0, f64::max), f64::from)
         };
-        let (width, height) = (side(scene.image_width, |r| r.right), side(scene.image_height, |r| r.bottom));
+        let width = side(scene.image_width, |r| r.right);
+        let height = side(scene.image_height, |r| r.bottom);
 
         let mut categories: Vec<Category> = Vec::new();
         let mut shapes = Vec::with_capacity(rects.len());
@@ -108,7 +109,8 @@ impl Layout {
 
     /// Intersection over union; 0 for a box and itself.
     pub fn overlap(&self, a: usize, b: usize) -> f32 {
-        let (first, second) = (self.inside[(a, b)], self.inside[(b, a)]);
+        let first = self.inside[(a, b)];
+        let second = self.inside[(b, a)];
         first * second / (first + second - first * second + 1e-9)
     }
 
@@ -134,7 +136,8 @@ impl Category {
 
 features! {
     pub(super) fn region_features(layout: &Layout, namings: &Namings, convention: Convention, index: usize) -> [f32; REGION_FEATURES] {
-        let (shapes, own) = (&layout.shapes, &layout.shapes[index]);
+        let shapes = &layout.shapes;
+        let own = &layout.shapes[index];
         let others = || (0..layout.len()).filter(move |&other| other != index);
         let kin = || others().filter(|&other| shapes[other].category == own.category);
         let salience = |region: usize| shapes[region].category.map_or(0.0, |category| namings.salience[category]);

@@ -32,7 +32,8 @@ impl Fit {
         let names = |token: &Token| {
             unlisted && (token.lemma_key == category.noun_key || lexicon.is_kind_of(token.word, category.noun))
         };
-        let (head, container) = (&mention.head, mention.container.as_ref());
+        let head = &mention.head;
+        let container = mention.container.as_ref();
         let (head_seen, head_rate) = counts.link_rate(Noun::Head, head, category.key);
         let (container_seen, container_rate) =
             container.map(|token| counts.link_rate(Noun::Container, token, category.key)).unwrap_or_default();
@@ -87,7 +88,8 @@ features! {
     fn link_features(
         document: &Document, layout: &Layout, namings: &Namings, candidates: &[Vec<usize>], index: usize, region: usize,
     ) -> [f32; LINK_FEATURES] {
-        let (mention, shape) = (&document.mentions[index], &layout.shapes[region]);
+        let mention = &document.mentions[index];
+        let shape = &layout.shapes[region];
         let fit_of = |mention: usize| shape.category.map(|category| namings.fits[(mention, category)]).unwrap_or_default();
         let fit = fit_of(index);
         let rivals = if fit.plausible { &candidates[index][..] } else { &[] };

@@ -24,7 +24,8 @@ impl<'a> Rivals<'a> {
         let mentions = &document.mentions;
         let mut similarity = Grid::filled(mentions.len(), mentions.len(), 0.0);
         for (i, j) in pairs(mentions.len()) {
-            let (a, b) = (&mentions[i], &mentions[j]);
+            let a = &mentions[i];
+            let b = &mentions[j];
             let value = if a.head.lemma_key == b.head.lemma_key { 1.0 } else { lexicon.similarity(a.lemma, b.lemma) };
             (similarity[(i, j)], similarity[(j, i)]) = (value, value);
         }
@@ -48,12 +49,17 @@ fn agreement(a: u64, b: u64) -> f32 {
 features! {
     /// The features of tables 4.2 and 4.3 that need both mentions, for an ordered pair.
     pub(crate) fn thesis_pair_features(document: &Document, lexicon: &Lexicon, i: usize, j: usize) -> [f32; THESIS_PAIR_FEATURES] {
-        let (a, b) = (&document.mentions[i], &document.mentions[j]);
-        let (at, bt) = (&a.setting, &b.setting);
-        let (a_lemma, b_lemma) = (lexicon[a.lemma].text.as_bytes(), lexicon[b.lemma].text.as_bytes());
+        let a = &document.mentions[i];
+        let b = &document.mentions[j];
+        let at = &a.setting;
+        let bt = &b.setting;
+        let a_lemma = lexicon[a.lemma].text.as_bytes();
+        let b_lemma = lexicon[b.lemma].text.as_bytes();
         let (short, long) = if a_lemma.len() < b_lemma.len() { (a_lemma, b_lemma) } else { (b_lemma, a_lemma) };
-        let (a_first, b_first) = (lexicon[a.first_word].listed.lists, lexicon[b.first_word].listed.lists);
-        let (a_categories, b_categories) = (a.head_naming.all(), b.head_naming.all());
+        let a_first = lexicon[a.first_word].listed.lists;
+        let b_first = lexicon[b.first_word].listed.lists;
+        let a_categories = a.head_naming.all();
+        let b_categories = b.head_naming.all();
         let of_type = |m: usize| document.mentions[document.neighbours(m)].iter().filter(|o| o.lexical_type == a.lexical_type).count();
         ---
         caption_match: a.span.caption_index == b.span.caption_index,
@@ -84,9 +90,11 @@ features! {
 features! {
     fn context_features(rivals: &Rivals, tally: Tally, convention: Convention, i: usize, j: usize) -> [f32; CONTEXT_FEATURES] {
         let Rivals { document, lexicon, standings, .. } = rivals;
-        let (a, b) = (&document.mentions[i], &document.mentions[j]);
+        let a = &document.mentions[i];
+        let b = &document.mentions[j];
         let [own, other] = [convention as usize, 1 - convention as usize].map(|side| rates(tally[side]));
-        let (next, previous) = (document.next(i).zip(document.next(j)), document.previous(i).zip(document.previous(j)));
+        let next = document.next(i).zip(document.next(j));
+        let previous = document.previous(i).zip(document.previous(j));
         let likeness = |pair: Option<(usize, usize)>| pair.map_or(0.0, |pair| rivals.similarity[pair]);
         let colours = |(i, j): (usize, usize)| agreement(document.mentions[i].colours.into(), document.mentions[j].colours.into());
         let contains = |m: &ParsedMention, other: &ParsedMention| m.container.is_some_and(|x| x.lemma_key == other.head.lemma_key);

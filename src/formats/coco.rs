@@ -236,7 +236,8 @@ impl Coco {
     }
 
     fn add(&mut self, file: CocoFile) -> Result<()> {
-        let (number, boxes_only) = (self.files.len(), !file.has_captions() && !file.images.is_empty());
+        let number = self.files.len();
+        let boxes_only = !file.has_captions() && !file.images.is_empty();
         let spelt_otherwise =
             self.images.keys().enumerate().filter(|(_, id)| boxes_only && !file.images.contains_key(*id));
         let by_number: FxHashMap<String, usize> =

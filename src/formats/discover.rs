@@ -47,7 +47,9 @@ pub(super) fn open(names: &[String], options: &Arc<Options>, warnings: &mut Vec<
     let mut seen = HashSet::new();
     found.retain(|found| !matches!(found, Found::File(file, _) if !seen.insert(file.location.canonical())));
 
-    let (mut opened, mut coco, mut empty) = (Vec::new(), Vec::new(), Vec::new());
+    let mut opened = Vec::new();
+    let mut coco = Vec::new();
+    let mut empty = Vec::new();
     for read in in_parallel(&found, |found| read(found, options))? {
         match read {
             Read::Source(source) => opened.push(source),
@@ -89,7 +91,8 @@ fn find(name: &str, found: &mut Vec<Found>, warnings: &mut Vec<String>) -> Resul
             if location.canonical().is_dir() { "the folder is empty" } else { "no such file or folder" },
         ));
     }
-    let (fixed, before) = (name.split(['*', '?', '[']).next().unwrap_or_default(), found.len());
+    let fixed = name.split(['*', '?', '[']).next().unwrap_or_default();
+    let before = found.len();
     let steps =
         |path: &str| path.split('/').filter(|step| !matches!(*step, "" | ".")).map(str::to_owned).collect::<Vec<_>>();
     // Only what a wildcard matched can be bookkeeping: the folders before it were asked for by name.

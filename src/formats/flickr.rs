@@ -85,7 +85,8 @@ impl<'a> Image<'a> {
 
     fn add_caption(&mut self, line: &'a str) -> Option<()> {
         let Gold { scene, entity_of, unlabelled, .. } = &mut self.gold;
-        let (caption_index, mut pieces) = (scene.captions.len(), line.split("[/EN#"));
+        let caption_index = scene.captions.len();
+        let mut pieces = line.split("[/EN#");
         let mut text = pieces.next()?.to_owned();
         let mut length = text.chars().count();
         for piece in pieces {
@@ -186,7 +187,8 @@ fn children<'a, 'text>(
 fn subsets_by_boxes(gold: &Gold, share_a_type: impl Fn(usize, usize) -> bool) -> BTreeSet<(usize, usize)> {
     let rect = |region: &usize| gold.scene.regions[*region].rect();
     let is_subset = |&(a, b): &(usize, usize)| {
-        let (part, whole) = (&gold.entities[a].links, &gold.entities[b].links);
+        let part = &gold.entities[a].links;
+        let whole = &gold.entities[b].links;
         let among = |own| {
             whole.keys().any(|other| rect(own).zip(rect(other)).is_some_and(|(own, other)| own.iou(&other) > 0.9))
         };

@@ -68,7 +68,8 @@ impl Input {
     }
 
     fn of(mut sources: Vec<Opened>, warnings: Vec<String>) -> Result<Self> {
-        let (mut units, mut fields) = (Vec::new(), Vec::new());
+        let mut units = Vec::new();
+        let mut fields = Vec::new();
         for (index, Opened { name, source, partitions, .. }) in sources.iter_mut().enumerate() {
             units.extend((0..source.units()).map(|unit| (index, unit)));
             let own = source.passed_columns();
@@ -117,8 +118,10 @@ impl Input {
 
     /// Does the part of reading a unit that is cheapest in the units' order, and returns the rest.
     pub fn fetch(&self, unit: usize) -> Result<Fetched<'_>> {
-        let (opened, number) = (&self.sources[self.units[unit].0], self.units[unit].1);
-        let (fetched, kept) = (opened.source.fetch(number)?, self.limit.filter(|_| unit + 1 == self.units()));
+        let opened = &self.sources[self.units[unit].0];
+        let number = self.units[unit].1;
+        let fetched = opened.source.fetch(number)?;
+        let kept = self.limit.filter(|_| unit + 1 == self.units());
         Ok(Box::new(move || {
             let mut unit = fetched()?;
             unit.rows.truncate(kept.map_or(usize::MAX, |(_, rows)| rows));
@@ -133,7 +136,8 @@ impl Input {
 
     /// A unit whose lines count on from the `lines` of the unit before, and so from their file's start.
     pub fn read_after(&self, index: usize, lines: u64) -> Result<Unit> {
-        let (mut unit, before) = (self.read(index)?, if self.starts_file(index) { 0 } else { lines });
+        let mut unit = self.read(index)?;
+        let before = if self.starts_file(index) { 0 } else { lines };
         unit.rows.iter_mut().for_each(|row| row.place.line = row.place.line.map(|line| before + line));
         unit.lines += before;
         Ok(unit)
@@ -192,7 +196,8 @@ impl Input {
 
     /// The same for as long as a unit's rows are.
     pub fn unit_key(&self, unit: usize) -> String {
-        let (opened, number) = (&self.sources[self.units[unit].0], self.units[unit].1);
+        let opened = &self.sources[self.units[unit].0];
+        let number = self.units[unit].1;
         let versions: Vec<_> = opened.origin.files().iter().map(|file| (&file.version, file.size)).collect();
         format!("{} {versions:?} {number}", opened.name)
     }

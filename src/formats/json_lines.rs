@@ -62,7 +62,9 @@ impl Cursor {
         }
         let mut lines = Vec::new();
         while self.byte < range.end {
-            let (mut text, byte, wanted) = (Vec::new(), self.byte, self.at_line_start);
+            let mut text = Vec::new();
+            let byte = self.byte;
+            let wanted = self.at_line_start;
             let most = if wanted { LONGEST_LINE + 1 } else { range.end - byte };
             if self.text.by_ref().take(most).read_until(b'\n', &mut text)? == 0 {
                 break;
@@ -76,7 +78,8 @@ impl Cursor {
 
 /// The file's first few lines that are not blank.
 pub(super) fn first_lines(file: &File) -> io::Result<Vec<Vec<u8>>> {
-    let (mut cursor, mut lines) = (Cursor::new(text_of(file, SAMPLE_BYTES)?, 0), Vec::new());
+    let mut cursor = Cursor::new(text_of(file, SAMPLE_BYTES)?, 0);
+    let mut lines = Vec::new();
     // Three, so that one long bad row is not taken for the whole file.
     while lines.len() < 3 && cursor.byte < LONGEST_LINE && !cursor.text.fill_buf()?.is_empty() {
         let sample = cursor.lines(cursor.byte..cursor.byte + SAMPLE_BYTES)?;
@@ -124,7 +127,8 @@ impl JsonLines {
             let tail = self.length.saturating_sub(if ends_whole { 0 } else { 4 * SAMPLE_BYTES })..self.length;
             return Ok(self.cursor_at(tail.start, SAMPLE_BYTES).lines(tail)?.pop());
         }
-        let (mut cursor, mut last) = (Cursor::new(text_of(&self.file, UNIT_BYTES)?, 0), None);
+        let mut cursor = Cursor::new(text_of(&self.file, UNIT_BYTES)?, 0);
+        let mut last = None;
         let cut_off = |cause: io::Error, byte| {
             io::Error::other(format!("truncated or damaged after byte {byte} of its text: {cause}"))
         };
@@ -150,7 +154,8 @@ impl JsonLines {
     }
 
     fn parse(&self, lines: Vec<Line>) -> Unit {
-        let (source, count): (Arc<str>, _) = (self.file.to_string().into(), lines.len() as u64);
+        let source: Arc<str> = self.file.to_string().into();
+        let count = lines.len() as u64;
         let rows = (1..).zip(lines).filter(|(_, line)| !line.is_blank()).map(|(line, Line { byte, text })| {
             let parsed = match text.len() as u64 {
                 0..=LONGEST_LINE => json_row::parse(text.trim_ascii_end(), self.shape, &self.options, || {

@@ -94,7 +94,8 @@ fn in_row(cause: &impl fmt::Display) -> String {
 
 /// The shape that a table's first rows have between them.
 pub(super) fn shape<'a>(rows: impl IntoIterator<Item = &'a [u8]>, options: &Options) -> Result<Shape, String> {
-    let (mut fields, mut first_fault) = (Vec::new(), None);
+    let mut fields = Vec::new();
+    let mut first_fault = None;
     for row in rows {
         match entries(row, &options.columns) {
             Ok((_, entries)) => fields.extend(entries.0),

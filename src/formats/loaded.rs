@@ -57,8 +57,10 @@ impl Loaded {
 
     /// Groups rows of one caption each by image. An image's other columns are its first row's.
     pub fn grouped(units: impl Iterator<Item = Result<Unit>>, fields: &[FieldRef]) -> Result<Self> {
-        let (mut images, mut faulty) = (IndexMap::<String, (u64, Row)>::new(), Vec::new());
-        let (mut pieces, mut index) = (vec![Vec::new(); fields.len()], 0);
+        let mut images = IndexMap::<String, (u64, Row)>::new();
+        let mut faulty = Vec::new();
+        let mut pieces = vec![Vec::new(); fields.len()];
+        let mut index = 0;
         for unit in units {
             let unit = unit?;
             pieces.iter_mut().zip(unit.passed).for_each(|(pieces, (_, array))| pieces.push(array));
@@ -97,7 +99,8 @@ impl Loaded {
 }
 
 fn merged(first: Result<Gold, String>, next: Result<Gold, String>) -> Result<Gold, String> {
-    let (mut gold, next) = (first?, next?);
+    let mut gold = first?;
+    let next = next?;
     if gold.deleted || next.deleted {
         return Ok(next);
     }

@@ -82,7 +82,8 @@ impl ParquetTable {
             fields.find(name).is_some_and(|(_, field)| matches!(field.data_type(), DataType::List(_) | DataType::Null))
         };
         let shape = Shape::of(&names, is_list, options.changes).in_file(&file)?;
-        let (mut units, mut first) = (Vec::new(), 0);
+        let mut units = Vec::new();
+        let mut first = 0;
         for (group, rows) in metadata.metadata().row_groups().iter().map(|group| group.num_rows()).enumerate() {
             let rows = u32::try_from(rows)
                 .map_err(|_| Error::file(&file, format!("damaged: row group {group} claims {rows} rows")))?
@@ -115,7 +116,8 @@ impl ParquetTable {
             return Ok(None);
         };
         let read = || {
-            let (mask, mut ids) = (ProjectionMask::roots(self.metadata.parquet_schema(), [column]), Vec::new());
+            let mask = ProjectionMask::roots(self.metadata.parquet_schema(), [column]);
+            let mut ids = Vec::new();
             for batch in reader.with_projection(mask).build()? {
                 ids.extend(batch?.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
             }
@@ -146,7 +148,9 @@ impl ParquetTable {
     }
 
     pub fn parse(&self, batch: &RecordBatch, first_row: usize) -> Result<Unit, Cause> {
-        let (mut fields, mut arrays, mut passed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut arrays = Vec::new();
+        let mut passed = Vec::new();
         for (field, column) in self.fields.iter().zip(batch.columns()) {
             let name = field.name().as_str();
             if !self.shape.reads(name) {
@@ -157,10 +161,11 @@ impl ParquetTable {
                 arrays.push(column);
             }
         }
-        let (table, source): (_, Arc<str>) =
-            (serde_arrow::Deserializer::from_arrow(&fields, &arrays)?, self.file.to_string().into());
+        let table = serde_arrow::Deserializer::from_arrow(&fields, &arrays)?;
+        let source: Arc<str> = self.file.to_string().into();
         let rows = (0..batch.num_rows()).map(|index| {
-            let (row, cells) = (first_row + index + 1, || table.get(index).ok_or("the row is missing"));
+            let row = first_row + index + 1;
+            let cells = || table.get(index).ok_or("the row is missing");
             let parse = || {
                 let mut record = Record::deserialize(cells()?).map_err(|cause| cause.to_string())?;
                 self.shape.supply_id(&mut record, || format!("{}#{row}", self.file.location.name()));

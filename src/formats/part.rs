@@ -156,7 +156,9 @@ impl PartEncoder {
                 groups.push((stored.clone(), group.clone()));
                 continue;
             }
-            let (batch, mut pieces, mut next) = (part.table.group(index)?, Vec::new(), rows.start);
+            let batch = part.table.group(index)?;
+            let mut pieces = Vec::new();
+            let mut next = rows.start;
             for (&row, new) in edits.range(rows.clone()) {
                 pieces.extend(
                     [batch.slice(next - rows.start, row - next)].into_iter().chain(new.clone().map(|new| new.0)),
@@ -183,7 +185,8 @@ impl PartEncoder {
         for (bytes, group) in groups {
             let mut copy = writer.next_row_group()?;
             for column in group.columns() {
-                let (bytes_written, rows_written) = (column.compressed_size() as u64, group.num_rows() as u64);
+                let bytes_written = column.compressed_size() as u64;
+                let rows_written = group.num_rows() as u64;
                 let metadata = column.clone();
                 let whole = ColumnCloseResult {
                     bytes_written,

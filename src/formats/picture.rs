@@ -75,8 +75,8 @@ fn decode(bytes: &[u8], declared: Option<(u32, u32)>) -> Result<Picture, Box<dyn
     }
     let mut decoder = reader.into_decoder()?;
     image::Limits::default().reserve(decoder.total_bytes())?;
-    let (orientation, (width, height)) =
-        (decoder.orientation().unwrap_or(Orientation::NoTransforms), decoder.dimensions());
+    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    let (width, height) = decoder.dimensions();
     let mut picture = DynamicImage::from_decoder(decoder)?;
     if width.max(height) > LONGEST_SIDE {
         picture = picture.thumbnail(LONGEST_SIDE, LONGEST_SIDE);

@@ -150,7 +150,8 @@ impl Record {
         gold.entities = collect(entities, EntityRecord::into_entity)?;
         for relation in labels.relations.iter().flatten() {
             let Some(kind) = RelationKind::from_name(&relation.kind) else { continue };
-            let (source, target) = (relation.source.index("source")?, relation.target.index("target")?);
+            let source = relation.source.index("source")?;
+            let target = relation.target.index("target")?;
             gold.add_relation(kind, (source, target), relation.confidence.number("confidence")?.map(|p| p as f32));
         }
         gold.words = mentions.into_iter().map(MentionRecord::into_words).collect();
@@ -188,15 +189,18 @@ impl RegionRecord {
             None if self.bbox != Scalar::Null => self.bbox.bbox()?,
             x => [x, self.y.number("y")?, self.width.number("width")?, self.height.number("height")?],
         };
-        let (region_id, category) = (self.region_id.name("region_id")?, self.category.name("category")?);
-        let (crowd, detected) = (self.crowd.flag("crowd")?, self.detected == Scalar::Flag(true));
+        let region_id = self.region_id.name("region_id")?;
+        let category = self.category.name("category")?;
+        let crowd = self.crowd.flag("crowd")?;
+        let detected = self.detected == Scalar::Flag(true);
         Ok(Region { region_id, x, y, width, height, category, crowd, detected, features: self.features.vector() })
     }
 }
 
 impl MentionRecord {
     fn into_words(self) -> Option<Words> {
-        let (head, lemma) = (self.head.text("head").ok()?, self.lemma.text("lemma").ok()?);
+        let head = self.head.text("head").ok()?;
+        let lemma = self.lemma.text("lemma").ok()?;
         Some(Words { head, lemma, pronoun: self.pronoun.flag("pronoun").ok()? })
     }
 

@@ -26,8 +26,8 @@ fn json_schema(field: &Field) -> Value {
 fn schemas_are_current() {
     let mut row = json_schema(&Field::new_struct("scene", FIELDS.clone(), false));
     row["title"] = format!("A row of entiflow's scene table, version {SCHEMA_VERSION}").into();
-    let (columns, mut message) =
-        (ArrowSchemaConverter::new().schema_root("scene").convert(&Schema::new(FIELDS.clone())).unwrap(), Vec::new());
+    let columns = ArrowSchemaConverter::new().schema_root("scene").convert(&Schema::new(FIELDS.clone())).unwrap();
+    let mut message = Vec::new();
     parquet::schema::printer::print_schema(&mut message, columns.root_schema());
     for (name, text) in
         [("scene.schema.json", format!("{row:#}\n")), ("scene.parquet.txt", String::from_utf8(message).unwrap())]

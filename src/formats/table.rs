@@ -138,7 +138,8 @@ impl PartEncoder {
         passed: &[(String, ArrayRef)],
         kept: Vec<bool>,
     ) -> Result<Vec<u8>> {
-        let (mut columns, kept) = (columns(scenes)?, BooleanArray::from(kept));
+        let mut columns = columns(scenes)?;
+        let kept = BooleanArray::from(kept);
         for (_, column) in passed {
             columns.push(filter(column, &kept).map_err(unwritable)?);
         }

@@ -63,8 +63,10 @@ fn read(path: &Path, labels: bool) -> Result<Vec<Row>> {
 
 #[test]
 fn damaged_files_never_panic() {
-    let (folder, pipeline) = (tempfile::tempdir().unwrap(), Arc::new(Pipeline::default()));
-    let (path, encoder) = (|name: &str| folder.path().join(name), PartEncoder::new(&[], &pipeline, ""));
+    let folder = tempfile::tempdir().unwrap();
+    let pipeline = Arc::new(Pipeline::default());
+    let path = |name: &str| folder.path().join(name);
+    let encoder = PartEncoder::new(&[], &pipeline, "");
     let stages =
         Stages::new(Setup::new(pipeline.clone(), Model::open(None).unwrap(), Device::Cpu, None, 1).unwrap()).unwrap();
     let annotate = |rows: Vec<Row>| {
@@ -87,7 +89,8 @@ fn damaged_files_never_panic() {
     ];
     let rounds = std::env::var("FUZZ_ROUNDS").map_or(600, |rounds| rounds.parse().unwrap());
     for (input, file, sample) in samples {
-        let (mut random, mut annotated) = (Rng::with_seed(7), 0);
+        let mut random = Rng::with_seed(7);
+        let mut annotated = 0;
         for _ in 0..rounds {
             std::fs::write(path(file), damaged(&sample, &mut random)).unwrap();
             for (scene, annotation) in
@@ -104,7 +107,8 @@ fn damaged_files_never_panic() {
 
 #[test]
 fn every_line_is_in_exactly_one_unit() {
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), Rng::with_seed(3));
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = Rng::with_seed(3);
     let line = |id: usize, length: usize| format!(r#"{{"image_id":{id},"captions":[]}}"#) + &" ".repeat(length) + "\n";
     // The second line starts exactly at a unit's edge, the third a byte before one, and the fourth spans several.
     let mut text = String::new();

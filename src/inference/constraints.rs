@@ -31,7 +31,8 @@ pub(crate) struct Constraints {
 
 impl Constraints {
     pub fn new(mentions: usize, regions: usize) -> Self {
-        let (square, links) = (Grid::filled(mentions, mentions, false), Grid::filled(mentions, regions, false));
+        let square = Grid::filled(mentions, mentions, false);
+        let links = Grid::filled(mentions, regions, false);
         Self {
             visual: vec![None; mentions],
             within: Grid::from_fn(mentions, mentions, |i, j| i == j),
@@ -60,7 +61,8 @@ impl Constraints {
     fn assume(&mut self, mentions: &[usize], change: impl FnOnce(&mut Self)) -> bool {
         let mut next = self.clone();
         change(&mut next);
-        let (count, regions) = (next.linked.rows(), next.linked.columns());
+        let count = next.linked.rows();
+        let regions = next.linked.columns();
         // The rest was closed already, so every new chain runs through the mentions that changed.
         for &via in mentions {
             for from in (0..count).filter(|&from| next.within[(from, via)]).collect::<Vec<_>>() {
@@ -79,7 +81,8 @@ impl Constraints {
     }
 
     fn forbids_none(&self, within: &Grid<bool>, linked: &Grid<bool>) -> bool {
-        let (count, regions) = (linked.rows(), linked.columns());
+        let count = linked.rows();
+        let regions = linked.columns();
         !cells(count, count)
             .any(|(i, j)| within[(i, j)] && (self.outside[(i, j)] || self.distinct[(i, j)] && within[(j, i)]))
             && !cells(count, regions).any(|cell| linked[cell] && self.unlinked[cell])
@@ -100,7 +103,8 @@ impl Constraints {
     }
 
     pub(crate) fn link(&self, mention: usize, region: usize) -> Option<bool> {
-        let (linked, unlinked) = (self.linked[(mention, region)], self.unlinked[(mention, region)]);
+        let linked = self.linked[(mention, region)];
+        let unlinked = self.unlinked[(mention, region)];
         (linked || unlinked).then_some(linked)
     }
 

@@ -34,7 +34,8 @@ pub(super) fn poster_chains(scores: &Scores, threshold: f32) -> Vec<usize> {
 pub(super) fn preorder(gains: &Gains) -> Grid<bool> {
     let advantage =
         |i: usize, j: usize, label: Label| gains[(i, j)][label as usize] - gains[(i, j)][Label::Null as usize];
-    let (mut chain_of, mut chains) = (Vec::<usize>::new(), 0);
+    let mut chain_of = Vec::<usize>::new();
+    let mut chains = 0;
     for mention in 0..gains.rows() {
         // The last place stands for a chain of its own.
         let mut pull = vec![0.0; chains + 1];

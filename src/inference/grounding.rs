@@ -85,7 +85,8 @@ impl Grounding {
 
     /// The program itself, with cardinality as one-hot counts.
     pub fn by_ilp(&self, budget: &mut Budget) -> Option<(Grid<bool>, bool)> {
-        let (entities, regions) = (self.entities(), self.regions());
+        let entities = self.entities();
+        let regions = self.regions();
         let rivals: Vec<_> = pairs(entities).filter(|&pair| self.sharing_penalty[pair] > 0.0).collect();
         if !Program::affordable((2 * entities + rivals.len()) * regions, budget) {
             return None;

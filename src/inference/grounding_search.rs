@@ -61,7 +61,8 @@ struct Search<'a> {
 }
 
 pub(super) fn search(problem: &Grounding, budget: &mut Budget) -> Outcome {
-    let (entities, regions) = (problem.entities(), problem.regions());
+    let entities = problem.entities();
+    let regions = problem.regions();
     let mut ranked = Grid::from_fn(entities, regions, |_, region| region);
     for entity in 0..entities {
         let gains = problem.gains.row(entity);
@@ -79,7 +80,8 @@ pub(super) fn search(problem: &Grounding, budget: &mut Budget) -> Outcome {
         complete: true,
     };
     (0..entities).for_each(|entity| search.choose(entity));
-    let (mut links, mut branched) = (search.links.clone(), false);
+    let mut links = search.links.clone();
+    let mut branched = false;
     let mut group_of: Vec<usize> = (0..entities).collect();
     let everyone = group_of.clone();
     while search.complete {
@@ -100,7 +102,9 @@ pub(super) fn search(problem: &Grounding, budget: &mut Budget) -> Outcome {
         let best = search.best.take();
         for &entity in &search.group {
             group_of[entity] = merged[0];
-            best.iter().for_each(|(_, best)| links.row_mut(entity).copy_from_slice(best.row(entity)));
+            if let Some((_, best)) = &best {
+                links.row_mut(entity).copy_from_slice(best.row(entity));
+            }
         }
         branched = true;
     }
@@ -110,9 +114,12 @@ pub(super) fn search(problem: &Grounding, budget: &mut Budget) -> Outcome {
 impl Search<'_> {
     /// Gives an entity the best boxes that its forced links allow.
     fn choose(&mut self, entity: usize) {
-        let (gains, forced) = (self.problem.gains.row(entity), self.forced.row(entity));
-        let (count_gains, links) = (self.problem.count_gains.row(entity), self.links.row_mut(entity));
-        let (mut sum, mut count) = (0.0, 0);
+        let gains = self.problem.gains.row(entity);
+        let forced = self.forced.row(entity);
+        let count_gains = self.problem.count_gains.row(entity);
+        let links = self.links.row_mut(entity);
+        let mut sum = 0.0;
+        let mut count = 0;
         for region in 0..links.len() {
             links[region] = forced[region] == Some(true);
             if links[region] {
@@ -120,7 +127,8 @@ impl Search<'_> {
             }
         }
         let free = || self.ranked.row(entity).iter().filter(|&&region| forced[region].is_none());
-        let (mut best, mut added) = (sum + count_gains[count], 0);
+        let mut best = sum + count_gains[count];
+        let mut added = 0;
         for (taken, &region) in (1..).zip(free()) {
             sum += gains[region];
             if sum + count_gains[count + taken] > best + TIE {
@@ -128,9 +136,11 @@ impl Search<'_> {
             }
         }
         free().take(added).for_each(|&region| links[region] = true);
-        let (chosen, most) = (count + added, count + free().count());
+        let chosen = count + added;
+        let most = count + free().count();
         let worth = |rank: Option<usize>| rank.and_then(|rank| free().nth(rank)).map(|&region| -gains[region]);
-        let (low, high) = (worth(added.checked_sub(1)).unwrap_or(f64::MIN), worth(Some(added)).unwrap_or(f64::MAX));
+        let low = worth(added.checked_sub(1)).unwrap_or(f64::MIN);
+        let high = worth(Some(added)).unwrap_or(f64::MAX);
         let step = |to: usize| count_gains[to] - count_gains[to - 1];
         let price =
             match ((chosen < most).then(|| step(chosen + 1).max(low)), (added > 0).then(|| step(chosen).min(high))) {
@@ -190,7 +200,8 @@ impl Search<'_> {
 
     /// The least that mending all of the group's clashes can cost at the entities' prices, and the dearest clash.
     fn assess(&self) -> (f64, Option<Clash>) {
-        let (mut loss, mut dearest) = (0.0, None::<(f64, Clash)>);
+        let mut loss = 0.0;
+        let mut dearest = None::<(f64, Clash)>;
         // What each entity's link has been charged at this region, so that no regret pays twice.
         let mut charged = vec![0.0; self.problem.entities()];
         for region in 0..self.problem.regions() {
@@ -228,7 +239,8 @@ impl Search<'_> {
     }
 
     fn descend(&mut self, depth: usize) {
-        let (value, (loss, clash)) = (self.bound(), self.assess());
+        let value = self.bound();
+        let (loss, clash) = self.assess();
         let slack: f64 = self.group.iter().map(|&entity| self.choices[entity].slack).sum();
         self.complete &= depth < MAX_DEPTH && self.budget.spend(4 * self.group.len() * self.problem.regions());
         if loss.is_infinite()

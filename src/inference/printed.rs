@@ -52,7 +52,8 @@ const COREFERENCE: usize = Label::Coreference as usize;
 
 impl Printed<'_> {
     pub fn solve(&self, solver: Solver, budget: &mut Budget) -> Option<Answer> {
-        let (mentions, regions) = (self.scores.mentions(), self.scores.regions());
+        let mentions = self.scores.mentions();
+        let regions = self.scores.regions();
         if !Program::affordable(mentions * (8 * mentions + 10 * regions), budget) {
             return None;
         }
@@ -83,7 +84,9 @@ impl Printed<'_> {
         let assignment = program.solve(solver, budget, |at_most| {
             if let Some(relation) = &relation {
                 transitive_rows(relation, at_most);
-                grounding.iter().for_each(|grounding| grounded_rows(relation, grounding, |_, _| true, at_most));
+                if let Some(grounding) = &grounding {
+                    grounded_rows(relation, grounding, |_, _| true, at_most);
+                }
             }
         })?;
         let label = |i, j| match relation.as_ref().and_then(|relation| relation[(i, j)]) {
@@ -122,7 +125,9 @@ impl Printed<'_> {
 
     /// Equation 4.2, with Mention Cardinality (4.3) and Box Minimum. The complement g' is 1 - g.
     fn grounding_graph(&self, program: &mut Program) -> GroundingVariables {
-        let (scores, mentions, regions) = (self.scores, self.scores.mentions(), self.scores.regions());
+        let scores = self.scores;
+        let mentions = self.scores.mentions();
+        let regions = self.scores.regions();
         let weight = if matches!(self.relations, Part::Absent) { 1.0 } else { 0.5 };
         let link_gain = |m, r| weight * (2.0 * f64::from(scores.affinity[(m, r)]) - 1.0) / regions as f64;
         let link = Grid::from_fn(mentions, regions, |m, r| program.binary(link_gain(m, r)));
@@ -131,7 +136,8 @@ impl Printed<'_> {
         let beta = (2 * regions + 1) as f64;
         for (mention, n) in cells(mentions, regions + 1).filter(|_| self.big_m) {
             let excess = link.row(mention).iter().sum::<Expression>() - n as f64;
-            let (fewer, more) = (program.binary(0.0), program.binary(0.0));
+            let fewer = program.binary(0.0);
+            let more = program.binary(0.0);
             require_between(program, 0.0, beta * fewer + excess.clone(), beta - 1.0);
             require_between(program, 0.0, beta * more - excess, beta - 1.0);
             require_between(program, 0.0, 2.0 - fewer - more - 2.0 * count[(mention, n)], 1.0);
@@ -173,7 +179,8 @@ impl Printed<'_> {
             if matches!(self.relations, Part::Fixed(fixed) if fixed[(i, j)] != Label::Subset) {
                 continue;
             }
-            let (any_boxes, fewer_boxes) = (program.binary(0.0), program.binary(0.0));
+            let any_boxes = program.binary(0.0);
+            let fewer_boxes = program.binary(0.0);
             require_between(program, 2.0, grounding.count[(i, 0)] + grounding.count[(j, 0)] + 2.0 * any_boxes, 3.0);
             require_between(program, 0.0, boxes(i) - boxes(j) + beta * fewer_boxes, beta - 1.0);
             program.require((labels[SUBSET] + any_boxes - fewer_boxes).leq(1));

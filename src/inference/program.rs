@@ -81,7 +81,8 @@ impl Program {
         }
         loop {
             let assignment = if solver == Solver::Highs { self.with_highs() } else { self.with_microlp(budget) }?;
-            let (stated, mut listed) = (self.rows.len(), 0);
+            let stated = self.rows.len();
+            let mut listed = 0;
             lazy_rows(&mut |terms, bound| {
                 listed += terms.len();
                 let sum: f64 = terms.iter().filter(|term| assignment.is_set(term.1)).map(|term| term.0).sum();

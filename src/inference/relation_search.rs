@@ -82,7 +82,8 @@ impl Search<'_> {
                 |label| if allowed >> label & 1 == 1 { self.gains[(i, j)][label] } else { f64::NEG_INFINITY },
             );
         let label = crate::grid::argmax(&gains);
-        let (gain, before) = (gains[label], self.pairs[(i, j)].gain);
+        let gain = gains[label];
+        let before = self.pairs[(i, j)].gain;
         let regret = |bit: usize| gain - gains[label ^ bit].max(gains[label ^ 3]);
         self.pairs[(i, j)] = Pair { allowed, gain, regret: regret(1) };
         self.pairs[(j, i)] = Pair { allowed: mirrored(allowed), gain, regret: regret(2) };
@@ -120,7 +121,10 @@ impl Search<'_> {
     fn conflicts(&mut self) -> (f64, Option<[Mend; 3]>) {
         let count = self.within.len();
         (0..count).for_each(|row| self.charged.row_mut(row).fill(0.0));
-        let (mut loss, mut dearest, mut conflict, mut steps) = (0.0, -1.0, None, count * count);
+        let mut loss = 0.0;
+        let mut dearest = -1.0;
+        let mut conflict = None;
+        let mut steps = count * count;
         for i in 0..count {
             for j in bits(self.within[i]) {
                 for k in bits(self.within[j] & !self.within[i]) {

@@ -205,7 +205,8 @@ impl Deciding<'_> {
     }
 
     fn pairwise(&self) -> Graphs {
-        let (scores, mentions) = (self.scores, self.scores.mentions());
+        let scores = self.scores;
+        let mentions = self.scores.mentions();
         let label = |i, j| if i == j { Label::Coreference } else { Label::ALL[argmax(&scores.relation[(i, j)])] };
         (
             Grid::from_fn(mentions, mentions, label),
@@ -215,9 +216,11 @@ impl Deciding<'_> {
 
     /// Equation 4.1 over the visual mentions, with each label's probability weighted.
     fn relations(&mut self, weights: [f32; 4]) -> Grid<Label> {
-        let (relation, mentions) = (&self.scores.relation, self.scores.mentions());
+        let relation = &self.scores.relation;
+        let mentions = self.scores.mentions();
         let gains = Grid::from_fn(mentions, mentions, |i, j| {
-            let (forward, backward) = (relation[(i, j)], Label::reverse_scores(relation[(j, i)]));
+            let forward = relation[(i, j)];
+            let backward = Label::reverse_scores(relation[(j, i)]);
             let gain = |label: usize| match self.givens.constraints {
                 Some(facts) if i != j && !facts.allows(i, j, Label::ALL[label]) => -PROHIBITIVE,
                 _ => f64::from(weights[label]) * (f64::from(forward[label]) + f64::from(backward[label])),
@@ -229,7 +232,8 @@ impl Deciding<'_> {
     }
 
     fn ground_entities(&mut self, labels: Grid<Label>) -> Graphs {
-        let (scores, regions) = (self.scores, self.scores.regions());
+        let scores = self.scores;
+        let regions = self.scores.regions();
         let mut chains = components(scores.mentions(), |i, j| labels[(i, j)] == Label::Coreference);
         chains.retain(|chain| self.visual[chain[0]]);
         let entity_links = match self.givens.proposals {
@@ -272,7 +276,10 @@ impl Deciding<'_> {
     }
 
     fn grounding(&self, chains: &[Vec<usize>], labels: &Grid<Label>) -> Grounding {
-        let (scores, settings, regions, entities) = (self.scores, self.settings, self.scores.regions(), chains.len());
+        let scores = self.scores;
+        let settings = self.settings;
+        let regions = self.scores.regions();
+        let entities = chains.len();
         let below = Grid::from_fn(entities, entities, |a, b| labels[(chains[a][0], chains[b][0])] == Label::Subset);
         let within = |a: usize, b: usize| a == b || below[(a, b)];
         let overlapping = |a: usize, b: usize| (0..entities).any(|part| within(part, a) && within(part, b));
@@ -307,7 +314,9 @@ impl Deciding<'_> {
 
     /// Equation 4.2, which is [`Grounding`] with every mention an entity of its own.
     fn ground_mentions(&mut self) -> Grid<bool> {
-        let (scores, mentions, regions) = (self.scores, self.scores.mentions(), self.scores.regions());
+        let scores = self.scores;
+        let mentions = self.scores.mentions();
+        let regions = self.scores.regions();
         // No count's probability can make up for this loss, so it acts as a constraint.
         const FORBIDDEN: f64 = -2.0;
         let gain = |m, r| match self.givens.allowed {
@@ -328,7 +337,8 @@ impl Deciding<'_> {
 
     /// Relation then Grounding*, which is also what a printed program falls back to.
     fn propagated(&mut self) -> Graphs {
-        let (labels, own) = (self.relations([1.0; 4]), self.ground_mentions());
+        let labels = self.relations([1.0; 4]);
+        let own = self.ground_mentions();
         let mut links = own.clone();
         for (part, whole) in cells(labels.rows(), labels.rows()).filter(|&pair| labels[pair].is_within()) {
             links.row_mut(whole).iter_mut().zip(own.row(part)).for_each(|(linked, spread)| *linked |= spread);
@@ -372,7 +382,8 @@ fn count_gains(chains: &[Vec<usize>], scores: &Scores, weight: f32) -> Grid<f64>
                 chain.iter().map(|&mention| 1.0 - 2.0 * scores.cardinality[mention][..count].iter().sum::<f32>());
             f64::from(weight * votes.sum::<f32>())
         };
-        let (first, further) = (odds_of_at_least(1), odds_of_at_least(2).min(0.0));
+        let first = odds_of_at_least(1);
+        let further = odds_of_at_least(2).min(0.0);
         (1..=scores.regions()).for_each(|count| gains[(entity, count)] = first + further * (count - 1) as f64);
     }
     gains

@@ -78,7 +78,8 @@ impl Scores {
     }
 
     pub fn is_finite(&self) -> bool {
-        let (relation, cardinality) = (self.relation.cells().as_flattened(), self.cardinality.as_flattened());
+        let relation = self.relation.cells().as_flattened();
+        let cardinality = self.cardinality.as_flattened();
         [relation, self.affinity.cells(), cardinality, &self.visual]
             .iter()
             .all(|part| part.iter().sum::<f32>().is_finite())

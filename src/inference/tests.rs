@@ -121,7 +121,8 @@ fn joint_value(scores: &Scores, within: &Grid<bool>, links: &Grid<bool>, visual:
     let sound = supersets_hold_links(within, links)
         && cells(count, count).all(proper)
         && (0..count).all(|m| visual.is_none_or(|v| v[m] || alone(m)));
-    let (relations, grounding) = (relation_value(scores, within) / count as f64, grounding_value(scores, links) / 2.0);
+    let relations = relation_value(scores, within) / count as f64;
+    let grounding = grounding_value(scores, links) / 2.0;
     let agreement = |(&visual, &score): (&bool, &f32)| f64::from(if visual { score } else { 1.0 - score });
     sound.then(|| {
         visual
@@ -137,10 +138,8 @@ fn relation_search_and_its_program_match_brute_force() {
     for seed in 0..300 {
         let gains = gains(seed as usize % 5, &mut Rng::with_seed(seed));
         let optimum = best(preorders[gains.rows()].iter().map(|within| relations::value(&gains, within)));
-        let (searched, by_ilp) = (
-            relations::solve(&gains, &mut plenty(), &mut Effort::default()),
-            relations::by_ilp(&gains, &mut plenty()).unwrap().0,
-        );
+        let searched = relations::solve(&gains, &mut plenty(), &mut Effort::default());
+        let by_ilp = relations::by_ilp(&gains, &mut plenty()).unwrap().0;
         for found in [searched, by_ilp] {
             assert!(is_preorder(&found), "seed {seed}");
             assert_close(relations::value(&gains, &found), optimum, seed);
@@ -179,7 +178,8 @@ fn grounding(entities: usize, regions: usize, random: &mut Rng) -> Grounding {
         sharing_penalty[(b, a)] = sharing_penalty[(a, b)];
     }
     // Concave gains by count take the search's tight bound, and others its slack.
-    let (concave, peaks) = (random.bool(), Grid::from_fn(entities, 1, |_, _| 3.0 * random.f64()));
+    let concave = random.bool();
+    let peaks = Grid::from_fn(entities, 1, |_, _| 3.0 * random.f64());
     Grounding {
         gains: Grid::from_fn(entities, regions, |_, _| 2.0 * random.f64() - 1.0),
         count_gains: Grid::from_fn(entities, regions + 1, |entity, count| {
@@ -199,8 +199,8 @@ fn grounding_search_matches_its_program_and_brute_force() {
         let feasible =
             |links: &Grid<bool>| supersets_hold_links(&problem.below, links) && (!problem.box_minimum || covers(links));
         let mut effort = Effort::default();
-        let (searched, (by_ilp, optimal)) =
-            (problem.solve(&mut plenty(), &mut effort), problem.by_ilp(&mut plenty()).unwrap());
+        let searched = problem.solve(&mut plenty(), &mut effort);
+        let (by_ilp, optimal) = problem.by_ilp(&mut plenty()).unwrap();
         assert!(
             feasible(&searched) && feasible(&by_ilp) && optimal && effort.direct + effort.searched == 1,
             "seed {seed}"
@@ -218,7 +218,8 @@ fn grounding_search_matches_its_program_and_brute_force() {
 #[test]
 fn the_fast_grounding_scheme_matches_the_printed_program_and_brute_force() {
     for (seed, solver) in cells(60, SOLVERS.len()).map(|(seed, solver)| (seed as u64, SOLVERS[solver])) {
-        let (scores, box_minimum) = (scores(3, 3, &mut Rng::with_seed(seed)), seed % 2 == 0);
+        let scores = scores(3, 3, &mut Rng::with_seed(seed));
+        let box_minimum = seed % 2 == 0;
         let optimum = best(
             every_grid(3, 3)
                 .filter(|links| !box_minimum || covers(links))
@@ -237,9 +238,11 @@ fn the_joint_and_sequential_programs_match_brute_force() {
         .flat_map(|within| every_grid(3, 2).map(move |links| (within.clone(), links)))
         .collect();
     for (seed, solver) in cells(20, SOLVERS.len()).map(|(seed, solver)| (seed as u64, SOLVERS[solver])) {
-        let (scores, box_minimum) = (scores(3, 2, &mut Rng::with_seed(seed)), seed % 2 == 0);
+        let scores = scores(3, 2, &mut Rng::with_seed(seed));
+        let box_minimum = seed % 2 == 0;
         let run = |scheme| run(scheme, solver, box_minimum, &scores);
-        let (relations_first, links_first) = (within(&run(Scheme::Relation)), run(Scheme::Grounding).links);
+        let relations_first = within(&run(Scheme::Relation));
+        let links_first = run(Scheme::Grounding).links;
         for scheme in
             [Scheme::Joint, Scheme::JointWithVisual, Scheme::RelationThenGrounding, Scheme::GroundingThenRelation]
         {
@@ -285,7 +288,8 @@ fn consistent_schemes_stay_consistent_on_any_budget() {
                 ..Inference::default()
             };
             let decisions = decide(&scores, Givens::default(), &settings);
-            let (within, links) = (within(&decisions), &decisions.links);
+            let within = within(&decisions);
+            let links = &decisions.links;
             assert!(is_preorder(&within) && supersets_hold_links(&within, links), "seed {seed}, {scheme:?}");
             assert!(
                 covers(links) || !settings.box_minimum || !decisions.visual.contains(&true),
@@ -317,10 +321,15 @@ fn a_fact_is_refused_only_if_nothing_could_keep_it_and_every_other_is_kept() {
         .filter(|(within, links)| supersets_hold_links(within, links))
         .collect();
     for seed in 0..200 {
-        let (mut random, mut constraints) = (Rng::with_seed(seed), Constraints::new(4, 2));
-        let (mut possible, mut facts): (Vec<_>, _) = (answers.iter().collect(), Vec::new());
+        let mut random = Rng::with_seed(seed);
+        let mut constraints = Constraints::new(4, 2);
+        let mut possible: Vec<_> = answers.iter().collect();
+        let mut facts = Vec::new();
         for _ in 0..random.usize(1..10) {
-            let (i, step, region, holds) = (random.usize(..4), random.usize(1..4), random.usize(..2), random.bool());
+            let i = random.usize(..4);
+            let step = random.usize(1..4);
+            let region = random.usize(..2);
+            let holds = random.bool();
             let j = (i + step) % 4;
             let fact = [
                 Fact::Within(i, j, holds),

@@ -27,9 +27,11 @@ impl Calibration {
     pub fn fit(links: &[(f32, bool)]) -> Self {
         // As strong as a few links. It keeps a small or flawless sample from running away.
         const PRIOR: f64 = 2.0;
-        let (mut slope, mut shift) = (1.0, 0.0);
+        let mut slope = 1.0;
+        let mut shift = 0.0;
         for _ in 0..500 {
-            let (mut gradient, mut curvature) = ([PRIOR * (slope - 1.0), PRIOR * shift], [PRIOR, 0.0, PRIOR]);
+            let mut gradient = [PRIOR * (slope - 1.0), PRIOR * shift];
+            let mut curvature = [PRIOR, 0.0, PRIOR];
             for &(confidence, right) in links {
                 let x = f64::from(logit(confidence));
                 let error = f64::from(sigmoid((slope * x + shift) as f32)) - f64::from(right);
@@ -52,7 +54,8 @@ impl Calibration {
 
 #[test]
 fn fitting_undoes_overconfidence() {
-    let (truth, mut random) = (Calibration { slope: 0.5, shift: 0.3 }, fastrand::Rng::with_seed(1));
+    let truth = Calibration { slope: 0.5, shift: 0.3 };
+    let mut random = fastrand::Rng::with_seed(1);
     let links: Vec<_> = (0..5000).map(|_| random.f32().sqrt()).collect();
     let fitted = Calibration::fit(&links.into_iter().map(|p| (p, random.f32() < truth.apply(p))).collect::<Vec<_>>());
     assert!([0.4, 0.7, 0.99].iter().all(|&p| (fitted.apply(p) - truth.apply(p)).abs() < 0.02), "{fitted:?}");

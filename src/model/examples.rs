@@ -50,10 +50,11 @@ impl Corpus {
 
     /// The counts of the whole corpus, and for each fold those of the others.
     pub(super) fn counts(&self, lexicon: &Lexicon) -> (Counts, Vec<Counts>) {
-        let (mut all, mut folds) = (Counts::default(), vec![Counts::default(); FOLDS]);
+        let mut all = Counts::default();
+        let mut folds = vec![Counts::default(); FOLDS];
         for (gold, convention) in &self.scenes {
-            let (document, layout) =
-                (Document::with_given_mentions(&gold.scene, lexicon), Layout::new(&gold.scene, lexicon));
+            let document = Document::with_given_mentions(&gold.scene, lexicon);
+            let layout = Layout::new(&gold.scene, lexicon);
             all.add(gold, &document, &layout, *convention);
             folds[fold(&gold.scene)].add(gold, &document, &layout, *convention);
         }

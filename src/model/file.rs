@@ -108,7 +108,8 @@ impl Model {
 
     fn from_bytes(path: Option<&Path>, bytes: &[u8]) -> Result<Arc<Self>> {
         let name = path.map_or("the built-in model".into(), |path| path.display().to_string());
-        let (model, file) = (Self::decode(bytes).in_file(&name)?, path.and_then(|path| path.canonicalize().ok()));
+        let model = Self::decode(bytes).in_file(&name)?;
+        let file = path.and_then(|path| path.canonicalize().ok());
         Ok(Arc::new(Self { name, file, hash: crate::digest(bytes), ..model }))
     }
 
@@ -137,7 +138,8 @@ impl Model {
             Grid::from_fn(words, width, |word, axis| f32::from(vectors.data()[word * width + axis] as i8) / 127.0);
         let lexicon = Lexicon::new(std::str::from_utf8(archive.tensor("words")?.data())?.to_owned(), vectors)?;
 
-        let (steps, tallies) = (archive.tensor("count_keys")?, archive.tensor("counts")?);
+        let steps = archive.tensor("count_keys")?;
+        let tallies = archive.tensor("counts")?;
         let keys = steps.data().as_chunks().0.iter().scan(0u64, |key, &step| {
             *key = key.wrapping_add(u64::from_le_bytes(step));
             Some(*key)
@@ -171,7 +173,8 @@ impl Model {
         // Differences between sorted keys compress far better than the keys.
         let steps = counts.iter().scan(0, |last, &(&key, _)| Some(key - std::mem::replace(last, key)));
         let tallies = counts.iter().flat_map(|(_, tally)| tally.as_flattened()).flat_map(|count| count.to_le_bytes());
-        let (vectors, header) = (&self.lexicon.vectors, serde_json::to_vec(&self.architecture)?);
+        let vectors = &self.lexicon.vectors;
+        let header = serde_json::to_vec(&self.architecture)?;
         let calibration = serde_json::to_vec(&self.calibration)?;
         let rounded = vectors.cells().iter().map(|value| (value * 127.0).round() as i8 as u8);
         let mut parts: Vec<(String, Dtype, Vec<usize>, Vec<u8>)> = vec![

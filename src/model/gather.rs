@@ -49,7 +49,8 @@ fn stopped() -> Error {
 impl Gatherer {
     /// Returns once the networks are on the device.
     pub fn start(device: Device, duties: Duties) -> Result<Self> {
-        let ((requests, queue), (ready, loaded)) = (bounded(QUEUE), bounded(1));
+        let (requests, queue) = bounded(QUEUE);
+        let (ready, loaded) = bounded(1);
         std::thread::spawn(move || {
             let load = || {
                 let networks =
@@ -94,9 +95,11 @@ impl Gatherer {
 
 fn serve(queue: &Receiver<Request>, device: Device, networks: Option<&Networks>, owl: Option<&Owl>) {
     let _no_gradients = tch::no_grad_guard();
-    let (mut most_scenes, mut most_pictures) = (4096, if device == Device::Cpu { 2 } else { 128 });
+    let mut most_scenes = 4096;
+    let mut most_pictures = if device == Device::Cpu { 2 } else { 128 };
     while let Ok(first) = queue.recv() {
-        let (mut to_score, mut to_see) = (Vec::new(), Vec::new());
+        let mut to_score = Vec::new();
+        let mut to_see = Vec::new();
         for request in [first].into_iter().chain(queue.try_iter().take(QUEUE)) {
             match request {
                 Request::Score(job) => to_score.push(job),
@@ -119,7 +122,8 @@ fn failure(message: &str) -> Error {
 
 /// Runs the jobs' items `most` at a time, and answers each job as soon as it is whole. Out of memory, it halves `most`.
 fn run_together<A, B>(jobs: Vec<Job<A, B>>, most: &mut usize, run: impl Fn(&[&A]) -> Vec<B>) {
-    let (mut jobs, mut results) = (std::collections::VecDeque::from(jobs), Vec::new());
+    let mut jobs = std::collections::VecDeque::from(jobs);
+    let mut results = Vec::new();
     while let Some(job) = jobs.front() {
         if results.len() >= job.items.len() {
             let Some(Job { items, reply }) = jobs.pop_front() else { return };

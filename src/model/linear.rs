@@ -84,7 +84,9 @@ impl MentionAndLinkWeights {
     }
 
     pub fn forward(&self, scenes: &[&Features]) -> Outputs {
-        let (mut mentions, mut links, cells) = (Bags::default(), Bags::default(), link_cells(scenes));
+        let mut mentions = Bags::default();
+        let mut links = Bags::default();
+        let cells = link_cells(scenes);
         for scene in scenes {
             for (index, mention) in scene.document.mentions.iter().enumerate() {
                 let words = lexical(mention).map(|(name, value)| one_hot(name, [value]));
@@ -92,7 +94,8 @@ impl MentionAndLinkWeights {
             }
         }
         for &(at, mention, region) in &cells {
-            let (layout, mention) = (&scenes[at].layout, &scenes[at].document.mentions[mention]);
+            let layout = &scenes[at].layout;
+            let mention = &scenes[at].document.mentions[mention];
             let shape = &layout.shapes[region];
             let bin = |fraction: f32| (fraction * 6.0) as u32;
             let traits = [
@@ -128,9 +131,11 @@ impl Logistic {
 
     fn forward(&self, scenes: &[&Features], lexicon: &Lexicon) -> Outputs {
         let relations = [true, false].into_iter().zip(&self.relations).map(|(same_caption, weights)| {
-            let (cells, mut bags): (Vec<Cell>, _) = (ordered_cells(scenes, same_caption), Bags::default());
+            let cells: Vec<Cell> = ordered_cells(scenes, same_caption);
+            let mut bags = Bags::default();
             for &(at, i, j) in &cells {
-                let (scene, mentions) = (scenes[at], &scenes[at].document.mentions);
+                let scene = scenes[at];
+                let mentions = &scenes[at].document.mentions;
                 let word_pairs = lexical(&mentions[i])
                     .into_iter()
                     .zip(lexical(&mentions[j]))

@@ -104,8 +104,8 @@ impl Judge {
         let rows = |row: &dyn Fn(&Cell) -> usize| {
             vector(&cells.iter().map(|cell| row(cell) as i64).collect::<Vec<_>>(), first.device())
         };
-        let (first_rows, second_rows) =
-            (rows(&|cell| first_at[cell.0] + cell.1), rows(&|cell| second_at[cell.0] + cell.2));
+        let first_rows = rows(&|cell| first_at[cell.0] + cell.1);
+        let second_rows = rows(&|cell| second_at[cell.0] + cell.2);
         let first_factor = self.first_factor.apply(&[first]);
         let second_factor = self.second_factor.as_ref().map(|factor| factor.apply(&[second]));
         let product = first_factor.index_select(0, &first_rows)
@@ -161,9 +161,11 @@ impl Network {
         let words = lexicon.vectors.columns() as i64;
         let [mention, pair, link] =
             [architecture.mention_width, architecture.pair_width, architecture.link_width].map(i64::from);
-        let (region, message) = (link, mention / 2);
+        let region = link;
+        let message = mention / 2;
         let round = |index: u8| {
-            let (path, first) = (path / index, index == 0);
+            let path = path / index;
+            let first = index == 0;
             let (of_mention, of_region) = match first {
                 true => (vec![mention, 3 * message], vec![region, 2 * region]),
                 false => (
@@ -211,10 +213,13 @@ impl Network {
 
     /// The states of mentions and regions before any has seen another.
     fn embed(&self, batch: &Batch, lexicon: &Lexicon, mut noise: Option<&mut Rng>) -> (Tensor, Tensor) {
-        let (mut words, mut codes, mut categories) = (Bags::default(), Bags::default(), Bags::default());
+        let mut words = Bags::default();
+        let mut codes = Bags::default();
+        let mut categories = Bags::default();
         for (at, index) in batch.each(Features::mention_count) {
             let document = &batch.scenes[at].document;
-            let (mention, word) = (&document.mentions[index], |token: usize| document.tokens.all[token].word.index());
+            let mention = &document.mentions[index];
+            let word = |token: usize| document.tokens.all[token].word.index();
             let others = mention.tokens.clone().filter(|&token| document.tokens.all[token] != mention.head);
             words.push_sum([mention.lemma.index()]);
             words.push_sum(mention.container.map(|container| lexicon[container.word].lemma.index()));
@@ -243,16 +248,19 @@ impl Network {
 
     /// The first round's update: a mention sees its neighbours and its image, a box those around and in it.
     fn look_around(&self, batch: &Batch, mentions: &Tensor, regions: &Tensor) -> (Tensor, Tensor) {
-        let (mut context, mut nesting) = (Bags::default(), Bags::default());
+        let mut context = Bags::default();
+        let mut nesting = Bags::default();
         for (at, index) in batch.each(Features::mention_count) {
-            let (document, first) = (&batch.scenes[at].document, batch.mentions_at[at]);
+            let document = &batch.scenes[at].document;
+            let first = batch.mentions_at[at];
             let count = document.mentions.len();
             context.push_sum(document.previous(index).map(|other| first + other));
             context.push_sum(document.next(index).map(|other| first + other));
             context.push((first..first + count).map(|other| (other, 1.0 / count as f32)));
         }
         for (at, index) in batch.each(region_count) {
-            let (layout, first) = (&batch.scenes[at].layout, batch.regions_at[at]);
+            let layout = &batch.scenes[at].layout;
+            let first = batch.regions_at[at];
             nesting.push_blend(
                 (0..layout.len()).filter(|&other| layout.is_inside(index, other)).map(|other| first + other),
             );
@@ -276,9 +284,12 @@ impl Network {
         mentions: &Tensor,
         regions: &Tensor,
     ) -> (Tensor, Tensor) {
-        let (mut related, mut boxes, mut describers) = (Bags::default(), Bags::default(), Bags::default());
+        let mut related = Bags::default();
+        let mut boxes = Bags::default();
+        let mut describers = Bags::default();
         let shifted = |first: usize| move |&(index, weight): &(usize, f32)| (first + index, weight);
-        let (mut of_mentions, mut of_regions) = (Vec::new(), Vec::new());
+        let mut of_mentions = Vec::new();
+        let mut of_regions = Vec::new();
         for (at, index) in batch.each(Features::mention_count) {
             let review = &reviews[at];
             for weights in [&review.entity, &review.subsets, &review.supersets] {
@@ -302,7 +313,8 @@ impl Network {
     }
 
     fn forward(&self, scenes: &[&Features], lexicon: &Lexicon, mut noise: Option<&mut Rng>) -> (Outputs, Vec<Beliefs>) {
-        let (training, device) = (noise.is_some(), self.codes.device());
+        let training = noise.is_some();
+        let device = self.codes.device();
         let batch = Batch {
             scenes,
             mentions_at: offsets(scenes, Features::mention_count),
@@ -336,8 +348,8 @@ impl Network {
                     )
                 }
             };
-            let (mentions, [pairs, links]) =
-                ((&thinned(&states.0, noise.as_deref_mut()), &batch.mentions_at[..]), cells);
+            let mentions = (&thinned(&states.0, noise.as_deref_mut()), &batch.mentions_at[..]);
+            let [pairs, links] = cells;
             let relations = round.relations.judge([mentions, mentions], pairs, &known[0], earlier[0].as_ref());
             let links =
                 round.links.judge([mentions, (&states.1, &batch.regions_at)], links, &known[1], earlier[1].as_ref());

@@ -36,7 +36,8 @@ struct Learning {
 }
 
 fn features(scene: &Features, lexicon: &Lexicon, i: usize, j: usize) -> [f32; WEIGHTS] {
-    let (a, b) = (&scene.document.mentions[i], &scene.document.mentions[j]);
+    let a = &scene.document.mentions[i];
+    let b = &scene.document.mentions[j];
     let same_count = a.plural == b.plural && (a.quantity == b.quantity || a.quantity.min(b.quantity) == 0);
     let both_first = scene.document.previous(i).or(scene.document.previous(j)).is_none();
     let mut row = [0.0; WEIGHTS];
@@ -62,7 +63,8 @@ impl Perceptron {
 
 impl Scorer for Perceptron {
     fn score(&self, scenes: &[&Features], lexicon: &Lexicon) -> Vec<Scores> {
-        let (mut scores, weights) = (self.rest.forward(scenes).into_scores(scenes), to_vec(&self.averaged));
+        let mut scores = self.rest.forward(scenes).into_scores(scenes);
+        let weights = to_vec(&self.averaged);
         for (scores, scene) in scores.iter_mut().zip(scenes) {
             for (i, j) in pairs(scene.mention_count()) {
                 let coreference = sigmoid(margin(&weights, &features(scene, lexicon, i, j)));

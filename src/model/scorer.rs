@@ -123,7 +123,8 @@ impl Outputs {
 pub(super) fn mention_scores(scenes: &[&Features], logits: &Tensor) -> Vec<Scores> {
     let logits = to_rows::<MENTION_OUTPUTS>(logits);
     let scores = |(scene, first): (&&Features, usize)| {
-        let (count, rows) = (scene.mention_count(), logits[first..].iter().take(scene.mention_count()));
+        let count = scene.mention_count();
+        let rows = logits[first..].iter().take(scene.mention_count());
         Scores {
             relation: Grid::filled(count, count, [1.0, 0.0, 0.0, 0.0]),
             affinity: Grid::filled(count, scene.layout.len(), 0.0),

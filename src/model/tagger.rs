@@ -45,7 +45,8 @@ impl Tagger {
     /// A row of tag logits for each token of each caption.
     fn forward(&self, captions: &[(&[Token], Convention)], lexicon: &Lexicon, mut noise: Option<&mut Rng>) -> Tensor {
         let device = self.learned.device();
-        let (mut words, mut learned) = (Vec::new(), Bags::default());
+        let mut words = Vec::new();
+        let mut learned = Bags::default();
         for &(tokens, convention) in captions {
             for (at, token) in tokens.iter().enumerate() {
                 let word = &lexicon[token.word];
@@ -66,7 +67,8 @@ impl Tagger {
         let window_shape = [words.len() as i64, 3 * state.size()[1]];
         for (reach, layer) in &self.layers {
             // A window that would leave its caption repeats the first or last word, which are marked.
-            let (mut windows, mut first) = (Vec::with_capacity(3 * words.len()), 0);
+            let mut windows = Vec::with_capacity(3 * words.len());
+            let mut first = 0;
             for (tokens, _) in captions {
                 for at in 0..tokens.len() {
                     windows.extend(
@@ -134,7 +136,8 @@ fn captions_of(tokens: &Tokens, convention: Convention) -> impl Iterator<Item = 
 
 /// Viterbi's algorithm over two states: between mentions, and within one.
 fn best_tags(logits: &[[f32; TAGS]]) -> Vec<usize> {
-    let (mut between, mut within) = (0.0, f32::NEG_INFINITY);
+    let mut between = 0.0;
+    let mut within = f32::NEG_INFINITY;
     let mut choices = Vec::with_capacity(logits.len());
     for logit in logits {
         let better = |a: (f32, usize), b: (f32, usize)| if b.0 > a.0 { b } else { a };

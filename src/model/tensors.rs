@@ -48,12 +48,14 @@ impl Bags {
 
     /// A row for each `per_row` bags, which lie side by side in it.
     pub fn sums(&self, table: &Tensor, per_row: usize) -> Tensor {
-        let (device, width) = (table.device(), table.size()[1]);
+        let device = table.device();
+        let width = table.size()[1];
         let shape = [(self.starts.len() / per_row) as i64, width * per_row as i64];
         if self.rows.is_empty() {
             return Tensor::zeros(shape, (Kind::Float, device));
         }
-        let (rows, starts) = (vector(&self.rows, device), vector(&self.starts, device));
+        let rows = vector(&self.rows, device);
+        let starts = vector(&self.starts, device);
         let weights = Some(vector(&self.weights, device));
         Tensor::embedding_bag(table, &rows, &starts, false, 0, false, weights, false).0.view(shape)
     }

@@ -52,12 +52,13 @@ impl Captions {
         let lengths = scenes.iter().flat_map(|scene| &scene.document.tokens.captions).map(ExactSizeIterator::len);
         let longest = lengths.max().unwrap_or(0).max(1);
         // One empty caption comes first, since an LSTM refuses an empty batch.
-        let (mut words, mut boundaries, mut codes) =
-            ([vec![0; longest], vec![0; longest]], [Vec::new(), Vec::new()], Bags::default());
+        let mut words = [vec![0; longest], vec![0; longest]];
+        let mut boundaries = [Vec::new(), Vec::new()];
+        let mut codes = Bags::default();
         for Features { document, codes: scene_codes, .. } in scenes {
             for (tokens, mentions) in document.tokens.captions.iter().zip(&document.captions) {
-                let (first, ids) =
-                    (words[0].len(), document.tokens.all[tokens.clone()].iter().map(|token| i64::from(token.word.0)));
+                let first = words[0].len();
+                let ids = document.tokens.all[tokens.clone()].iter().map(|token| i64::from(token.word.0));
                 words[0].extend(ids.clone());
                 words[1].extend(ids.rev());
                 words.iter_mut().for_each(|words| words.resize(first + longest, 0));
@@ -69,7 +70,8 @@ impl Captions {
                 }
             }
         }
-        let (device, shape) = (pretrained.device(), [-1, longest as i64, pretrained.size()[1]]);
+        let device = pretrained.device();
+        let shape = [-1, longest as i64, pretrained.size()[1]];
         Self {
             vectors: words.map(|words| pretrained.index_select(0, &vector(&words, device)).view(shape)),
             boundaries: boundaries.map(|rows| vector(&rows, device)),
@@ -131,7 +133,8 @@ impl ThesisNetwork {
     }
 
     fn forward(&self, scenes: &[&Features], lexicon: &Lexicon, training: bool) -> Outputs {
-        let (captions, device) = (Captions::new(scenes, &self.pretrained), self.pretrained.device());
+        let captions = Captions::new(scenes, &self.pretrained);
+        let device = self.pretrained.device();
         let first = offsets(scenes, Features::mention_count);
         let rows = |cells: &[Cell], end: fn(&Cell) -> usize| {
             cells.iter().map(|cell| (first[cell.0] + end(cell)) as i64).collect()
@@ -145,7 +148,8 @@ impl ThesisNetwork {
             (cells, classifier.classify(&captions, &ends, &[&matrix(&explicit, device)], training))
         });
 
-        let (cells, mut names) = (link_cells(scenes), Bags::default());
+        let cells = link_cells(scenes);
+        let mut names = Bags::default();
         let geometry: Vec<_> = cells.iter().map(|&(at, _, region)| scenes[at].regions[region]).collect();
         for &(at, _, region) in &cells {
             let layout = &scenes[at].layout;

@@ -82,7 +82,8 @@ pub(crate) fn train(
     if corpus.scenes.iter().all(|(gold, _)| gold.spans().is_empty()) {
         return Err(Error::Failed("there is no labelled mention to train on".into()));
     }
-    let (kept_tagger, kept_scorer) = (start.kept(settings.tagger_epochs)?, start.kept(settings.epochs)?);
+    let kept_tagger = start.kept(settings.tagger_epochs)?;
+    let kept_scorer = start.kept(settings.epochs)?;
     let device = device.open()?;
     let [for_tagger, for_scorer] =
         [kept_tagger, kept_scorer].map(|kept| kept.map_or(&settings.architecture, |model| &model.architecture).clone());
@@ -107,8 +108,10 @@ pub(crate) fn train(
         .collect();
     let (counts, fold_counts) =
         kept_scorer.map_or_else(|| corpus.counts(&lexicon), |model| (model.counts.clone(), Vec::new()));
-    let (trainer, known, fold_counts, tagger_variables) =
-        (&Trainer { corpus, settings, progress }, &lexicon, &fold_counts, &tagger_store);
+    let trainer = &Trainer { corpus, settings, progress };
+    let known = &lexicon;
+    let fold_counts = &fold_counts;
+    let tagger_variables = &tagger_store;
     std::thread::scope(|scope| {
         scope.spawn(move || {
             trainer.fit("tagger", tagger_variables, settings.tagger_epochs, 6e-3, |batch, noise| {
@@ -166,8 +169,8 @@ impl Trainer<'_> {
         let mut optimizer = AdamW { wd: weight_decay, beta2: 0.99, ..AdamW::default() }
             .build(store, rate)
             .expect("AdamW takes any store");
-        let (mut noise, mut step) =
-            (Rng::with_seed(u64::from(seed) << 32 | u64::from(crate::text::hash(name.as_bytes()))), 0.0);
+        let mut noise = Rng::with_seed(u64::from(seed) << 32 | u64::from(crate::text::hash(name.as_bytes())));
+        let mut step = 0.0;
         for epoch in 1..=epochs {
             noise.shuffle(&mut order);
             let mut total = 0.0;

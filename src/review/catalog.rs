@@ -74,7 +74,8 @@ impl Catalog {
     fn reusing(name: &str, known: &HashMap<String, Arc<Shelf>>) -> Result<Self> {
         let version = version(name);
         let input = Arc::new(Input::open(&[name.into()], Options { labels: true, ..Options::default() })?);
-        let (mut shelves, mut unit_of) = (Vec::new(), HashMap::new());
+        let mut shelves = Vec::new();
+        let mut unit_of = HashMap::new();
         for (unit, key) in (0..input.units()).map(|unit| (unit, input.unit_key(unit))) {
             let new = || input.ids(unit).map(|ids| Arc::new(Shelf { ids, summaries: OnceLock::new() }));
             let shelf = known.get(&key).cloned().map_or_else(new, Ok)?;
@@ -85,8 +86,8 @@ impl Catalog {
             // Says why, if the rows have no labels.
             input.for_each_gold(&Limits::LOOSEST, |_, _| Ok(()))?;
         }
-        let (source, unread): (_, Vec<_>) =
-            (Arc::downgrade(&input), shelves.iter().map(|(_, shelf)| shelf.clone()).collect());
+        let source = Arc::downgrade(&input);
+        let unread: Vec<_> = shelves.iter().map(|(_, shelf)| shelf.clone()).collect();
         std::thread::spawn(move || {
             let mut categories = BTreeSet::new();
             for (unit, shelf) in unread.iter().enumerate().filter(|(_, shelf)| shelf.summaries.get().is_none()) {
@@ -133,7 +134,8 @@ impl Catalog {
     /// A page of the matching scenes, among those that `within` has too.
     pub fn search(&mut self, query: &Query, within: Option<&Self>) -> Result<Value> {
         self.steadily(|_| Ok(()))?;
-        let (id, words) = (query.words.trim(), searchable(&query.words));
+        let id = query.words.trim();
+        let words = searchable(&query.words);
         let words: Vec<String> = words.split_whitespace().map(|word| format!(" {word}")).collect();
         let summaries = || self.shelves.iter().filter_map(|(_, shelf)| shelf.summaries.get()).flatten();
         let matches = |summary: &&Summary| {

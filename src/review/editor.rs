@@ -40,7 +40,8 @@ impl Editor {
     pub fn open(table: Finished, root: &Path, now: Whereabouts, threads: usize, warn: fn(&str)) -> Result<Self> {
         let _cache = tempfile::tempdir().in_file(std::env::temp_dir().display())?;
         let setup = table.setup(Whereabouts { cache: Some(_cache.path()), ..now }, Device::Auto, threads)?;
-        let (log, stages) = (Log::read(root)?, Stages::new(setup.clone())?);
+        let log = Log::read(root)?;
+        let stages = Stages::new(setup.clone())?;
         log.warnings.iter().for_each(|warning| warn(warning));
         let store = keep_table_corrected(table, setup, warn);
         if root.join(Log::FILE).exists() {

@@ -73,7 +73,8 @@ impl Server {
         let accept = async {
             let listener = tokio::net::TcpListener::from_std(self.listener)?;
             loop {
-                let ((socket, _), review) = (listener.accept().await?, review.clone());
+                let (socket, _) = listener.accept().await?;
+                let review = review.clone();
                 let service = service_fn(move |request| respond(review.clone(), request));
                 tokio::task::spawn_local(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
             }
@@ -114,7 +115,8 @@ fn is_from_own_page(request: &Parts) -> bool {
 }
 
 fn answer(review: &mut Review, request: &Parts, body: &[u8]) -> Answer {
-    let (path, query) = (request.uri.path(), request.uri.query().unwrap_or_default());
+    let path = request.uri.path();
+    let query = request.uri.query().unwrap_or_default();
     let query: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
     let value = |name: &str| query.get(name).map(|value| value.to_string()).unwrap_or_default();
     let as_json = |value: Value| (200, JSON, value.to_string().into_bytes());
@@ -126,9 +128,12 @@ fn answer(review: &mut Review, request: &Parts, body: &[u8]) -> Answer {
         (&Method::GET, "/api/about") => Ok(as_json(review.about())),
         (&Method::GET, "/api/scene") => review.scene(&value("id")).map(as_json),
         (&Method::GET, "/api/scenes") => {
-            let (words, lexical_type, category) = (value("words"), value("type"), value("category"));
-            let (by_risk, with_gold, offset) =
-                (value("order") == "queue", value("gold") == "true", value("offset").parse().unwrap_or(0));
+            let words = value("words");
+            let lexical_type = value("type");
+            let category = value("category");
+            let by_risk = value("order") == "queue";
+            let with_gold = value("gold") == "true";
+            let offset = value("offset").parse().unwrap_or(0);
             review.search(&Query { words, lexical_type, category, by_risk, with_gold, offset }).map(as_json)
         }
         (&Method::GET, "/picture") => {

@@ -82,7 +82,8 @@ impl Gold {
     /// A checked row as `annotate` would have made it: its input, and its annotation. Gold labels are
     /// certain, and a mention's head is then its last word.
     pub fn into_annotated(mut self) -> (Scene, Annotation) {
-        let (spans, mut words) = (self.scene.mentions.take().unwrap_or_default(), self.words.into_iter());
+        let spans = self.scene.mentions.take().unwrap_or_default();
+        let mut words = self.words.into_iter();
         let mention = |(index, &span): (usize, &Span)| {
             let phrase = self.scene.phrase(span).to_owned();
             let Words { head, lemma, pronoun } = words.next().flatten().unwrap_or_else(|| {
@@ -134,7 +135,8 @@ impl Gold {
             target,
             confidence: confidence.unwrap_or(1.0),
         });
-        let (solved, reviewed) = (self.solved.unwrap_or(Solved::Optimal), self.reviewed);
+        let solved = self.solved.unwrap_or(Solved::Optimal);
+        let reviewed = self.reviewed;
         let annotation = Annotation { mentions, entities, relations: relations.collect(), solved, reviewed };
         (Scene { mentions: self.given_mentions, ..self.scene }, annotation)
     }

@@ -34,7 +34,8 @@ impl Region {
     }
 
     pub(crate) fn rect(&self) -> Option<Rect> {
-        let (left, top) = (self.x?, self.y?);
+        let left = self.x?;
+        let top = self.y?;
         let rect = Rect { left, top, right: left + self.width?, bottom: top + self.height? };
         (rect.right.is_finite() && rect.bottom.is_finite()).then_some(rect)
     }
@@ -77,7 +78,8 @@ impl Rect {
     }
 
     pub fn union(self, other: Self) -> Self {
-        let (left, top) = (self.left.min(other.left), self.top.min(other.top));
+        let left = self.left.min(other.left);
+        let top = self.top.min(other.top);
         Self { left, top, right: self.right.max(other.right), bottom: self.bottom.max(other.bottom) }
     }
 

@@ -18,7 +18,8 @@ impl Stages {
     pub fn correct(&self, scene: Scene, corrections: &[Correction]) -> Result<Corrected> {
         let (mut scene, document) = self.chunk(vec![Ok((scene, ()))]).remove(0)?;
         let found = || document.mentions.iter().map(|mention| mention.span);
-        let (resolution, given) = (Resolution::new(corrections, &scene, found()), scene.mentions.clone());
+        let resolution = Resolution::new(corrections, &scene, found());
+        let given = scene.mentions.clone();
         if !resolution.spans.iter().copied().eq(found()) {
             scene.mentions = Some(resolution.spans.clone());
         }
@@ -26,7 +27,8 @@ impl Stages {
         let (constraints, unapplied) = resolution.constraints(&scene, &scored.features.layout.sources);
         let decisions = self.decide(&scored, Some(&constraints).filter(|_| !corrections.is_empty()));
         // A link that a person made is certain, for the whole entity.
-        let (mentions, regions) = (scored.scores.mentions(), scored.scores.regions());
+        let mentions = scored.scores.mentions();
+        let regions = scored.scores.regions();
         for (mention, region) in cells(mentions, regions).filter(|&(m, r)| constraints.link(m, r) == Some(true)) {
             for partner in (0..mentions).filter(|&other| decisions.labels[(mention, other)] == Label::Coreference) {
                 scored.scores.affinity[(partner, region)] = 1.0;

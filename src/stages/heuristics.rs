@@ -8,8 +8,8 @@ use crate::text::{Lexicon, antecedent};
 pub(super) fn apply(features: &Features, scores: &mut Scores, settings: &Inference, lexicon: &Lexicon) {
     let document = &features.document;
     if matches!(settings.affinity, Affinity::Heuristic | Affinity::Average) {
-        let (shared, trust) =
-            (shared_categories(features), if settings.affinity == Affinity::Average { 0.5 } else { 1.0 });
+        let shared = shared_categories(features);
+        let trust = if settings.affinity == Affinity::Average { 0.5 } else { 1.0 };
         let blend = |m, r| trust * f32::from(shared[(m, r)]) + (1.0 - trust) * scores.affinity[(m, r)];
         scores.affinity = Grid::from_fn(shared.rows(), shared.columns(), blend);
     }

@@ -47,7 +47,8 @@ impl Stages {
         if facts.vision.is_some() && self.setup.vision.is_none() {
             return Ok(batch);
         }
-        let (lexicon, mut seen) = (&self.setup.model.lexicon, self.see(&mut batch)?.into_iter());
+        let lexicon = &self.setup.model.lexicon;
+        let mut seen = self.see(&mut batch)?.into_iter();
         Ok(advance(batch, |scene, mut scored| {
             let glanced = match seen.next().flatten() {
                 Some(seen) if scene.regions.is_empty() => {
@@ -76,19 +77,21 @@ impl Stages {
         let mut batch = self.score(self.featurize(self.chunk(scenes.collect())))?;
         let mut seen = self.see(&mut batch)?.into_iter();
         let examples = golds.iter().zip(batch).map(|(gold, item)| {
-            let ((scene, mut scored), seen) = (item?, seen.next().flatten());
+            let (scene, mut scored) = item?;
+            let seen = seen.next().flatten();
             let usable = scene.regions.len() == gold.scene.regions.len();
             let Some(glanced) = self.glance_at_boxes(&scene, &mut scored, seen.as_ref(), None).filter(|_| usable)
             else {
                 return Ok(Err(scored.looked));
             };
-            let (convention, lexicon) = (self.setup.pipeline.convention, &self.setup.model.lexicon);
+            let convention = self.setup.pipeline.convention;
+            let lexicon = &self.setup.model.lexicon;
             let mut example = PixelExample::new(gold, (&scored.features, &scored.scores), glanced, convention, lexicon);
             if let Some(seen) = seen {
                 // Detection has to start from the scores of a scene without boxes.
                 let bare = vec![Ok((Scene { regions: Vec::new(), ..scene }, ()))];
-                let ((_, bare), proposals) =
-                    (self.score(self.featurize(self.chunk(bare)))?.remove(0)?, seen.evidence.proposals());
+                let (_, bare) = self.score(self.featurize(self.chunk(bare)))?.remove(0)?;
+                let proposals = seen.evidence.proposals();
                 let in_pixels: Vec<Rect> = proposals.iter().map(|rect| rect.scaled(seen.frame)).collect();
                 example.add_proposals(gold, &bare.features, &in_pixels, self.glance(&bare, &proposals, &seen, true));
             }
@@ -100,7 +103,8 @@ impl Stages {
     /// One entry for each scene of the batch that has not failed.
     fn see(&self, batch: &mut Batch<Scored>) -> Result<Vec<Option<Seen>>> {
         let Some(vision) = &self.setup.vision else { return Ok(Vec::new()) };
-        let (mut frames, mut views) = (Vec::new(), Vec::new());
+        let mut frames = Vec::new();
+        let mut views = Vec::new();
         for (scene, Scored { features, looked, .. }) in batch.iter_mut().flatten() {
             let has_work = features.layout.len() > 0
                 || scene.regions.is_empty() && self.setup.pipeline.pictures.detect == Some(true);
@@ -125,7 +129,8 @@ impl Stages {
 
     fn glance(&self, scored: &Scored, rects: &[Rect], seen: &Seen, proposed: bool) -> Glanced {
         let Scored { features, scores, owners, .. } = scored;
-        let (text, given) = ((&features.document, scores, &owners[..]), (!proposed).then_some(&features.layout));
+        let text = (&features.document, scores, &owners[..]);
+        let given = (!proposed).then_some(&features.layout);
         let glance = Glance::new(text, self.setup.pipeline.convention, rects, given, Some(&seen.evidence));
         (glance, seen.sight.region_vectors(&seen.evidence.overlaps(rects)))
     }
@@ -148,7 +153,8 @@ impl Stages {
                 let own = |region: usize| scene.regions[layout.sources[region]].features.as_deref().unwrap_or_default();
                 let width = width.unwrap_or(own(0).len()).max(1);
                 if let Some(region) = (0..layout.len()).find(|&region| own(region).len() != width) {
-                    let (index, found) = (layout.sources[region], own(region).len());
+                    let index = layout.sources[region];
+                    let found = own(region).len();
                     scored.looked =
                         Looked::Failed(format!("region {index} has {found} features, and should have {width}"));
                     return None;

@@ -68,7 +68,8 @@ impl Stages {
     }
 
     pub fn chunk(&self, batch: Batch<()>) -> Batch<Document> {
-        let (pipeline, lexicon) = (&self.setup.pipeline, &self.setup.model.lexicon);
+        let pipeline = &self.setup.pipeline;
+        let lexicon = &self.setup.model.lexicon;
         let batch = advance(batch, |scene, ()| {
             // Detected boxes are labels, and an input's labels are never read.
             scene.regions.retain(|region| !region.detected);
@@ -86,7 +87,8 @@ impl Stages {
     }
 
     pub fn featurize(&self, batch: Batch<Document>) -> Batch<Features> {
-        let (Model { lexicon, counts, .. }, convention) = (&*self.setup.model, self.setup.pipeline.convention);
+        let Model { lexicon, counts, .. } = &*self.setup.model;
+        let convention = self.setup.pipeline.convention;
         advance(batch, |scene, document| Ok(Features::new(scene, document, convention, lexicon, counts)))
     }
 
@@ -103,8 +105,9 @@ impl Stages {
                 scenes.into_iter().zip(scores).collect()
             }
         };
-        let (settings, lexicon, mut scored) =
-            (&self.setup.pipeline.inference, &self.setup.model.lexicon, scored.into_iter());
+        let settings = &self.setup.pipeline.inference;
+        let lexicon = &self.setup.model.lexicon;
+        let mut scored = scored.into_iter();
         Ok(advance(batch, |_, ()| {
             let finite = scored.next().filter(|(_, scores)| scores.is_finite());
             let (features, mut scores) =
@@ -139,7 +142,8 @@ impl Stages {
 
     /// Of a scene's proposed boxes, it keeps those that an entity took.
     pub fn assemble(&self, scene: &mut Scene, scored: Scored, decisions: &Decisions) -> Solution {
-        let (Setup { model, pipeline, .. }, Scored { features, scores, owners, looked }) = (&self.setup, scored);
+        let Setup { model, pipeline, .. } = &self.setup;
+        let Scored { features, scores, owners, looked } = scored;
         // The calibration is of the scorer's own probabilities.
         let calibration =
             if looked.saw() { Default::default() } else { model.calibration[pipeline.convention as usize] };

@@ -97,8 +97,8 @@ impl Bucket {
     pub(super) fn read(&self, key: &str, part: Option<(Range<u64>, &str)>) -> io::Result<Bytes> {
         let (range, tag) = part.unzip();
         let if_match = tag.filter(|tag| !tag.is_empty()).map(str::to_owned);
-        let (path, options) =
-            (path(key)?, GetOptions { range: range.map(Into::into), if_match, ..GetOptions::default() });
+        let path = path(key)?;
+        let options = GetOptions { range: range.map(Into::into), if_match, ..GetOptions::default() };
         wait(async { self.store.get_opts(&path, options).await?.bytes().await })
     }
 

@@ -14,7 +14,8 @@ struct Reader<'a> {
 
 /// For each mention that is worn or is part of a body: the mention of its owner. `types` are the mentions'.
 pub(crate) fn owners(document: &Document, types: &[LexicalType], lexicon: &Lexicon) -> Vec<Option<usize>> {
-    let (reader, mut owners) = (Reader { document, types, lexicon }, Vec::with_capacity(types.len()));
+    let reader = Reader { document, types, lexicon };
+    let mut owners = Vec::with_capacity(types.len());
     for (part, kind) in types.iter().enumerate() {
         let mention = &document.mentions[part];
         let is_anatomy = *kind == Bodyparts && !EXPRESSIONS.contains(&lexicon[mention.lemma].supersense);
@@ -34,10 +35,11 @@ fn is_carried(mention: &ParsedMention) -> bool {
 
 impl Reader<'_> {
     fn owner(&self, part: usize, earlier: &[Option<usize>]) -> Option<usize> {
-        let (mention, previous) = (&self.document.mentions[part], self.document.previous(part));
+        let mention = &self.document.mentions[part];
+        let previous = self.document.previous(part);
         let gap: Vec<&str> = mention.setting.gap_before.clone().map(|token| self.text(token)).collect();
-        let (is_body, worn) =
-            (self.types[part] == Bodyparts, self.is_on(mention.setting.gap_before.clone(), Lists::WEARING));
+        let is_body = self.types[part] == Bodyparts;
+        let worn = self.is_on(mention.setting.gap_before.clone(), Lists::WEARING);
         let joins_list =
             !gap.is_empty() && gap.iter().all(|word| matches!(*word, "and" | "," | "with" | "in" | "over"));
         let listed_owner = previous.and_then(|previous| earlier[previous]);

@@ -72,7 +72,8 @@ pub(crate) struct Lexicon {
 impl Lexicon {
     /// Reads a word table (docs/training.md): a word a line, its vector in the last column.
     pub fn from_table(table: &str) -> Result<Self, String> {
-        let (mut facts, mut rows) = (String::new(), Vec::new());
+        let mut facts = String::new();
+        let mut rows = Vec::new();
         for (index, line) in table.lines().enumerate() {
             let (fact, numbers) = line.rsplit_once('\t').unwrap_or_default();
             let vector: Vec<f32> = numbers.split(' ').map_while(|x| x.parse().ok()).collect();
@@ -202,8 +203,8 @@ impl Lexicon {
     pub fn similarity(&self, a: WordId, b: WordId) -> f32 {
         // Eight running sums let the compiler use vector instructions.
         let mut sums = [0.0; 8];
-        let ((a_blocks, a_rest), (b_blocks, b_rest)) =
-            (self.vector(a).as_chunks::<8>(), self.vector(b).as_chunks::<8>());
+        let (a_blocks, a_rest) = self.vector(a).as_chunks::<8>();
+        let (b_blocks, b_rest) = self.vector(b).as_chunks::<8>();
         for (a, b) in a_blocks.iter().zip(b_blocks) {
             sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
         }
@@ -221,7 +222,10 @@ impl std::ops::Index<WordId> for Lexicon {
 
 fn parse_word(line: &str, ids: &FxHashMap<CompactString, WordId>) -> Option<Word> {
     let mut columns = line.split('\t');
-    let (text, count, lemma, classes) = (columns.next()?, columns.next()?, columns.next()?, columns.next()?);
+    let text = columns.next()?;
+    let count = columns.next()?;
+    let lemma = columns.next()?;
+    let classes = columns.next()?;
     let mut parts = classes.chars().map(|class| match class {
         'n' => PartOfSpeech::Noun,
         'v' => PartOfSpeech::Verb,

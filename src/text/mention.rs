@@ -44,11 +44,13 @@ impl ParsedMention {
         let tokens = all.within(span);
         let words = &all.all[tokens.clone()];
         let head_at = words.iter().rposition(|token| !token.punctuation).unwrap_or(0);
-        let (head, before) = (words[head_at], &words[..head_at]);
+        let head = words[head_at];
+        let before = &words[..head_at];
         let container_at = before.iter().skip(1).position(|token| &*lexicon[token.word].text == "of");
         let container = container_at.map(|at| words[at]);
         let naming = |at: usize| lexicon.naming(at.checked_sub(1).map(|at| words[at].word), words[at].word);
-        let (head_word, first_word) = (&lexicon[head.word], &lexicon[words[0].word]);
+        let head_word = &lexicon[head.word];
+        let first_word = &lexicon[words[0].word];
 
         let mut mention = Self {
             span,

@@ -68,7 +68,8 @@ pub(super) fn place(mentions: &mut [ParsedMention], tokens: &[Token], caption: R
         let next = mentions.get(index + 1).map(|next| next.tokens.start);
         let before = index.checked_sub(1).map_or(caption.start, |i| mentions[i].tokens.end)..own.start;
         let after = own.end..next.unwrap_or(caption.end);
-        let (left, right) = (before.clone().next_back(), after.clone().next());
+        let left = before.clone().next_back();
+        let right = after.clone().next();
         let verbs = after.clone().filter(|&at| chunk(at) == Chunk::Verb);
         let verb = verbs.clone().find(|&at| !is_on(at, Lists::AUXILIARY)).or(verbs.clone().next());
         let opens_clause = left.is_some_and(|at| chunk(at) == Chunk::Subordinator) || mentions[index].is_anaphor();

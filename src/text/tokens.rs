@@ -71,7 +71,8 @@ impl Tokens {
         for (index, caption) in scene.captions.iter().enumerate() {
             reader.letters.clear();
             reader.letters.extend(caption.text.chars());
-            let (first, mut reach) = (reader.tokens.len(), 0);
+            let first = reader.tokens.len();
+            let mut reach = 0;
             for span in given.iter().filter(|span| span.caption_index == index) {
                 reader.read(reach..span.char_start);
                 let before = reader.tokens.len();
@@ -121,7 +122,8 @@ impl Reader<'_> {
     fn push(&mut self, stretch: Range<usize>) {
         self.text.clear();
         self.letters[stretch.clone()].iter().for_each(|&letter| push_normalised(&mut self.text, letter));
-        let (text, word) = (self.text.as_str(), self.lexicon.look_up(&self.text));
+        let text = self.text.as_str();
+        let word = self.lexicon.look_up(&self.text);
         let entry = &self.lexicon[word];
         let singular = text.strip_suffix('s').filter(|stem| stem.len() > 2 && !stem.ends_with('s'));
         let known = word != WordId::UNKNOWN;

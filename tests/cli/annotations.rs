@@ -134,7 +134,8 @@ fn an_unusable_box_keeps_its_place_and_gets_no_link() {
 
 #[test]
 fn given_mentions_are_kept_or_refused() {
-    let (annotator, mut given) = (Annotator::new().unwrap(), scene(&["A big dog naps."], &[("dog", LEFT)]));
+    let annotator = Annotator::new().unwrap();
+    let mut given = scene(&["A big dog naps."], &[("dog", LEFT)]);
     let span = |char_start, char_end| Span { caption_index: 0, char_start, char_end };
     given.mentions = Some(vec![span(6, 9), span(0, 1)]);
     let phrases: Vec<_> =

@@ -51,8 +51,8 @@ fn a_pipeline_scores_as_its_table_does() {
     sandbox.write_rows("gold.jsonl", &(0..40).map(gold_scene).collect::<Vec<_>>());
     sandbox.write_rows("in.jsonl", &scenes(40));
     sandbox.succeed("annotate in.jsonl -o out");
-    let (of_table, mut in_memory) =
-        (sandbox.json("eval gold.jsonl out"), sandbox.json("eval gold.jsonl --pipeline coco --raw"));
+    let of_table = sandbox.json("eval gold.jsonl out");
+    let mut in_memory = sandbox.json("eval gold.jsonl --pipeline coco --raw");
     in_memory.as_object_mut().unwrap().remove("inference");
     assert_eq!(of_table, in_memory);
     let [value, low, high] = [

@@ -18,7 +18,8 @@ fn json_lines_are_the_table_itself() {
 
 #[test]
 fn filters_keep_the_tables_invariants() {
-    let (sandbox, mut rows) = (Sandbox::new(), scenes(30));
+    let sandbox = Sandbox::new();
+    let mut rows = scenes(30);
     rows[0]["captions"] = json!(["It is near them.", "Two dogs and a bench."]);
     rows.iter_mut().for_each(|row| row["regions"][2]["crowd"] = true.into());
     sandbox.write_rows("in.jsonl", &rows);
@@ -30,9 +31,8 @@ fn filters_keep_the_tables_invariants() {
             .cloned()
             .collect::<Vec<_>>()
     };
-    let (all, kept) = (links(&sandbox.rows("out")[1..]), |link: &Value| {
-        link["link_confidence"].as_f64() >= Some(0.9) && link["region_index"] != 2
-    });
+    let all = links(&sandbox.rows("out")[1..]);
+    let kept = |link: &Value| link["link_confidence"].as_f64() >= Some(0.9) && link["region_index"] != 2;
     sandbox.succeed("export out --format jsonl -o few.jsonl --min-confidence 0.9 --skip-crowd --skip-pronouns");
     let few = sandbox.read_json("few.jsonl");
     assert!(all.iter().any(kept) && !all.iter().all(kept));
@@ -44,7 +44,8 @@ fn filters_keep_the_tables_invariants() {
 
 #[test]
 fn an_export_replaces_nothing_else_and_leaves_nothing_half_done() {
-    let (sandbox, mut rows) = (Sandbox::new(), [gold_scene(0), gold_scene(1)]);
+    let sandbox = Sandbox::new();
+    let mut rows = [gold_scene(0), gold_scene(1)];
     rows[0]["image_id"] = "../up".into();
     sandbox.write_rows("gold.jsonl", &rows);
     sandbox.write("mine/notes.txt", "mine");

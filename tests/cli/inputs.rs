@@ -22,7 +22,8 @@ fn gzip(text: &str) -> Vec<u8> {
 
 /// The captions file and the instances file, with each id written by `id`.
 fn coco(id: fn(&Value) -> Value) -> [Value; 2] {
-    let (scenes, names) = (scenes(6), ["dog", "person", "horse", "bench", "frisbee", "truck", "kite"]);
+    let scenes = scenes(6);
+    let names = ["dog", "person", "horse", "bench", "frisbee", "truck", "kite"];
     let images: Vec<_> = scenes
         .iter()
         .map(|s| json!({ "id": id(&s["image_id"]), "file_name": s["file_name"], "width": 640, "height": 480 }))
@@ -53,7 +54,8 @@ fn as_number(id: &Value) -> Value {
 #[test]
 fn coco_files_join_however_they_are_written() {
     let (sandbox, clean) = with_clean_table();
-    let ([captions, instances], [_, with_string_ids]) = (coco(as_number), coco(Value::clone));
+    let [captions, instances] = coco(as_number);
+    let [_, with_string_ids] = coco(Value::clone);
     sandbox.write("coco/captions.json", captions.to_string());
     sandbox.write("coco/instances.json", instances.to_string());
     sandbox.write("strings.json", format!("\u{feff}{with_string_ids:#}").replace('\n', "\r\n"));
@@ -98,7 +100,8 @@ fn odd_coco_entries_lose_no_image_and_no_box() {
 #[test]
 fn json_tables_read_alike_however_they_are_saved() {
     let (sandbox, clean) = with_clean_table();
-    let (rows, text) = (scenes(6), lines(&scenes(6)));
+    let rows = scenes(6);
+    let text = lines(&scenes(6));
     let loose = rows.iter().map(|row| {
         let mut row = row.clone();
         (row["image_id"], row["image_width"], row["regions"][0]["crowd"]) =

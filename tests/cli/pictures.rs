@@ -10,7 +10,9 @@ use crate::support::{Sandbox, decisions, gold_scene, list, scenes};
 const TINY: &str = "--pipeline tiny.toml --images pictures";
 
 fn with_vision() -> Sandbox {
-    let (sandbox, mut random, mut shapes) = (Sandbox::new(), Rng::with_seed(1), Vec::new());
+    let sandbox = Sandbox::new();
+    let mut random = Rng::with_seed(1);
+    let mut shapes = Vec::new();
     let mut affine = |name: String, shape: &[usize]| {
         shapes.extend([(format!("{name}.weight"), shape.to_vec()), (format!("{name}.bias"), vec![shape[0]])])
     };
@@ -88,7 +90,9 @@ fn with_pictures(count: usize) -> Sandbox {
 
 #[test]
 fn a_picture_that_cannot_be_used_is_reported_and_its_scene_annotated_without() {
-    let (sandbox, mut rows, jpeg) = (with_pictures(1), scenes(10), encoded(&picture(320, 240), ImageFormat::Jpeg));
+    let sandbox = with_pictures(1);
+    let mut rows = scenes(10);
+    let jpeg = encoded(&picture(320, 240), ImageFormat::Jpeg);
     sandbox.write("pictures/1.jpg", encoded(&picture(640, 480).grayscale(), ImageFormat::Jpeg));
     sandbox.write("pictures/3.jpg", &jpeg[..jpeg.len() / 2]);
     sandbox.write("pictures/4.jpg", "<html>404</html>");
@@ -100,7 +104,8 @@ fn a_picture_that_cannot_be_used_is_reported_and_its_scene_annotated_without() {
     sandbox.write_rows("in.jsonl", &rows);
 
     sandbox.fail(&format!("annotate in.jsonl -o out {TINY}"), 0, "annotated 8 scenes without pixels");
-    let (seen, unseen) = (sandbox.rows("out"), sandbox.annotate("in.jsonl"));
+    let seen = sandbox.rows("out");
+    let unseen = sandbox.annotate("in.jsonl");
     assert!(seen[0] != unseen[0] && seen[1] != unseen[1]);
     assert_eq!(decisions(&seen[2..]), decisions(&unseen[2..]));
     let reasons =
@@ -130,7 +135,8 @@ fn the_devices_thread_and_the_cache_change_no_decision() {
 
 #[test]
 fn a_scene_without_boxes_gets_detected_ones_that_fit_its_declared_size() {
-    let (sandbox, mut rows) = (with_pictures(4), scenes(4));
+    let sandbox = with_pictures(4);
+    let mut rows = scenes(4);
     rows[..3].iter_mut().for_each(|row| row["regions"] = json!([]));
     sandbox.write_rows("in.jsonl", &rows);
     assert_eq!(sandbox.annotate(&format!("in.jsonl {TINY}"))[0]["regions"], json!([]));
@@ -138,7 +144,8 @@ fn a_scene_without_boxes_gets_detected_ones_that_fit_its_declared_size() {
     sandbox.succeed("update out in.jsonl");
     let found = sandbox.rows("out");
     for row in &found[..3] {
-        let (regions, entities) = (list(&row["regions"]), list(&row["entities"]));
+        let regions = list(&row["regions"]);
+        let entities = list(&row["entities"]);
         let end =
             |region: &Value, edge: &str, side: &str| region[edge].as_f64().unwrap() + region[side].as_f64().unwrap();
         assert!(regions.iter().all(|region| region["detected"] == true
@@ -171,9 +178,11 @@ fn pixel_heads_train_on_pictures() {
 /// Only the features tell which of two like boxes is the lone creature.
 #[test]
 fn regions_features_may_be_a_column() {
-    let (sandbox, mut random) = (Sandbox::new(), Rng::with_seed(2));
+    let sandbox = Sandbox::new();
+    let mut random = Rng::with_seed(2);
     let mut scene = |number: usize| {
-        let (mut row, lone) = (gold_scene(number), random.usize(..2));
+        let mut row = gold_scene(number);
+        let lone = random.usize(..2);
         row["entities"][2]["links"][0]["region_index"] = lone.into();
         for region in 0..3 {
             let look = [region == lone, region == 1 - lone, region == 2].map(|on| f32::from(on) + 0.1 * random.f32());

@@ -38,8 +38,8 @@ fn rows_in_are_rows_out_and_rejects() {
     sandbox.write("in.jsonl", &text);
 
     assert!(sandbox.succeed("annotate in.jsonl -o out").stderr.contains("rejected 10 rows"));
-    let (report, rejects) =
-        (&sandbox.read_json("out/_run/report.json")[0], sandbox.read_json("out/_run/rejects.jsonl"));
+    let report = &sandbox.read_json("out/_run/report.json")[0];
+    let rejects = sandbox.read_json("out/_run/rejects.jsonl");
     assert_eq!([&report["rows_in"], &report["rows_out"], &report["rejects"]], [4010, 4000, 10]);
     assert_eq!((sandbox.rows("out").len(), rejects.len()), (4000, 10));
     for (index, (reject, (line, reason))) in rejects.iter().zip(&bad).enumerate() {

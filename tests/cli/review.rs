@@ -22,7 +22,8 @@ impl Page {
     }
 
     fn send(&self, line: &str, headers: &str, body: &str) -> (u16, String) {
-        let (mut socket, mut answer) = (TcpStream::connect(&self.host).unwrap(), Vec::new());
+        let mut socket = TcpStream::connect(&self.host).unwrap();
+        let mut answer = Vec::new();
         let headers = headers.replace("HOST", &self.host).replace('\n', "\r\n");
         write!(socket, "{line} HTTP/1.0\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
         socket.read_to_end(&mut answer).unwrap();
@@ -239,7 +240,8 @@ fn scenes_are_found_by_id_word_type_and_category() {
 
 #[test]
 fn a_rejected_change_or_a_repeated_id_keeps_no_other_correction_out_of_the_table() {
-    let (sandbox, twin) = (Sandbox::new(), json!({ "image_id": "twin", "captions": CAPTIONS }));
+    let sandbox = Sandbox::new();
+    let twin = json!({ "image_id": "twin", "captions": CAPTIONS });
     sandbox.write_rows("in.jsonl", &[input(), twin.clone(), twin.clone()]);
     sandbox.succeed("annotate in.jsonl -o out");
     let line = |number: u64, image_id: &str| json!({ "format_version": 1, "number": number, "image_id": image_id, "time": 0, "kind": "visual", "mention": key("a park"), "visual": false });

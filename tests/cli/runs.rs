@@ -19,12 +19,11 @@ pub fn with_unbroken_run() -> Sandbox {
 
 #[test]
 fn a_run_that_is_killed_at_random_moments_resumes() {
-    let (sandbox, mut random) = (with_unbroken_run(), fastrand::Rng::with_seed(5));
+    let sandbox = with_unbroken_run();
+    let mut random = fastrand::Rng::with_seed(5);
     for round in 0..6 {
-        let (before, running) = (
-            sandbox.parts("out").len(),
-            sandbox.start(&format!("annotate in.jsonl -o out --workers {}", 1 + round % 3)),
-        );
+        let before = sandbox.parts("out").len();
+        let running = sandbox.start(&format!("annotate in.jsonl -o out --workers {}", 1 + round % 3));
         if round % 2 == 1 {
             sandbox.await_parts("out", (before + 1).min(sandbox.parts("whole").len()));
         }
@@ -45,8 +44,8 @@ fn ctrl_c_stops_a_run_that_then_resumes() {
     running.signal("INT");
     running.wait().expect(1, "the same command resumes the run");
     assert!(sandbox.succeed("status out").stdout.starts_with("unfinished"));
-    let (first, written) =
-        (&sandbox.parts("out")[0], |part: &std::path::Path| part.metadata().unwrap().modified().unwrap());
+    let first = &sandbox.parts("out")[0];
+    let written = |part: &std::path::Path| part.metadata().unwrap().modified().unwrap();
     let before = written(first);
     sandbox.succeed("annotate in.jsonl -o out");
     sandbox.assert_same_table("out", "whole");

@@ -194,16 +194,15 @@ pub fn gold_scene(number: usize) -> Value {
         ("girl", "girls", "person", "people"),
     ];
     let (one, many, category, kind) = random.choice(kinds).unwrap();
-    let (thing, place) = (
-        random.choice(["bench", "frisbee", "truck", "kite"]).unwrap(),
-        random.choice(["park", "field", "street"]).unwrap(),
-    );
+    let thing = random.choice(["bench", "frisbee", "truck", "kite"]).unwrap();
+    let place = random.choice(["park", "field", "street"]).unwrap();
     let captions = [
         [(format!("Two {many}"), 0), (format!("a {thing}"), 1)],
         [(format!("A {} {one}", random.choice(["small", "happy", "tall"]).unwrap()), 2), (format!("the {place}"), 3)],
         [(format!("A {thing}"), 1), (format!("some {many}"), 0)],
     ];
-    let (mut texts, mut mentions) = (Vec::new(), Vec::new());
+    let mut texts = Vec::new();
+    let mut mentions = Vec::new();
     for (index, [(first, subject), (second, object)]) in captions.into_iter().enumerate() {
         let text = format!("{first} {} {second}.", random.choice(["standing near", "beside", "seen by"]).unwrap());
         for (phrase, start, entity) in [(&first, 0, subject), (&second, text.len() - 1 - second.len(), object)] {
@@ -212,7 +211,8 @@ pub fn gold_scene(number: usize) -> Value {
         texts.push(json!({ "caption_id": (3 * number + index).to_string(), "text": text }));
     }
     let region = |(index, (category, side)): (usize, (&str, u32))| {
-        let (x, y) = (200 * index as u32 + random.u32(..30), random.u32(50..200));
+        let x = 200 * index as u32 + random.u32(..30);
+        let y = random.u32(50..200);
         json!({ "region_id": (3 * number + index).to_string(), "x": x, "y": y, "width": side, "height": f64::from(side) + 0.1, "category": category, "crowd": false })
     };
     let regions: Vec<_> = [(category, 190), (category, 120), (thing, 90)].into_iter().enumerate().map(region).collect();

@@ -10,7 +10,8 @@ type Corpus = BTreeMap<String, Value>;
 
 /// A table of three parts.
 fn table(images: usize) -> (Sandbox, Corpus) {
-    let (sandbox, rows) = (Sandbox::new(), scenes(images));
+    let sandbox = Sandbox::new();
+    let rows = scenes(images);
     sandbox.write("in.json", json!(rows).to_string());
     sandbox.succeed("annotate in.json -o out");
     (sandbox, rows.into_iter().map(|row| (row["image_id"].as_str().unwrap().to_owned(), row)).collect())
@@ -20,7 +21,8 @@ fn table(images: usize) -> (Sandbox, Corpus) {
 fn change(corpus: &mut Corpus, count: usize, random: &mut Rng) -> Vec<Value> {
     let donors = scenes(40);
     let change = |_| {
-        let (id, donor) = (random.usize(..corpus.len() + 200).to_string(), random.choice(&donors).unwrap());
+        let id = random.usize(..corpus.len() + 200).to_string();
+        let donor = random.choice(&donors).unwrap();
         let mut row = corpus.remove(&id).unwrap_or_else(|| donor.clone());
         row["image_id"] = id.clone().into();
         match random.u8(..7) {
@@ -56,8 +58,10 @@ fn feed(sandbox: &Sandbox) -> Vec<Value> {
 #[test]
 fn any_sequence_of_changes_gives_a_fresh_runs_table_and_a_feed_that_replays() {
     for (seed, workers) in [(1, 1), (2, 3)] {
-        let ((sandbox, mut corpus), mut random) = (table(1100), Rng::with_seed(seed));
-        let (mut replayed, first_parts) = (by_id(&sandbox.rows("out")), sandbox.parts("out"));
+        let (sandbox, mut corpus) = table(1100);
+        let mut random = Rng::with_seed(seed);
+        let mut replayed = by_id(&sandbox.rows("out"));
+        let first_parts = sandbox.parts("out");
         for round in 0..4 {
             sandbox.write_rows("changes.jsonl", &change(&mut corpus, [1, 300, 20, 60][round], &mut random));
             if round == 3 {
@@ -111,12 +115,13 @@ fn only_what_changed_is_annotated_and_only_its_part_is_written() {
 
 #[test]
 fn a_kill_at_any_moment_loses_nothing() {
-    let ((sandbox, mut corpus), mut random) = (table(1100), Rng::with_seed(3));
+    let (sandbox, mut corpus) = table(1100);
+    let mut random = Rng::with_seed(3);
     for round in 0..8 {
         let before = corpus.clone();
         sandbox.write_rows("changes.jsonl", &change(&mut corpus, 150, &mut random));
-        let (state, running) =
-            (std::fs::read(sandbox.path("out/_run/state.json")).unwrap(), sandbox.start("update out changes.jsonl"));
+        let state = std::fs::read(sandbox.path("out/_run/state.json")).unwrap();
+        let running = sandbox.start("update out changes.jsonl");
         // At any time, once files are being staged, and once they are being renamed.
         let committed = || std::fs::read(sandbox.path("out/_run/state.json")).unwrap() != state;
         match round % 3 {
@@ -138,7 +143,8 @@ fn a_kill_at_any_moment_loses_nothing() {
 
 #[test]
 fn a_watched_folders_files_are_each_taken_once_and_no_other_update_runs_meanwhile() {
-    let ((sandbox, mut corpus), mut random) = (table(30), Rng::with_seed(4));
+    let (sandbox, mut corpus) = table(30);
+    let mut random = Rng::with_seed(4);
     let epoch = || sandbox.json("status out")["epoch"].clone();
     sandbox.write_rows("inbox/1.jsonl", &change(&mut corpus, 20, &mut random));
     sandbox.write("inbox/2.jsonl", r#"{"image_id": "late", "capt"#);
@@ -186,7 +192,8 @@ fn bad_rows_cost_no_image() {
 
 #[test]
 fn columns_that_pass_through_follow_their_rows() {
-    let (sandbox, rows) = (Sandbox::new(), scenes(4));
+    let sandbox = Sandbox::new();
+    let rows = scenes(4);
     sandbox.write_rows("v1/split=train/rows.jsonl", &rows);
     sandbox.write_rows("v2/split=train/rows.jsonl", &rows[..2]);
     sandbox.write_rows("v2/split=val/rows.jsonl", &rows[3..]);

@@ -39,8 +39,10 @@ impl Updater {
             changes.files,
             Options { columns: self.setup.pipeline.columns.clone(), changes: deletes, labels: false },
         )?;
-        let (mut rows, mut rejects, mut first, mut shares_an_image) =
-            (0, 0, None, self.parts.all_ids().next().is_none());
+        let mut rows = 0;
+        let mut rejects = 0;
+        let mut first = None;
+        let mut shares_an_image = self.parts.all_ids().next().is_none();
         self.for_each_change(&input, |change| {
             (rows, rejects) = (rows + 1, rejects + u64::from(change.is_err()));
             shares_an_image |= change.as_ref().is_ok_and(|(image_id, _)| self.parts.has(image_id));
@@ -107,8 +109,8 @@ impl Updater {
         taken: Option<(String, String)>,
         watcher: Watcher,
     ) -> Result<Applied> {
-        let (mut applied, mut epoch) =
-            (Applied { warnings: input.warnings.clone(), ..Applied::default() }, Epoch::new());
+        let mut applied = Applied { warnings: input.warnings.clone(), ..Applied::default() };
+        let mut epoch = Epoch::new();
         // A hash of each stored image's input, until the snapshot names that image.
         let mut unseen = FxHashMap::default();
         self.parts.read(&self.folder, self.parts.all_ids().filter(|_| snapshot), |gold, row| {
@@ -116,7 +118,8 @@ impl Updater {
             unseen.insert(scene.image_id.clone(), pieces::digest(&pieces::of_scene(scene, row.passed().to_bytes()?)));
             watcher(0, rows)
         })?;
-        let (mut lines, mut read) = (0, 0);
+        let mut lines = 0;
+        let mut read = 0;
         for unit in 0..input.units() {
             let changes;
             (changes, lines) = self.changes(&input, unit, lines)?;
@@ -125,7 +128,9 @@ impl Updater {
                 let (image_id, row) = match change {
                     Ok(change) => change,
                     Err(reject) => {
-                        reject.image_id.iter().for_each(|id| _ = unseen.remove(id));
+                        if let Some(id) = &reject.image_id {
+                            unseen.remove(id);
+                        }
                         applied.rejects.push(*reject);
                         continue;
                     }
@@ -172,7 +177,8 @@ impl Updater {
     }
 
     fn record(&self, rejects: &[Reject]) -> Result<()> {
-        let (path, mut lines) = (self.root.join(REJECTS), String::new());
+        let path = self.root.join(REJECTS);
+        let mut lines = String::new();
         for reject in rejects {
             lines += &(serde_json::to_string(reject).in_file(REJECTS)? + "\n");
         }

@@ -60,7 +60,8 @@ type FigureChange = ((Group, String), u64, i64);
 
 impl Differential {
     pub fn start(setup: Setup, tallies: &Tallies, workers: usize) -> Self {
-        let ((epochs, to_run), (report, events)) = (unbounded(), unbounded());
+        let (epochs, to_run) = unbounded();
+        let (report, events) = unbounded();
         let stored: Vec<Count> = tallies.counts().collect();
         std::thread::spawn(move || {
             drop(timely::execute(timely::Config::process(workers), move |worker| {
@@ -75,8 +76,9 @@ impl Differential {
 
     /// Runs one epoch. `waiting` is called several times a second, and its error ends the epoch.
     pub fn run(&self, touched: Vec<Touched>, waiting: &mut dyn FnMut(usize) -> Result<()>) -> Result<Vec<Event>> {
-        let (stopped, mut events, mut annotated) =
-            (|| Error::Failed("a bug in entiflow stopped the update".into()), Vec::new(), 0);
+        let stopped = || Error::Failed("a bug in entiflow stopped the update".into());
+        let mut events = Vec::new();
+        let mut annotated = 0;
         self.epochs.send(touched).map_err(|_| stopped())?;
         loop {
             match self.events.recv_timeout(crate::dataflow::MOMENT) {
@@ -111,7 +113,8 @@ fn build(worker: &mut Worker, setup: Setup, report: Sender<Event>) -> (Inputs, P
                 scene.push((pieces.iter().map(|&(piece, _)| piece.clone()).collect::<Vec<_>>(), 1i64));
             }
         });
-        let (mut stages, events) = (None, report.clone());
+        let mut stages = None;
+        let events = report.clone();
         let counts = scenes.inner.unary::<CapacityContainerBuilder<Vec<_>>, _, _, _>(Pipeline, "annotate", |_, _| {
             move |input, output| {
                 input.for_each_stamp(|capability, batches| {
@@ -183,8 +186,8 @@ fn annotate(
     (stages, setup): (&mut Option<Stages>, &Setup),
     report: &Sender<Event>,
 ) -> Result<Vec<FigureChange>> {
-    let (mut counts, (added, retracted)): (Vec<_>, (Vec<_>, Vec<_>)) =
-        (Vec::new(), changes.into_iter().partition(|&(_, _, sign)| sign > 0));
+    let mut counts: Vec<_> = Vec::new();
+    let (added, retracted): (Vec<_>, Vec<_>) = changes.into_iter().partition(|&(_, _, sign)| sign > 0);
     for ((image_id, pieces), tick, _) in retracted {
         counts.extend(pieces::counted(&pieces).into_iter().map(|(name, count)| (name, tick, -count)));
         drop(report.send(Event::Retracted(image_id)));

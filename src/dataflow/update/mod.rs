@@ -124,15 +124,18 @@ impl Updater {
             images.iter().map(String::as_str).filter(|id| !self.parts.is_repeated(id)),
             |gold, row| {
                 let (scene, annotation) = gold.into_annotated();
-                let (id, counts) = (scene.image_id.clone(), Tallies::of(&scene, &annotation));
+                let id = scene.image_id.clone();
+                let counts = Tallies::of(&scene, &annotation);
                 stored.insert(id, (pieces::of_scene(scene, row.passed().to_bytes()?), counts, row));
                 Ok(())
             },
         )?;
 
-        let (mut touched, mut passed) = (Vec::new(), IndexMap::new());
+        let mut touched = Vec::new();
+        let mut passed = IndexMap::new();
         for image_id in &images {
-            let (own, corrections) = (stored.get_mut(image_id), pieces::of_corrections(log.of(image_id)));
+            let own = stored.get_mut(image_id);
+            let corrections = pieces::of_corrections(log.of(image_id));
             let (mut before, counted) =
                 own.map(|(pieces, counts, _)| (std::mem::take(pieces), std::mem::take(counts))).unwrap_or_default();
             let mut after = match epoch.swap_remove(image_id) {
@@ -155,7 +158,8 @@ impl Updater {
 
         let mut state = State { corrected, renames: Vec::new(), ..self.state.clone() };
         state.watched.extend(taken);
-        let (mut retracted, mut annotated) = (rustc_hash::FxHashSet::default(), IndexMap::new());
+        let mut retracted = rustc_hash::FxHashSet::default();
+        let mut annotated = IndexMap::new();
         for event in self.dataflow.run(touched, waiting)? {
             match event {
                 Event::Retracted(image_id) => drop(retracted.insert(image_id)),
@@ -165,7 +169,8 @@ impl Updater {
             }
         }
 
-        let (mut new_rows, mut removed) = (IndexMap::new(), Vec::new());
+        let mut new_rows = IndexMap::new();
+        let mut removed = Vec::new();
         for image_id in &images {
             let old = stored.get(image_id).map(|(.., row)| row);
             let every_correction = |reason: &str| Correction::all_unapplied(log.of(image_id), reason);

@@ -100,8 +100,8 @@ impl Parts {
         folder: &Folder,
         rows: impl Iterator<Item = (String, Option<StoredRow>)>,
     ) -> BTreeMap<usize, Revision> {
-        let (mut revisions, mut last) =
-            (BTreeMap::<usize, Revision>::new(), folder.manifest.units.max(self.ids.len() - 1));
+        let mut revisions = BTreeMap::<usize, Revision>::new();
+        let mut last = folder.manifest.units.max(self.ids.len() - 1);
         let untouched =
             |part: usize| Revision { ids: self.ids.get(part).cloned().unwrap_or_default(), ..Revision::default() };
         for (image_id, row) in rows {

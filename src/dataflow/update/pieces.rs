@@ -68,7 +68,8 @@ pub(super) fn digest(pieces: &[Piece]) -> String {
 
 /// From sorted pieces.
 pub(super) fn into_scene(image_id: String, pieces: Vec<Piece>) -> (Scene, Vec<Correction>) {
-    let (mut scene, mut corrections) = (Scene { image_id, ..Scene::default() }, Vec::new());
+    let mut scene = Scene { image_id, ..Scene::default() };
+    let mut corrections = Vec::new();
     for piece in pieces {
         match piece {
             Piece::Image { file_name, size: [image_width, image_height], given_mentions: mentions, extra, .. } => {

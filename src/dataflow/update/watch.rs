@@ -47,7 +47,9 @@ impl Updater {
         {
             return Err(Error::file(folder.display(), "it holds the table's own files; watch another folder"));
         }
-        let (mut earlier, mut refused, mut log) = (BTreeMap::new(), BTreeMap::new(), None);
+        let mut earlier = BTreeMap::new();
+        let mut refused = BTreeMap::new();
+        let mut log = None;
         loop {
             let present = tables(folder)?;
             self.state.watched.retain(|name, _| present.contains_key(name));

@@ -32,16 +32,18 @@ impl CocoEntities {
             Some(entity) => &entity.label,
             None => UNMATCHED,
         };
-        let (mentions, mut detections) = (row.mentions(index), IndexMap::<&str, Vec<(usize, [f64; 4])>>::new());
+        let mentions = row.mentions(index);
+        let mut detections = IndexMap::<&str, Vec<(usize, [f64; 4])>>::new();
         for &mention in &mentions {
             for (link, rect) in row.boxes(mention) {
-                let (boxes, detection) =
-                    (detections.entry(class(mention)).or_default(), (link.region_index, corners(&rect)));
+                let boxes = detections.entry(class(mention)).or_default();
+                let detection = (link.region_index, corners(&rect));
                 boxes.extend((!boxes.contains(&detection)).then_some(detection));
             }
         }
         let words = row.scene.captions[index].text.split(' ').scan(0, |next, word| {
-            let (start, end) = (*next, *next + word.chars().count());
+            let start = *next;
+            let end = *next + word.chars().count();
             *next = end + 1;
             Some(
                 mentions

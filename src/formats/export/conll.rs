@@ -27,7 +27,8 @@ pub(super) fn write(out: &mut dyn Write, row: &Exported) -> Written {
     let document = id_as_word(&row.scene.image_id);
     writeln!(out, "#begin document ({document}); part 000")?;
     for (index, caption) in row.scene.captions.iter().enumerate() {
-        let (letters, mentions): (Vec<char>, _) = (caption.text.chars().collect(), row.mentions(index));
+        let letters: Vec<char> = caption.text.chars().collect();
+        let mentions = row.mentions(index);
         let tokens = tokens(&letters, &mentions.iter().flat_map(|m| [m.char_start, m.char_end]).collect::<Vec<_>>());
         let mut chains = vec!["-".to_owned(); tokens.len()];
         for (mention, entity) in mentions.iter().filter_map(|mention| Some((mention, mention.entity_index?))) {

@@ -61,7 +61,9 @@ fn tag(row: &Exported, mention: &Mention) -> String {
 
 /// The corpus's own reader splits at spaces, so each mention gets one on either side.
 fn sentence(row: &Exported, caption: usize) -> String {
-    let (text, mut pieces, mut reach) = (harmless(&row.scene.captions[caption].text), Vec::new(), 0);
+    let text = harmless(&row.scene.captions[caption].text);
+    let mut pieces = Vec::new();
+    let mut reach = 0;
     for mention in row.mentions(caption) {
         let words = slice_chars(&text, mention.char_start, mention.char_end).trim();
         if !words.is_empty() {
@@ -78,7 +80,8 @@ fn sentence(row: &Exported, caption: usize) -> String {
 }
 
 fn boxes(row: &Exported) -> Result<String, std::fmt::Error> {
-    let (entities, [width, height]) = (&row.annotation.entities, row.size().unwrap_or_default());
+    let entities = &row.annotation.entities;
+    let [width, height] = row.size().unwrap_or_default();
     let file_name =
         row.file_name().replace(char::is_control, " ").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let mut xml = format!("<annotation>\n  <filename>{file_name}</filename>\n");

@@ -42,9 +42,12 @@ impl Exporter for Mdetr {
         for (row, (index, caption)) in
             rows.iter().flat_map(|row| row.scene.captions.iter().enumerate().map(move |caption| (row, caption)))
         {
-            let (mut regions, mut phrases, id) = (BTreeMap::new(), Vec::new(), &row.scene.image_id);
+            let mut regions = BTreeMap::new();
+            let mut phrases = Vec::new();
+            let id = &row.scene.image_id;
             for mention in row.mentions(index) {
-                let (span, boxes) = ([mention.char_start, mention.char_end], row.boxes(mention));
+                let span = [mention.char_start, mention.char_end];
+                let boxes = row.boxes(mention);
                 phrases.extend((!boxes.is_empty()).then_some([span]));
                 boxes.into_iter().for_each(|(link, rect)| {
                     regions.entry(link.region_index).or_insert((rect, Vec::new())).1.push(span)
@@ -95,8 +98,9 @@ pub(super) fn write_odvg(out: &mut dyn Write, row: &Exported) -> Written {
         });
         let regions: Vec<Value> = regions.collect();
         if !regions.is_empty() {
-            let (width, height, grounding) =
-                (row.scene.image_width, row.scene.image_height, json!({ "caption": caption.text, "regions": regions }));
+            let width = row.scene.image_width;
+            let height = row.scene.image_height;
+            let grounding = json!({ "caption": caption.text, "regions": regions });
             write_line(
                 out,
                 &json!({ "filename": row.file_name(), "height": height, "width": width, "grounding": grounding }),
@@ -121,7 +125,8 @@ struct GritRow {
 
 fn grit_rows(row: &Exported) -> impl Iterator<Item = GritRow> {
     row.scene.captions.iter().enumerate().filter_map(move |(index, caption)| {
-        let ([width, height], mut noun_chunks) = (row.size()?, Vec::new());
+        let [width, height] = row.size()?;
+        let mut noun_chunks = Vec::new();
         for mention in row.mentions(index) {
             for (link, rect) in row.boxes(mention) {
                 let corners = corners(&rect.scaled([width, height].map(|side| f64::from(side).recip())));
@@ -129,8 +134,10 @@ fn grit_rows(row: &Exported) -> impl Iterator<Item = GritRow> {
                 noun_chunks.push([&span[..], &corners, &[tidy(link.link_confidence.into())]].concat());
             }
         }
-        let (image_id, caption) = (row.scene.image_id.clone(), caption.text.clone());
-        let (key, ref_exps) = (format!("{image_id}#{index}"), noun_chunks.clone());
+        let image_id = row.scene.image_id.clone();
+        let caption = caption.text.clone();
+        let key = format!("{image_id}#{index}");
+        let ref_exps = noun_chunks.clone();
         Some(GritRow { key, image_id, file_name: row.file_name(), caption, width, height, noun_chunks, ref_exps })
     })
 }

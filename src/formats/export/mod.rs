@@ -65,9 +65,10 @@ trait Exporter {
 
 /// Returns how many images were written, and how many were left out for want of a size.
 pub(crate) fn export(input: &Input, filters: &Filters, target: &Target) -> Result<[u64; 2]> {
-    let (name, format) = (target.path.display(), target.format);
-    let (path, is_folder) =
-        (std::path::absolute(target.path).in_file(&name)?, matches!(format, Format::Tables | Format::Flickr30k));
+    let name = target.path.display();
+    let format = target.format;
+    let path = std::path::absolute(target.path).in_file(&name)?;
+    let is_folder = matches!(format, Format::Tables | Format::Flickr30k);
     let path = path.canonicalize().unwrap_or(path);
     make_way(&path, is_folder, target.overwrite).in_file(&name)?;
     let parent = path.parent().unwrap_or(&path);
@@ -75,10 +76,12 @@ pub(crate) fn export(input: &Input, filters: &Filters, target: &Target) -> Resul
         fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(".export").tempdir_in(parent));
     let staging = staging.in_file(&name)?;
     let staged = staging.path().join("new");
-    let (mut exporter, mut counts) = (open(target, &staged, input).in_file(&name)?, [0, 0]);
+    let mut exporter = open(target, &staged, input).in_file(&name)?;
+    let mut counts = [0, 0];
     let needs_size = matches!(format, Format::Mdetr | Format::Odvg | Format::Grit);
     input.for_each_unit(&Limits::LOOSEST, |rows, passed, _| {
-        let (mut kept, mut wanted) = (Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        let mut wanted = Vec::new();
         for row in rows.into_iter().map(|row| filters.apply(row)) {
             let sizeless = needs_size && row.as_ref().is_some_and(|row| row.size().is_none());
             counts[usize::from(sizeless)] += u64::from(row.is_some());

@@ -160,12 +160,12 @@ impl Tables {
             let batches = std::mem::take(batches);
             let places =
                 batches.iter().enumerate().flat_map(|(at, batch)| (0..batch.num_rows()).map(move |row| (at, row)));
-            let (mut order, ids): (Vec<_>, Vec<_>) =
-                (places.collect(), batches.iter().map(|batch| batch.column(0).as_string::<i32>()).collect());
+            let mut order: Vec<_> = places.collect();
+            let ids: Vec<_> = batches.iter().map(|batch| batch.column(0).as_string::<i32>()).collect();
             order.sort_by_key(|&(at, row)| ids[at].value(row));
             let file = File::create(self.folder.join(format!("{name}/part-{:05}.parquet", self.files)))?;
-            let (mut writer, batches): (_, Vec<_>) =
-                (writer(BufWriter::new(file), schema.clone())?, batches.iter().collect());
+            let mut writer = writer(BufWriter::new(file), schema.clone())?;
+            let batches: Vec<_> = batches.iter().collect();
             order.chunks(ROWS_A_GROUP).try_for_each(|rows| writer.write(&interleave_record_batch(&batches, rows)?))?;
             close(writer.into_inner()?)?;
         }

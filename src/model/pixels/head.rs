@@ -37,8 +37,8 @@ impl Head {
     pub fn forward(&self, glances: &[&Glance], mut noise: Option<&mut fastrand::Rng>) -> (Vec<Tensor>, Vec<Grid<f32>>) {
         let mut hidden =
             self.input.apply(&[&stacked(glances.iter().map(|glance| &glance.rows[..]), Device::Cpu)]).relu();
-        let (mut beliefs, mut logits): (Vec<_>, _) =
-            (glances.iter().map(|glance| glance.prior.clone()).collect(), Vec::new());
+        let mut beliefs: Vec<_> = glances.iter().map(|glance| glance.prior.clone()).collect();
+        let mut logits = Vec::new();
         for [input, deeper, output] in &self.rounds {
             let standings: Vec<_> =
                 glances.iter().zip(&beliefs).flat_map(|(glance, belief)| glance.standings(belief)).collect();

@@ -66,7 +66,8 @@ impl Owl {
     }
 
     fn load(file: &Checkpoint, config: &Config, tokenizer: Tokenizer) -> Result<Self, String> {
-        let (text, vision) = ("owlvit.text_model", "owlvit.vision_model");
+        let text = "owlvit.text_model";
+        let vision = "owlvit.vision_model";
         let three = |[a, b, c]: [&str; 3]| Ok::<_, String>([file.affine(a)?, file.affine(b)?, file.affine(c)?]);
         Ok(Self {
             tokenizer,
@@ -99,7 +100,8 @@ impl Owl {
 
     /// By picture and patch: a unit embedding and the [`PATCH_EXTRAS`], in half precision on the CPU.
     pub fn pictures(&self, pictures: &[&RgbImage]) -> Tensor {
-        let (count, width) = (pictures.len() as i64, self.class_token.size()[0]);
+        let count = pictures.len() as i64;
+        let width = self.class_token.size()[0];
         let patches = self.cut(pictures).matmul(&self.patch_filters.flatten(1, -1).tr());
         let rows =
             Tensor::cat(&[self.class_token.expand([count, 1, width], false), patches], 1) + &self.patch_positions;
@@ -116,7 +118,9 @@ impl Owl {
 
     /// Stretches each picture to the model's square, and makes a row of each patch. All cross to the device at once.
     fn cut(&self, pictures: &[&RgbImage]) -> Tensor {
-        let (device, grid, patch) = (self.words.device(), self.grid(), self.patch_filters.size()[3]);
+        let device = self.words.device();
+        let grid = self.grid();
+        let patch = self.patch_filters.size()[3];
         let bytes: Vec<&[u8]> = pictures.iter().map(|picture| &picture.as_raw()[..]).collect();
         let lengths: Vec<i64> = bytes.iter().map(|bytes| bytes.len() as i64).collect();
         let pieces = vector(&bytes.concat(), device).to_kind(Kind::Float).split_with_sizes(lengths, 0);
@@ -145,8 +149,11 @@ impl Owl {
 
     /// A unit embedding for each phrase, in half precision on the CPU.
     pub fn phrases(&self, phrases: &[&str]) -> Tensor {
-        let (device, room) = (self.words.device(), self.word_positions.size()[0] as usize - 2);
-        let (mut words, mut positions, mut ends) = (Vec::new(), Vec::new(), Vec::new());
+        let device = self.words.device();
+        let room = self.word_positions.size()[0] as usize - 2;
+        let mut words = Vec::new();
+        let mut positions = Vec::new();
+        let mut ends = Vec::new();
         for phrase in phrases {
             let mut tokens = Vec::new();
             self.tokenizer.encode(phrase, &mut tokens);
@@ -160,7 +167,8 @@ impl Owl {
             ends.push(words.len() as i64 - 1);
         }
         let longest = positions.iter().max().map_or(1, |last| last + 1);
-        let (mut padded, mut places) = (Vec::new(), Vec::new());
+        let mut padded = Vec::new();
+        let mut places = Vec::new();
         for &end in &ends {
             let last = positions[end as usize];
             places.extend((padded.len() as i64..).take(last as usize + 1));

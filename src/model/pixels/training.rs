@@ -48,7 +48,8 @@ impl PixelExample {
         convention: Convention,
         lexicon: &Lexicon,
     ) -> Self {
-        let (document, sources) = (&features.document, &features.layout.sources);
+        let document = &features.document;
+        let sources = &features.layout.sources;
         let targets = targets(gold, features, sources.len(), |boxes, region| Some(boxes.contains(&sources[region])));
         let phrases =
             document.mentions.iter().map(|mention| u64::from(mention.extent) << 32 | u64::from(mention.head.lemma_key));
@@ -109,7 +110,8 @@ pub(crate) fn train_pixels(
     let PixelHeads { mut cca, for_boxes, for_detection, .. } =
         PixelHeads::build(stores.each_ref(), &facts, &model.lexicon);
 
-    let (mut seen, mut pairs) = (FxHashMap::<u64, usize>::default(), Vec::new());
+    let mut seen = FxHashMap::<u64, usize>::default();
+    let mut pairs = Vec::new();
     for (_, example) in (1..).zip(&examples).filter(|(number, _)| number % HELD_OUT != 0) {
         let Lesson { targets, region_vectors, .. } = &example.with_boxes;
         for (mention, region) in cells(targets.rows(), targets.columns()).filter(|&cell| targets[cell] == Some(true)) {
@@ -173,8 +175,10 @@ fn fit(
     crate::model::device::use_threads(1);
     let epochs = if lessons.is_empty() { 0 } else { settings.pixel_epochs };
     let optimizer = AdamW { wd: settings.weight_decay, beta2: 0.99, ..AdamW::default() }.build(store, RATE);
-    let (mut optimizer, mut noise) = (optimizer.expect("AdamW takes any store"), Rng::with_seed(settings.seed.into()));
-    let (steps, mut step) = ((lessons.len().div_ceil(BATCH) * usize::from(epochs)) as f64, 0.0);
+    let mut optimizer = optimizer.expect("AdamW takes any store");
+    let mut noise = Rng::with_seed(settings.seed.into());
+    let steps = (lessons.len().div_ceil(BATCH) * usize::from(epochs)) as f64;
+    let mut step = 0.0;
     for epoch in 1..=epochs {
         noise.shuffle(&mut lessons);
         let mut total = 0.0;
@@ -185,7 +189,8 @@ fn fit(
                 let cells = batch.iter().flat_map(|lesson| lesson.targets.cells());
                 Tensor::from_slice(&cells.map(|&target| f32::from(value(target))).collect::<Vec<_>>())
             };
-            let (targets, weights) = (column(|target| target == Some(true)), column(|target| target.is_some()));
+            let targets = column(|target| target == Some(true));
+            let weights = column(|target| target.is_some());
             let (rounds, _) =
                 head.forward(&batch.iter().map(|lesson| &lesson.glance).collect::<Vec<_>>(), Some(&mut noise));
             let losses = rounds

@@ -91,7 +91,8 @@ impl Encoder {
         let layer = |index: u8| {
             let affine = |name: &str| checkpoint.affine(&format!("{tower}.encoder.layers.{index}.{name}"));
             let parts = [affine("self_attn.q_proj")?, affine("self_attn.k_proj")?, affine("self_attn.v_proj")?];
-            let (expansion, contraction) = (affine("mlp.fc1")?, affine("mlp.fc2")?);
+            let expansion = affine("mlp.fc1")?;
+            let contraction = affine("mlp.fc2")?;
             Ok(Layer {
                 before_attention: affine("layer_norm1")?,
                 query_key_value: Affine {
