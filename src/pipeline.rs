@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, InFile, Result};
 use crate::formats::{ColumnNames, check_column_names};
 use crate::inference::{Inference, Solver};
-use crate::model::{Looking, Scoring, Training};
+use crate::model::{PictureSettings, Scoring, Training};
 use crate::scene::Limits;
 use crate::text::Convention;
 
@@ -54,7 +54,7 @@ pub(crate) struct Pipeline {
     pub convention: Convention,
     pub batch_size: NonZeroUsize,
     pub scoring: Scoring,
-    pub pictures: Looking,
+    pub pictures: PictureSettings,
     pub inference: Inference,
     pub limits: Limits,
     /// From the scene table's name for a column or field to the input's.
@@ -71,7 +71,7 @@ impl Default for Pipeline {
             convention: Convention::Coco,
             batch_size: const { NonZeroUsize::new(32).unwrap() },
             scoring: Scoring::default(),
-            pictures: Looking::default(),
+            pictures: PictureSettings::default(),
             inference: Inference::default(),
             limits: Limits::default(),
             columns: ColumnNames::new(),

@@ -6,7 +6,7 @@ use std::time::Instant;
 use clap::Args;
 
 use super::progress::Progress;
-use super::{Engine, cores, grouped, open_input, say, warn};
+use super::{EngineOptions, cores, grouped, open_input, say, warn};
 use crate::dataflow::{self, Hosts, Job, Outcome, Report, Shard};
 use crate::error::Result;
 use crate::storage::Location;
@@ -32,7 +32,7 @@ pub(super) struct Annotate {
     #[arg(short, long, value_name = "OUT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     output: String,
     #[command(flatten)]
-    engine: Engine,
+    engine: EngineOptions,
     /// Worker threads in this process [default: one a core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     workers: Option<u16>,

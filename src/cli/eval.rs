@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::{Engine, cores, open_input, open_table, print, print_json, warn};
+use super::{EngineOptions, cores, open_input, open_table, print, print_json, warn};
 use crate::error::{Error, Result};
 use crate::eval::{GoldSet, Report, Withheld};
 
@@ -38,7 +38,7 @@ pub(super) struct Eval {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    engine: Engine,
+    engine: EngineOptions,
 }
 
 impl Eval {

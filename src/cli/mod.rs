@@ -62,7 +62,7 @@ enum Command {
 
 /// The choices that every command with a model shares.
 #[derive(Args)]
-struct Engine {
+struct EngineOptions {
     /// A built-in pipeline (coco, flickr30k and others) or a TOML file [default: coco]
     #[arg(long, value_name = "NAME|FILE")]
     pipeline: Option<String>,
@@ -84,7 +84,7 @@ fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-impl Engine {
+impl EngineOptions {
     fn pipeline(&self) -> Result<Arc<Pipeline>> {
         Pipeline::open(self.pipeline.as_deref().unwrap_or("coco")).map(Arc::new)
     }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{cores, print, say, warn};
-use crate::dataflow::Whereabouts;
+use crate::dataflow::MovedPaths;
 use crate::error::Result;
 use crate::formats::PictureFolder;
 use crate::review::{self, Editor, Server};
@@ -40,12 +40,12 @@ impl Review {
         let table = Editor::table(&self.table);
         let of_run = || PictureFolder::open(table.as_ref().ok()?.0.images()?).ok();
         let pictures = self.images.as_deref().map(PictureFolder::open).transpose()?.or_else(of_run);
-        let now = Whereabouts { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
+        let now = MovedPaths { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
         let editor = table.and_then(|(table, root)| {
             Editor::open(table, &root, now, cores(), warn).map_err(|cause| cause.to_string())
         });
         let read_only = editor.as_ref().err().cloned();
-        let review = review::Review::open(&self.table, self.gold.as_deref(), pictures, editor)?;
+        let review = review::ReviewSite::open(&self.table, self.gold.as_deref(), pictures, editor)?;
         let server = self.port.map_or_else(|| Server::bind(USUAL_PORT).or_else(|_| Server::bind(0)), Server::bind)?;
         if let Some(reason) = read_only {
             say(&format!("the page is read-only: {reason}"));

@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use clap::Args;
 
-use super::{Engine, cores, open_input, say, warn};
+use super::{EngineOptions, cores, open_input, say, warn};
 use crate::error::{Error, InFile, Result};
 use crate::eval::GoldSet;
 use crate::model::{Corpus, Model, PixelExample, Start, train, train_pixels};
 use crate::pipeline::Pipeline;
-use crate::stages::{Looked, Setup, Stages};
+use crate::stages::{PixelUse, Setup, Stages};
 use crate::storage::Location;
 use crate::text::{Convention, Lexicon, derive_labels};
 
@@ -36,7 +36,7 @@ pub(super) struct Train {
     #[arg(long, value_name = "GOLD")]
     calibrate: Option<String>,
     #[command(flatten)]
-    engine: Engine,
+    engine: EngineOptions,
 }
 
 impl Train {
@@ -113,7 +113,7 @@ fn pixel_examples(corpus: &Corpus, setup: &Setup) -> Result<Vec<PixelExample>> {
             for example in stages.pixel_examples(batch)? {
                 match example {
                     Ok(example) => examples.push(example),
-                    Err(Looked::Failed(fault)) => faults.push(fault),
+                    Err(PixelUse::Failed(fault)) => faults.push(fault),
                     Err(_) => {}
                 }
             }

@@ -6,7 +6,7 @@ use clap::Args;
 use super::annotate::counted;
 use super::progress::Progress;
 use super::{cores, grouped, say, warn};
-use crate::dataflow::{Applied, Changes, Finished, UPDATE_REJECTS, Updater, Whereabouts};
+use crate::dataflow::{Applied, Changes, Finished, MovedPaths, UPDATE_REJECTS, Updater};
 use crate::error::{Error, Result};
 use crate::model::Device;
 use crate::storage::Location;
@@ -64,7 +64,7 @@ impl Update {
                 "the table was annotated without pictures; annotate --images --overwrite adds them".into(),
             ));
         }
-        let now = Whereabouts { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
+        let now = MovedPaths { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
         let setup = table.setup(now, self.device, workers)?;
         let mut updater = table.updater(setup, workers, PATIENCE)?;
         let mut progress = Progress::default();

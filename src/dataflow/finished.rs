@@ -15,7 +15,7 @@ use crate::storage::Location;
 
 /// Where things are now, if not where the run found them.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Whereabouts<'a> {
+pub(crate) struct MovedPaths<'a> {
     pub model: Option<&'a Path>,
     pub images: Option<&'a str>,
     pub cache: Option<&'a Path>,
@@ -38,7 +38,7 @@ impl Finished {
         self.0.manifest.images.as_deref()
     }
 
-    pub fn setup(&self, now: Whereabouts, device: Device, threads: usize) -> Result<Setup> {
+    pub fn setup(&self, now: MovedPaths, device: Device, threads: usize) -> Result<Setup> {
         let manifest = &self.0.manifest;
         let model = Model::open(now.model.or(manifest.model_file.as_deref()))?;
         if model.hash != manifest.model {

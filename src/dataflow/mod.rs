@@ -16,7 +16,7 @@ mod tests;
 mod update;
 mod workers;
 
-pub(crate) use finished::{Finished, Whereabouts};
+pub(crate) use finished::{Finished, MovedPaths};
 pub(crate) use manifest::Shard;
 pub(crate) use rendezvous::Hosts;
 pub(crate) use report::{Report, Status};

@@ -18,7 +18,7 @@ use timely::worker::Worker;
 use super::receipt::{Cost, Receipt, STAGES};
 use super::workers::Shared;
 use crate::error::{Error, Result};
-use crate::formats::{Passed, Place};
+use crate::formats::{PassthroughColumns, Place};
 use crate::model::take_flops;
 use crate::scene::Scene;
 use crate::stages::{Batch, Solution, Stages};
@@ -35,7 +35,7 @@ struct Parcel<T> {
 struct Closing {
     unit: usize,
     lines: u64,
-    passed: Passed,
+    passed: PassthroughColumns,
     /// Each row's place and id, in case it is rejected.
     origins: Vec<(Place, Option<String>)>,
 }
@@ -55,8 +55,8 @@ pub(super) fn build(worker: &mut Worker, shared: &Arc<Shared>, stages: Stages) {
         let chunked = stage(scenes, 1, context, |stages, batch| Ok(stages.chunk(batch)));
         let featurized = stage(chunked, 2, context, |stages, batch| Ok(stages.featurize(batch)));
         let scored = stage(featurized, 3, context, Stages::score);
-        let looked = stage(scored, 4, context, Stages::look);
-        let solved = stage(looked, 5, context, {
+        let pixel_use = stage(scored, 4, context, Stages::look);
+        let solved = stage(pixel_use, 5, context, {
             let shared = shared.clone();
             // Scene by scene, so that peers can tell a slow batch from a stalled one.
             move |stages, batch| {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::formats::Place;
 use crate::inference::Effort;
 use crate::scene::{Scene, Solved};
-use crate::stages::{Looked, Solution};
+use crate::stages::{PixelUse, Solution};
 use crate::stats::Tallies;
 
 pub(super) const STAGES: [&str; 7] = ["read", "chunk", "featurize", "score", "look", "solve", "write"];
@@ -73,8 +73,8 @@ pub(super) fn id_hash(image_id: &str) -> String {
 }
 
 impl Receipt {
-    pub fn add_row(&mut self, scene: &Scene, Solution { annotation, effort, looked }: &Solution) {
-        if let Looked::Failed(reason) = looked {
+    pub fn add_row(&mut self, scene: &Scene, Solution { annotation, effort, pixel_use }: &Solution) {
+        if let PixelUse::Failed(reason) = pixel_use {
             self.picture_faults.push(PictureFault { image_id: scene.image_id.clone(), reason: reason.clone() });
         }
         self.counts += Counts {
@@ -87,7 +87,7 @@ impl Receipt {
             relations: annotation.relations.len() as u64,
             unusable_regions: scene.regions.iter().filter(|region| scene.visible_rect(region).is_none()).count() as u64,
             scenes_out_of_budget: (annotation.solved == Solved::Budget).into(),
-            picture_faults: matches!(looked, Looked::Failed(_)).into(),
+            picture_faults: matches!(pixel_use, PixelUse::Failed(_)).into(),
         };
         self.solver += *effort;
         self.tallies.add_scene(scene, annotation);

@@ -21,7 +21,7 @@ use crate::formats::Input;
 use crate::model::{Calibration, Device, Model};
 use crate::pipeline::Pipeline;
 use crate::scene::{Gold, Limits, Scene};
-use crate::stages::{Looked, Setup, Stages};
+use crate::stages::{PixelUse, Setup, Stages};
 use agreement::Agreement;
 use reading::Reading;
 use report::Spent;
@@ -122,7 +122,7 @@ impl GoldSet {
                 spent.seconds += started.elapsed().as_secs_f64();
                 spent.problems += decisions.effort;
                 spent.relation_objective += decisions.relation_objective(&scored.scores);
-                spent.picture_faults += u64::from(matches!(scored.looked, Looked::Failed(_)));
+                spent.picture_faults += u64::from(matches!(scored.pixel_use, PixelUse::Failed(_)));
                 tallies.push(if stages.setup.pipeline.inference.scheme.is_consistent() || withheld.boxes {
                     let annotation = stages.assemble(&mut scene, scored, &decisions).annotation;
                     Tally::of_row(gold, &Gold::from_annotation(scene, &annotation))

@@ -64,7 +64,7 @@ impl Weights {
 }
 
 /// Beliefs with what follows from them.
-pub(crate) struct Review<'a> {
+pub(crate) struct BeliefSummary<'a> {
     features: &'a Features,
     beliefs: &'a Beliefs,
     /// Each mention's soft entity, itself included, and its soft subsets and supersets.
@@ -92,7 +92,7 @@ pub(crate) struct Review<'a> {
     takers: Vec<f32>,
 }
 
-impl<'a> Review<'a> {
+impl<'a> BeliefSummary<'a> {
     pub fn new(features: &'a Features, beliefs: &'a Beliefs) -> Self {
         let Beliefs { coreference, subset, link } = beliefs;
         let mentions = link.rows();
@@ -136,40 +136,40 @@ fn squashed(sum: f32) -> f32 {
 }
 
 features! {
-    pub(crate) fn mention_beliefs(review: &Review, mention: usize) -> [f32; MENTION_BELIEFS] {
-        let Beliefs { coreference, subset, link } = review.beliefs;
+    pub(crate) fn mention_beliefs(summary: &BeliefSummary, mention: usize) -> [f32; MENTION_BELIEFS] {
+        let Beliefs { coreference, subset, link } = summary.beliefs;
         let all = 0..link.rows();
         ---
-        chain_length: squashed(review.chain_length[mention] - 1.0),
+        chain_length: squashed(summary.chain_length[mention] - 1.0),
         best_partner: largest(coreference.row(mention).iter().copied()),
         supersets: squashed(subset.row(mention).iter().sum()),
-        subset_entities: squashed(all.map(|other| subset[(other, mention)] / review.chain_length[other]).sum()),
-        boxes: squashed(review.box_count[mention]),
-        entity_boxes: squashed(review.entity.mean(mention, |other| review.box_count[other])),
+        subset_entities: squashed(all.map(|other| subset[(other, mention)] / summary.chain_length[other]).sum()),
+        boxes: squashed(summary.box_count[mention]),
+        entity_boxes: squashed(summary.entity.mean(mention, |other| summary.box_count[other])),
         best_box: largest(link.row(mention).iter().copied()),
-        unclaimed_boxes: squashed(review.takers.iter().map(|takers| (1.0 - takers).max(0.0)).sum()),
+        unclaimed_boxes: squashed(summary.takers.iter().map(|takers| (1.0 - takers).max(0.0)).sum()),
     }
 }
 
 features! {
-    pub(crate) fn region_beliefs(review: &Review, region: usize) -> [f32; REGION_BELIEFS] {
-        let link = &review.beliefs.link;
+    pub(crate) fn region_beliefs(summary: &BeliefSummary, region: usize) -> [f32; REGION_BELIEFS] {
+        let link = &summary.beliefs.link;
         ---
-        takers: squashed(review.takers[region]),
+        takers: squashed(summary.takers[region]),
         best_taker: largest((0..link.rows()).map(|mention| link[(mention, region)])),
     }
 }
 
 features! {
-    pub(crate) fn pair_beliefs(review: &Review, i: usize, j: usize) -> [f32; PAIR_BELIEFS] {
-        let Beliefs { coreference, subset, link } = review.beliefs;
-        let document = &review.features.document;
-        let between = |matrix: &Grid<f32>, a: usize, b: usize| review.entity.mean(b, |other| matrix[(a, other)]);
-        let rival = |a: usize, b: usize| largest(document.neighbours(b).filter(|&k| k != b).map(|k| review.entity_coreference[(a, k)]));
+    pub(crate) fn pair_beliefs(summary: &BeliefSummary, i: usize, j: usize) -> [f32; PAIR_BELIEFS] {
+        let Beliefs { coreference, subset, link } = summary.beliefs;
+        let document = &summary.features.document;
+        let between = |matrix: &Grid<f32>, a: usize, b: usize| summary.entity.mean(b, |other| matrix[(a, other)]);
+        let rival = |a: usize, b: usize| largest(document.neighbours(b).filter(|&k| k != b).map(|k| summary.entity_coreference[(a, k)]));
         let beside = |a: usize, b: usize| largest(document.neighbours(b).map(|k| subset[(a, k)].max(subset[(k, a)])));
         let linked = |a: Option<usize>, b: Option<usize>| a.zip(b).map_or(0.0, |pair| coreference[pair]);
-        let shared_boxes = |a: usize, b: usize| review.regions.mean(a, |region| link[(b, region)]);
-        let redrawn = |a: usize, b: usize| review.regions.row(b).iter().map(|&(region, _)| link[(b, region)] * review.redrawn_boxes_of[(a, region)]).sum::<f32>();
+        let shared_boxes = |a: usize, b: usize| summary.regions.mean(a, |region| link[(b, region)]);
+        let redrawn = |a: usize, b: usize| summary.regions.row(b).iter().map(|&(region, _)| link[(b, region)] * summary.redrawn_boxes_of[(a, region)]).sum::<f32>();
         let mut shared = 0.0;
         let mut either = 0.5;
         let () = coreference.row(i).iter().zip(coreference.row(j)).for_each(|(a, b)| (shared, either) = (shared + a * b, either + a + b - a * b));
@@ -178,19 +178,19 @@ features! {
         i_subset: subset[(i, j)],
         j_subset: subset[(j, i)],
         shared_partners: shared / either,
-        i_with_entity: review.entity_coreference[(j, i)],
-        j_with_entity: review.entity_coreference[(i, j)],
-        entities_coreferent: between(&review.entity_coreference, i, j),
-        i_entity_subset: between(&review.entity_subset, i, j),
-        j_entity_subset: between(&review.entity_subset, j, i),
-        seen_apart: (between(&review.entity_apart, i, j) * review.chain_length[i].max(review.chain_length[j])).min(2.0),
+        i_with_entity: summary.entity_coreference[(j, i)],
+        j_with_entity: summary.entity_coreference[(i, j)],
+        entities_coreferent: between(&summary.entity_coreference, i, j),
+        i_entity_subset: between(&summary.entity_subset, i, j),
+        j_entity_subset: between(&summary.entity_subset, j, i),
+        seen_apart: (between(&summary.entity_apart, i, j) * summary.chain_length[i].max(summary.chain_length[j])).min(2.0),
         i_rival: rival(i, j),
         j_rival: rival(j, i),
         i_set_in_caption: beside(i, j),
         j_set_in_caption: beside(j, i),
-        subset_through_third: review.supersets.mean(i, |k| subset[(k, j)]) - review.supersets.mean(j, |k| subset[(k, i)]),
-        common_superset: review.supersets.mean(i, |k| subset[(j, k)]),
-        common_subset: review.subsets.mean(i, |k| subset[(k, j)]),
+        subset_through_third: summary.supersets.mean(i, |k| subset[(k, j)]) - summary.supersets.mean(j, |k| subset[(k, i)]),
+        common_superset: summary.supersets.mean(i, |k| subset[(j, k)]),
+        common_subset: summary.subsets.mean(i, |k| subset[(k, j)]),
         next_coreferent: linked(document.next(i), document.next(j)),
         previous_coreferent: linked(document.previous(i), document.previous(j)),
         crossed_neighbours: linked(document.next(i), document.previous(j)).max(linked(document.previous(i), document.next(j))),
@@ -198,46 +198,46 @@ features! {
         j_boxes_in_i: shared_boxes(j, i),
         i_redrawn_in_j: redrawn(i, j),
         j_redrawn_in_i: redrawn(j, i),
-        box_count_gap: squashed(review.box_count[i]) - squashed(review.box_count[j]),
+        box_count_gap: squashed(summary.box_count[i]) - squashed(summary.box_count[j]),
     }
 }
 
 features! {
-    pub(crate) fn link_beliefs(review: &Review, mention: usize, region: usize) -> [f32; LINK_BELIEFS] {
-        let Beliefs { coreference, subset, link } = review.beliefs;
-        let document = &review.features.document;
-        let row = review.entity_link.row(mention);
+    pub(crate) fn link_beliefs(summary: &BeliefSummary, mention: usize, region: usize) -> [f32; LINK_BELIEFS] {
+        let Beliefs { coreference, subset, link } = summary.beliefs;
+        let document = &summary.features.document;
+        let row = summary.entity_link.row(mention);
         let unrelated = |k: usize| if k == mention { 0.0 } else { 1.0 - coreference[(mention, k)] - subset[(mention, k)] - subset[(k, mention)] };
         let mut rival_sum = 0.0;
         let mut rival_best = 0.0f32;
-        let () = review.describers.row(region).iter().for_each(|&(k, _)| {
+        let () = summary.describers.row(region).iter().for_each(|&(k, _)| {
             let claim = unrelated(k) * link[(k, region)];
-            (rival_sum, rival_best) = (rival_sum + claim / review.chain_length[k], rival_best.max(claim));
+            (rival_sum, rival_best) = (rival_sum + claim / summary.chain_length[k], rival_best.max(claim));
         });
         let near = |matrix: &Grid<f32>, neighbour: fn(&crate::text::Document, usize) -> Option<usize>| {
-            review.entity.mean(mention, |k| neighbour(document, k).map_or(0.0, |other| matrix[(other, region)]))
+            summary.entity.mean(mention, |k| neighbour(document, k).map_or(0.0, |other| matrix[(other, region)]))
         };
         let previous = crate::text::Document::previous;
         let next = crate::text::Document::next;
         ---
         linked: link[(mention, region)],
         entity_linked: row[region],
-        superset_linked: review.supersets.mean(mention, |k| link[(k, region)]),
-        subset_linked: review.subsets.mean(mention, |k| link[(k, region)]),
+        superset_linked: summary.supersets.mean(mention, |k| link[(k, region)]),
+        subset_linked: summary.subsets.mean(mention, |k| link[(k, region)]),
         rival_claims: squashed(rival_sum),
         best_rival_claim: rival_best,
         share_of_claims: entity_linked / (entity_linked + rival_sum + 0.02),
-        share_of_boxes: linked / (review.box_count[mention] + 0.02),
+        share_of_boxes: linked / (summary.box_count[mention] + 0.02),
         behind_best_box: largest(row.iter().copied()) - entity_linked,
         better_boxes: squashed(row.iter().filter(|&&other| other > entity_linked).sum()),
-        in_own_boxes: review.in_boxes_of[(mention, region)],
-        around_own_boxes: review.around_boxes_of[(mention, region)],
-        redraws_own_box: review.redrawn_boxes_of[(mention, region)],
-        redraws_related_box: review.subsets.mean(mention, |k| review.redrawn_boxes_of[(k, region)]) + review.supersets.mean(mention, |k| review.redrawn_boxes_of[(k, region)]),
-        in_previous_boxes: near(&review.in_boxes_of, previous),
-        around_previous_boxes: near(&review.around_boxes_of, previous),
-        in_next_boxes: near(&review.in_boxes_of, next),
-        around_next_boxes: near(&review.around_boxes_of, next),
-        in_subject_boxes: near(&review.in_boxes_of, |document, k| Some(document.neighbours(k).start)),
+        in_own_boxes: summary.in_boxes_of[(mention, region)],
+        around_own_boxes: summary.around_boxes_of[(mention, region)],
+        redraws_own_box: summary.redrawn_boxes_of[(mention, region)],
+        redraws_related_box: summary.subsets.mean(mention, |k| summary.redrawn_boxes_of[(k, region)]) + summary.supersets.mean(mention, |k| summary.redrawn_boxes_of[(k, region)]),
+        in_previous_boxes: near(&summary.in_boxes_of, previous),
+        around_previous_boxes: near(&summary.around_boxes_of, previous),
+        in_next_boxes: near(&summary.in_boxes_of, next),
+        around_next_boxes: near(&summary.around_boxes_of, next),
+        in_subject_boxes: near(&summary.in_boxes_of, |document, k| Some(document.neighbours(k).start)),
     }
 }

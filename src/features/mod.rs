@@ -22,23 +22,23 @@ macro_rules! features {
 
 mod beliefs;
 mod counts;
-mod evidence;
-mod glance;
 mod layout;
 mod link;
 mod pair;
+mod patch_scores;
+mod pixel_features;
 mod singleton;
 
 pub(crate) use beliefs::{
-    Beliefs, LINK_BELIEFS, MENTION_BELIEFS, PAIR_BELIEFS, REGION_BELIEFS, Review, link_beliefs, mention_beliefs,
+    BeliefSummary, Beliefs, LINK_BELIEFS, MENTION_BELIEFS, PAIR_BELIEFS, REGION_BELIEFS, link_beliefs, mention_beliefs,
     pair_beliefs, region_beliefs,
 };
 pub(crate) use counts::Counts;
-pub(crate) use evidence::Evidence;
-pub(crate) use glance::{GLANCE_FEATURES, Glance, STANDING_FEATURES};
 pub(crate) use layout::{Layout, REGION_FEATURES};
 pub(crate) use link::LINK_FEATURES;
 pub(crate) use pair::{PAIR_FEATURES, THESIS_PAIR_FEATURES, thesis_pair_features};
+pub(crate) use patch_scores::PatchScores;
+pub(crate) use pixel_features::{PIXEL_FEATURES, PixelFeatures, STANDING_FEATURES};
 pub(crate) use singleton::{CODE_COUNT, MENTION_CODES, MENTION_FEATURES, THESIS_CODES};
 
 use crate::scene::Scene;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::coco::{Coco, CocoFile};
+use super::in_memory::InMemoryRows;
 use super::json_lines::{JsonLines, first_lines};
-use super::loaded::Loaded;
 use super::parquet_input::ParquetTable;
 use super::passed::{Partition, partitions};
 use super::{Options, Source, flickr};
@@ -182,7 +182,7 @@ fn read(found: &Found, options: &Arc<Options>) -> Result<Read> {
         Found::File(file, partitions) => (file, partitions),
         Found::Flickr(folder, ids) => {
             let (rows, hash) = flickr::read(folder, ids)?;
-            let source = Box::new(Loaded { rows, ..Loaded::default() });
+            let source = Box::new(InMemoryRows { rows, ..InMemoryRows::default() });
             return Ok(Read::Source(Opened {
                 name: folder.to_string(),
                 source,
@@ -221,7 +221,7 @@ fn read(found: &Found, options: &Arc<Options>) -> Result<Read> {
     }
     match first.first() {
         Some(b'{') if let Some(coco) = CocoFile::read(file)? => Ok(Read::Coco(Box::new(coco))),
-        Some(b'{' | b'[') => opened(Box::new(Loaded::from_json(file, options)?), whole()),
+        Some(b'{' | b'[') => opened(Box::new(InMemoryRows::from_json(file, options)?), whole()),
         _ => Err(Error::file(file, "it is not JSON, JSON Lines or Parquet")),
     }
 }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::discover::{self, Opened, Origin};
-use super::loaded::Loaded;
-use super::{Fetched, Options, Passed, Unit, passed};
+use super::in_memory::InMemoryRows;
+use super::{Fetched, Options, PassthroughColumns, Unit, passed};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Gold, Limits};
 use crate::storage::{File, Location, in_parallel};
@@ -46,7 +46,8 @@ impl Input {
             sources.into_iter().partition(|opened| opened.source.shape().is_some_and(|shape| shape.row_per_caption));
         if !loose.is_empty() {
             let loose = Self::of(loose, Vec::new())?;
-            let source = Box::new(Loaded::grouped((0..loose.units()).map(|unit| loose.read(unit)), &loose.passed)?);
+            let source =
+                Box::new(InMemoryRows::grouped((0..loose.units()).map(|unit| loose.read(unit)), &loose.passed)?);
             let files = loose.sources.iter().flat_map(|opened| opened.origin.files()).cloned().collect();
             sources.push(Opened {
                 name: loose.sources[0].name.clone(),
@@ -59,7 +60,7 @@ impl Input {
             // No rows still make one part, which gives readers the schema.
             sources.push(Opened {
                 name: String::new(),
-                source: Box::new(Loaded::default()),
+                source: Box::new(InMemoryRows::default()),
                 partitions: Vec::new(),
                 origin: Origin::Whole(Vec::new()),
             });
@@ -147,7 +148,7 @@ impl Input {
     pub fn for_each_unit(
         &self,
         limits: &Limits,
-        mut visit: impl FnMut(Vec<Gold>, Passed, bool) -> Result<()>,
+        mut visit: impl FnMut(Vec<Gold>, PassthroughColumns, bool) -> Result<()>,
     ) -> Result<()> {
         let mut lines = 0;
         for (index, &(source, _)) in self.units.iter().enumerate() {

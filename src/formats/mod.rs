@@ -8,10 +8,10 @@ mod columns;
 mod discover;
 pub(crate) mod export;
 mod flickr;
+mod in_memory;
 mod input;
 mod json_lines;
 mod json_row;
-mod loaded;
 mod parquet_input;
 mod part;
 mod passed;
@@ -27,7 +27,7 @@ mod tests;
 pub(crate) use columns::{ColumnNames, check_column_names};
 pub(crate) use discover::is_table_name;
 pub(crate) use input::{Input, Signature};
-pub(crate) use part::{Part, PassedValues, StoredRow};
+pub(crate) use part::{Part, PassthroughValues, StoredRow};
 pub(crate) use picture::PictureFolder;
 pub(crate) use table::{PartEncoder, SCHEMA_VERSION, row_as_json};
 
@@ -87,14 +87,14 @@ pub(crate) struct Row {
 }
 
 /// A unit's other columns by name, with a value for each of its rows.
-pub(crate) type Passed = Vec<(String, ArrayRef)>;
+pub(crate) type PassthroughColumns = Vec<(String, ArrayRef)>;
 
 #[derive(Default)]
 pub(crate) struct Unit {
     pub rows: Vec<Row>,
     /// How many lines it has, blank ones included.
     pub lines: u64,
-    pub passed: Passed,
+    pub passed: PassthroughColumns,
 }
 
 /// What remains of reading a unit, which workers can do side by side.

@@ -14,7 +14,7 @@ use parquet::file::writer::SerializedFileWriter;
 
 use super::parquet_input::ParquetTable;
 use super::table::{FIELDS, GROUP_ROWS, unwritable};
-use super::{Options, PartEncoder, Passed, Source};
+use super::{Options, PartEncoder, PassthroughColumns, Source};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Annotation, Gold, Limits, Scene};
 use crate::storage::File;
@@ -25,11 +25,11 @@ pub(crate) struct StoredRow(RecordBatch);
 
 /// One row's values of the columns that pass through.
 #[derive(Clone, Default)]
-pub(crate) struct PassedValues(Vec<ArrayRef>);
+pub(crate) struct PassthroughValues(Vec<ArrayRef>);
 
-impl PassedValues {
+impl PassthroughValues {
     /// Each row of a unit's columns, as the table with these fields holds them.
-    pub fn of_rows(passed: &Passed, rows: usize, fields: &[FieldRef]) -> Result<Vec<Self>, String> {
+    pub fn of_rows(passed: &PassthroughColumns, rows: usize, fields: &[FieldRef]) -> Result<Vec<Self>, String> {
         // pandas stores the index of a frame that has been filtered or sorted.
         let is_unknown =
             |name: &String| !name.starts_with("__index_level_") && fields.iter().all(|field| field.name() != name);
@@ -73,8 +73,8 @@ fn exactly_as(own: &ArrayRef, data_type: &DataType) -> Option<ArrayRef> {
 }
 
 impl StoredRow {
-    pub fn passed(&self) -> PassedValues {
-        PassedValues(self.0.columns()[FIELDS.len()..].to_vec())
+    pub fn passed(&self) -> PassthroughValues {
+        PassthroughValues(self.0.columns()[FIELDS.len()..].to_vec())
     }
 }
 
@@ -129,10 +129,10 @@ impl Part {
 }
 
 impl PartEncoder {
-    pub fn rows(&self, rows: Vec<((Scene, Annotation), PassedValues)>) -> Result<Vec<StoredRow>> {
+    pub fn rows(&self, rows: Vec<((Scene, Annotation), PassthroughValues)>) -> Result<Vec<StoredRow>> {
         let (scenes, passed): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
         let own = super::table::columns(scenes)?;
-        let row = |(at, passed): (usize, PassedValues)| {
+        let row = |(at, passed): (usize, PassthroughValues)| {
             let columns = own.iter().map(|column| column.slice(at, 1)).chain(passed.0);
             RecordBatch::try_new(self.schema.clone(), columns.collect()).map(StoredRow).map_err(unwritable)
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crossbeam::channel::{Receiver, Sender, bounded};
 
 use super::device::use_threads;
-use super::pixels::{Owl, Sight, View, see};
+use super::pixels::{Owl, VisionInput, VisionOutput, see};
 use super::{Device, Model, Networks, Scoring, take_flops, tensors};
 use crate::error::{Error, Result, panic_message};
 use crate::features::Features;
@@ -26,11 +26,11 @@ struct Job<A, B> {
 
 enum Request {
     Score(Job<Features, Scores>),
-    See(Job<View, Sight>),
+    See(Job<VisionInput, VisionOutput>),
 }
 
 /// What the thread runs.
-pub(crate) struct Duties {
+pub(crate) struct DeviceNetworks {
     pub scorer: Option<(Arc<Model>, Scoring)>,
     /// The vision model's name, the width that its embeddings must have, and whether a GPU may halve its precision.
     pub vision: Option<(String, Option<usize>, bool)>,
@@ -48,14 +48,14 @@ fn stopped() -> Error {
 
 impl Gatherer {
     /// Returns once the networks are on the device.
-    pub fn start(device: Device, duties: Duties) -> Result<Self> {
+    pub fn start(device: Device, wanted: DeviceNetworks) -> Result<Self> {
         let (requests, queue) = bounded(QUEUE);
         let (ready, loaded) = bounded(1);
         std::thread::spawn(move || {
             let load = || {
                 let networks =
-                    duties.scorer.map(|(model, scoring)| Networks::new(model, scoring, device)).transpose()?;
-                let Some((name, width, half_precision)) = duties.vision else { return Ok((networks, None)) };
+                    wanted.scorer.map(|(model, scoring)| Networks::new(model, scoring, device)).transpose()?;
+                let Some((name, width, half_precision)) = wanted.vision else { return Ok((networks, None)) };
                 let owl = Owl::open(&name, device.open()?, half_precision)?;
                 if let Some(width) = width.filter(|&width| width != owl.width()) {
                     return Err(Error::file(
@@ -63,7 +63,7 @@ impl Gatherer {
                         format!("its embeddings have {} numbers, and the model was trained on {width}", owl.width()),
                     ));
                 }
-                use_threads(if device == Device::Cpu { duties.threads } else { 1 });
+                use_threads(if device == Device::Cpu { wanted.threads } else { 1 });
                 Ok((networks, Some(owl)))
             };
             match catch_unwind(AssertUnwindSafe(load)).unwrap_or_else(|panic| Err(failure(&panic_message(&*panic)))) {
@@ -80,7 +80,7 @@ impl Gatherer {
         self.ask(scenes, Request::Score)
     }
 
-    pub fn see(&self, views: Vec<View>) -> Result<Vec<(View, Sight)>> {
+    pub fn see(&self, views: Vec<VisionInput>) -> Result<Vec<(VisionInput, VisionOutput)>> {
         self.ask(views, Request::See)
     }
 

@@ -19,8 +19,10 @@ pub(crate) use calibration::Calibration;
 pub use device::Device;
 pub(crate) use examples::Corpus;
 pub(crate) use file::Model;
-pub(crate) use gather::{Duties, Gatherer};
-pub(crate) use pixels::{Cache, DEFAULT_VISION, Looking, PixelExample, PixelHeads, Sight, View, train_pixels};
+pub(crate) use gather::{DeviceNetworks, Gatherer};
+pub(crate) use pixels::{
+    Cache, DEFAULT_VISION, PictureSettings, PixelExample, PixelHeads, VisionInput, VisionOutput, train_pixels,
+};
 pub(crate) use tensors::take_flops;
 pub(crate) use training::{Start, Training, train};
 

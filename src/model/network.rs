@@ -16,8 +16,8 @@ use super::tensors::{
 };
 use super::{Architecture, Scoring};
 use crate::features::{
-    Beliefs, CODE_COUNT, Features, LINK_BELIEFS, LINK_FEATURES, MENTION_BELIEFS, MENTION_FEATURES, PAIR_BELIEFS,
-    PAIR_FEATURES, REGION_BELIEFS, REGION_FEATURES, Review, link_beliefs, mention_beliefs, pair_beliefs,
+    BeliefSummary, Beliefs, CODE_COUNT, Features, LINK_BELIEFS, LINK_FEATURES, MENTION_BELIEFS, MENTION_FEATURES,
+    PAIR_BELIEFS, PAIR_FEATURES, REGION_BELIEFS, REGION_FEATURES, link_beliefs, mention_beliefs, pair_beliefs,
     region_beliefs,
 };
 use crate::grid::{Grid, pairs};
@@ -280,7 +280,7 @@ impl Network {
         &self,
         round: &Round,
         batch: &Batch,
-        reviews: &[Review],
+        summaries: &[BeliefSummary],
         mentions: &Tensor,
         regions: &Tensor,
     ) -> (Tensor, Tensor) {
@@ -291,16 +291,16 @@ impl Network {
         let mut of_mentions = Vec::new();
         let mut of_regions = Vec::new();
         for (at, index) in batch.each(Features::mention_count) {
-            let review = &reviews[at];
-            for weights in [&review.entity, &review.subsets, &review.supersets] {
+            let summary = &summaries[at];
+            for weights in [&summary.entity, &summary.subsets, &summary.supersets] {
                 related.push(weights.row(index).iter().map(shifted(batch.mentions_at[at])));
             }
-            boxes.push(review.regions.row(index).iter().map(shifted(batch.regions_at[at])));
-            of_mentions.push(mention_beliefs(review, index));
+            boxes.push(summary.regions.row(index).iter().map(shifted(batch.regions_at[at])));
+            of_mentions.push(mention_beliefs(summary, index));
         }
         for (at, index) in batch.each(region_count) {
-            describers.push(reviews[at].describers.row(index).iter().map(shifted(batch.mentions_at[at])));
-            of_regions.push(region_beliefs(&reviews[at], index));
+            describers.push(summaries[at].describers.row(index).iter().map(shifted(batch.mentions_at[at])));
+            of_regions.push(region_beliefs(&summaries[at], index));
         }
         let messages = self.messages(mentions);
         let to_mentions =
@@ -336,11 +336,14 @@ impl Network {
                     )
                 }
                 Some([(pairs, pair_states), (links, link_states)]) => {
-                    let reviews: Vec<Review> =
-                        scenes.iter().zip(&beliefs).map(|(scene, beliefs)| Review::new(scene, beliefs)).collect();
-                    states = self.look_again(round, &batch, &reviews, &states.0, &states.1);
-                    let of_pairs: Vec<_> = pairs.iter().map(|&(at, i, j)| pair_beliefs(&reviews[at], i, j)).collect();
-                    let of_links: Vec<_> = links.iter().map(|&(at, m, r)| link_beliefs(&reviews[at], m, r)).collect();
+                    let summaries: Vec<BeliefSummary> = scenes
+                        .iter()
+                        .zip(&beliefs)
+                        .map(|(scene, beliefs)| BeliefSummary::new(scene, beliefs))
+                        .collect();
+                    states = self.look_again(round, &batch, &summaries, &states.0, &states.1);
+                    let of_pairs: Vec<_> = pairs.iter().map(|&(at, i, j)| pair_beliefs(&summaries[at], i, j)).collect();
+                    let of_links: Vec<_> = links.iter().map(|&(at, m, r)| link_beliefs(&summaries[at], m, r)).collect();
                     (
                         [pairs, links],
                         [matrix(&of_pairs, device), matrix(&of_links, device)],

@@ -7,7 +7,7 @@ use crossbeam::channel::{Sender, unbounded};
 
 use super::Current;
 use crate::corrections::{Correction, Edit, Log};
-use crate::dataflow::{Finished, Whereabouts};
+use crate::dataflow::{Finished, MovedPaths};
 use crate::error::{InFile, Result};
 use crate::model::Device;
 use crate::scene::{Annotation, Scene};
@@ -37,9 +37,9 @@ impl Editor {
     }
 
     /// `warn` is told why corrections have not reached the table yet.
-    pub fn open(table: Finished, root: &Path, now: Whereabouts, threads: usize, warn: fn(&str)) -> Result<Self> {
+    pub fn open(table: Finished, root: &Path, now: MovedPaths, threads: usize, warn: fn(&str)) -> Result<Self> {
         let _cache = tempfile::tempdir().in_file(std::env::temp_dir().display())?;
-        let setup = table.setup(Whereabouts { cache: Some(_cache.path()), ..now }, Device::Auto, threads)?;
+        let setup = table.setup(MovedPaths { cache: Some(_cache.path()), ..now }, Device::Auto, threads)?;
         let log = Log::read(root)?;
         let stages = Stages::new(setup.clone())?;
         log.warnings.iter().for_each(|warning| warn(warning));

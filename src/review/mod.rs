@@ -16,7 +16,7 @@ use crate::formats::{PictureFolder, row_as_json};
 use crate::scene::{Annotation, LexicalType, Scene};
 use catalog::{Catalog, Query};
 
-pub(crate) struct Review {
+pub(crate) struct ReviewSite {
     name: String,
     table: Catalog,
     gold: Option<Catalog>,
@@ -56,7 +56,7 @@ impl Current {
     }
 }
 
-impl Review {
+impl ReviewSite {
     pub fn open(
         name: &str,
         gold: Option<&str>,

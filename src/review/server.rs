@@ -15,7 +15,7 @@ use hyper::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 
-use super::{Query, Review};
+use super::{Query, ReviewSite};
 use crate::error::{Error, Result};
 
 const LARGEST_BODY: usize = 1 << 20;
@@ -68,7 +68,7 @@ impl Server {
     }
 
     /// Runs until the process is stopped. Requests are answered one at a time.
-    pub fn serve(self, review: Review) -> Result<()> {
+    pub fn serve(self, review: ReviewSite) -> Result<()> {
         let review = Rc::new(RefCell::new(review));
         let accept = async {
             let listener = tokio::net::TcpListener::from_std(self.listener)?;
@@ -86,7 +86,7 @@ impl Server {
 }
 
 async fn respond(
-    review: Rc<RefCell<Review>>,
+    review: Rc<RefCell<ReviewSite>>,
     request: Request<Incoming>,
 ) -> hyper::http::Result<Response<Full<Bytes>>> {
     let (request, body) = request.into_parts();
@@ -114,7 +114,7 @@ fn is_from_own_page(request: &Parts) -> bool {
         && (reads || header("Content-Type") == Some(JSON))
 }
 
-fn answer(review: &mut Review, request: &Parts, body: &[u8]) -> Answer {
+fn answer(review: &mut ReviewSite, request: &Parts, body: &[u8]) -> Answer {
     let path = request.uri.path();
     let query = request.uri.query().unwrap_or_default();
     let query: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();

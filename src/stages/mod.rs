@@ -9,7 +9,7 @@ mod look;
 mod setup;
 
 pub(crate) use correct::Corrected;
-pub(crate) use look::Looked;
+pub(crate) use look::PixelUse;
 pub(crate) use setup::{Pictures, Setup};
 
 use crate::error::{Error, Result};
@@ -28,13 +28,13 @@ pub(crate) struct Scored {
     pub scores: Scores,
     /// Per mention: the mention that wears it, or that it is a part of.
     pub owners: Vec<Option<usize>>,
-    pub looked: Looked,
+    pub pixel_use: PixelUse,
 }
 
 pub(crate) struct Solution {
     pub annotation: Annotation,
     pub effort: Effort,
-    pub looked: Looked,
+    pub pixel_use: PixelUse,
 }
 
 /// One thread's stages.
@@ -118,7 +118,7 @@ impl Stages {
             if settings.is_shipped() {
                 favour_containment(&mut scores, &owners, &features.layout, settings.containment_weight);
             }
-            Ok(Scored { features, scores, owners, looked: Looked::No })
+            Ok(Scored { features, scores, owners, pixel_use: PixelUse::Unused })
         }))
     }
 
@@ -131,27 +131,27 @@ impl Stages {
 
     pub fn decide(
         &self,
-        Scored { features, scores, looked, .. }: &Scored,
+        Scored { features, scores, pixel_use, .. }: &Scored,
         constraints: Option<&Constraints>,
     ) -> Decisions {
         let settings = &self.setup.pipeline.inference;
         let allowed = settings.same_category.then(|| heuristics::shared_categories(features));
-        let proposals = (*looked == Looked::ForBoxes).then_some((&features.document, &features.layout));
+        let proposals = (*pixel_use == PixelUse::ProposedBoxes).then_some((&features.document, &features.layout));
         decide(scores, Givens { allowed: allowed.as_ref(), constraints, proposals }, settings)
     }
 
     /// Of a scene's proposed boxes, it keeps those that an entity took.
     pub fn assemble(&self, scene: &mut Scene, scored: Scored, decisions: &Decisions) -> Solution {
         let Setup { model, pipeline, .. } = &self.setup;
-        let Scored { features, scores, owners, looked } = scored;
+        let Scored { features, scores, owners, pixel_use } = scored;
         // The calibration is of the scorer's own probabilities.
         let calibration =
-            if looked.saw() { Default::default() } else { model.calibration[pipeline.convention as usize] };
+            if pixel_use.is_used() { Default::default() } else { model.calibration[pipeline.convention as usize] };
         let parsed = (&features.document, &features.layout, &owners[..]);
         let mut annotation = assemble(scene, parsed, (&scores, decisions), &model.lexicon, |p| calibration.apply(p));
-        if looked == Looked::ForBoxes {
+        if pixel_use == PixelUse::ProposedBoxes {
             look::keep_linked_regions(scene, &mut annotation);
         }
-        Solution { annotation, effort: decisions.effort, looked }
+        Solution { annotation, effort: decisions.effort, pixel_use }
     }
 }

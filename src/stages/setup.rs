@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 use crate::formats::PictureFolder;
 use crate::inference::Affinity;
-use crate::model::{Cache, DEFAULT_VISION, Device, Duties, Gatherer, Model};
+use crate::model::{Cache, DEFAULT_VISION, Device, DeviceNetworks, Gatherer, Model};
 use crate::pipeline::Pipeline;
 
 /// `--images` and `--cache`.
@@ -83,7 +83,7 @@ impl Setup {
         let gathers_text = matches!(asked, Device::Cuda(_)) || pipeline.scoring.gather;
         let trained_on = model.pixels.as_ref().and_then(|facts| facts.vision.clone());
         let name = pipeline.pictures.vision.clone().or(trained_on).unwrap_or(DEFAULT_VISION.into());
-        let duties = Duties {
+        let duties = DeviceNetworks {
             scorer: gathers_text.then(|| (model.clone(), pipeline.scoring)),
             vision: pictures.as_ref().map(|_| (name.clone(), width, pipeline.pictures.half_precision)),
             threads,

@@ -9,7 +9,7 @@ use super::{Applied, Epoch, REJECTS, REPEATED, Updater, pieces};
 use crate::dataflow::Watcher;
 use crate::dataflow::receipt::Reject;
 use crate::error::{Error, InFile, Result};
-use crate::formats::{Input, Options, PassedValues};
+use crate::formats::{Input, Options, PassthroughValues};
 use crate::scene::Scene;
 
 /// More changes than this take several epochs, which keeps memory flat.
@@ -23,7 +23,7 @@ pub(crate) struct Changes<'a> {
 }
 
 /// A row that is sound, or the rejected row.
-type Change = Result<(String, Option<(Scene, PassedValues)>), Box<Reject>>;
+type Change = Result<(String, Option<(Scene, PassthroughValues)>), Box<Reject>>;
 
 impl Updater {
     pub fn apply(&mut self, changes: &Changes, watcher: Watcher) -> Result<Applied> {
@@ -74,7 +74,7 @@ impl Updater {
     fn changes(&self, input: &Input, number: usize, lines: u64) -> Result<(Vec<Change>, u64)> {
         let unit = input.read_after(number, lines)?;
         let source = unit.rows.first().map(|row| row.place.source.clone()).unwrap_or_default();
-        let values = PassedValues::of_rows(&unit.passed, unit.rows.len(), &self.parts.passed).in_file(source)?;
+        let values = PassthroughValues::of_rows(&unit.passed, unit.rows.len(), &self.parts.passed).in_file(source)?;
         let changes = unit.rows.into_iter().zip(values).map(|(row, values)| {
             let gold = row.parsed.map_err(|reason| Reject::new(row.place.clone(), None, reason))?;
             let id = gold.scene.image_id.clone();

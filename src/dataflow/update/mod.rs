@@ -20,9 +20,9 @@ use super::receipt::{PictureFault, Reject};
 use super::state::{self, FEED, STAGED, STATE, State};
 use crate::corrections::{Correction, Log, Unapplied};
 use crate::error::{Error, Result};
-use crate::formats::{PartEncoder, PassedValues, StoredRow};
+use crate::formats::{PartEncoder, PassthroughValues, StoredRow};
 use crate::scene::Scene;
-use crate::stages::{Looked, Setup};
+use crate::stages::{PixelUse, Setup};
 use crate::stats::Tallies;
 use crate::storage::Location;
 use differential::{Differential, Event, Touched};
@@ -34,7 +34,7 @@ const REPEATED: &str = "its image has several rows in the table, so it cannot be
 const NO_IMAGE: &str = "its image is not in the table";
 
 /// By image: its new input, or `None` to delete it.
-type Epoch = IndexMap<String, Option<(Scene, PassedValues)>>;
+type Epoch = IndexMap<String, Option<(Scene, PassthroughValues)>>;
 
 /// What one or several epochs did.
 #[derive(Default)]
@@ -177,7 +177,7 @@ impl Updater {
             let unapplied = match annotated.swap_remove(image_id) {
                 Some(Ok(row)) => {
                     *(if old.is_some() { &mut applied.replaced } else { &mut applied.added }) += 1;
-                    if let Looked::Failed(reason) = row.solution.looked {
+                    if let PixelUse::Failed(reason) = row.solution.pixel_use {
                         applied.picture_faults.push(PictureFault { image_id: image_id.clone(), reason });
                     }
                     let values = passed.swap_remove(image_id).or(old.map(StoredRow::passed)).unwrap_or_default();

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::row::{Exported, corners};
 use super::{Exporter, Written, close, write_line};
-use crate::formats::Passed;
+use crate::formats::PassthroughColumns;
 use crate::scene::Mention;
 
 /// The class of a chunk that has no box.
@@ -58,7 +58,7 @@ impl CocoEntities {
 }
 
 impl Exporter for CocoEntities {
-    fn add(&mut self, rows: Vec<Exported>, _: Passed) -> Written {
+    fn add(&mut self, rows: Vec<Exported>, _: PassthroughColumns) -> Written {
         for row in rows {
             let mut captions = Map::new();
             for (index, caption) in row.scene.captions.iter().enumerate() {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::row::Exported;
 use super::{Exporter, Written, id_as_word};
-use crate::formats::Passed;
+use crate::formats::PassthroughColumns;
 use crate::scene::{LexicalType, Mention, slice_chars};
 
 pub(super) struct Flickr(PathBuf);
@@ -20,7 +20,7 @@ impl Flickr {
 }
 
 impl Exporter for Flickr {
-    fn add(&mut self, rows: Vec<Exported>, _: Passed) -> Written {
+    fn add(&mut self, rows: Vec<Exported>, _: PassthroughColumns) -> Written {
         for row in rows {
             let name = id_as_word(&row.scene.image_id);
             let sentences: String =

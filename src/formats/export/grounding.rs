@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::row::{Exported, corners, tidy};
 use super::{Exporter, Written, close, tables, write_line};
-use crate::formats::Passed;
+use crate::formats::PassthroughColumns;
 use crate::formats::table::schema_of;
 
 pub(super) struct Mdetr {
@@ -38,7 +38,7 @@ fn append(out: &mut dyn Write, count: &mut u64, item: impl FnOnce(u64) -> Value)
 }
 
 impl Exporter for Mdetr {
-    fn add(&mut self, rows: Vec<Exported>, _: Passed) -> Written {
+    fn add(&mut self, rows: Vec<Exported>, _: PassthroughColumns) -> Written {
         for (row, (index, caption)) in
             rows.iter().flat_map(|row| row.scene.captions.iter().enumerate().map(move |caption| (row, caption)))
         {
@@ -155,7 +155,7 @@ impl GritTable {
 }
 
 impl Exporter for GritTable {
-    fn add(&mut self, rows: Vec<Exported>, _: Passed) -> Written {
+    fn add(&mut self, rows: Vec<Exported>, _: PassthroughColumns) -> Written {
         Ok(self.0.write(&tables::batch(rows.iter().flat_map(grit_rows))?)?)
     }
 

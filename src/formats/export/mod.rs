@@ -19,7 +19,7 @@ use arrow::datatypes::DataType;
 use arrow::json::writer::{LineDelimited, WriterBuilder};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Input, Passed, table};
+use super::{Input, PassthroughColumns, table};
 use crate::error::{Error, InFile, Result};
 use crate::scene::Limits;
 use row::Exported;
@@ -58,7 +58,7 @@ pub(crate) struct Target<'a> {
 
 trait Exporter {
     /// `passed` has a value for each row.
-    fn add(&mut self, rows: Vec<Exported>, passed: Passed) -> Written;
+    fn add(&mut self, rows: Vec<Exported>, passed: PassthroughColumns) -> Written;
 
     fn finish(self: Box<Self>) -> Written;
 }
@@ -153,7 +153,7 @@ fn id_as_word(image_id: &str) -> String {
 struct Lines(BufWriter<File>, fn(&mut dyn Write, &Exported) -> Written);
 
 impl Exporter for Lines {
-    fn add(&mut self, rows: Vec<Exported>, _: Passed) -> Written {
+    fn add(&mut self, rows: Vec<Exported>, _: PassthroughColumns) -> Written {
         rows.iter().try_for_each(|row| self.1(&mut self.0, row))
     }
 
@@ -165,7 +165,7 @@ impl Exporter for Lines {
 struct SceneLines(BufWriter<File>);
 
 impl Exporter for SceneLines {
-    fn add(&mut self, rows: Vec<Exported>, passed: Passed) -> Written {
+    fn add(&mut self, rows: Vec<Exported>, passed: PassthroughColumns) -> Written {
         let own = table::columns(rows.into_iter().map(|row| (row.scene, row.annotation)).collect())?;
         let names = table::FIELDS.iter().map(|field| field.name().clone());
         // Parquet's instants are all in UTC, and arrow prints only zones that are offsets.

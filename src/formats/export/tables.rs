@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::row::Exported;
 use super::{Exporter, Written, close};
-use crate::formats::Passed;
+use crate::formats::PassthroughColumns;
 use crate::formats::table::schema_of;
 use crate::scene::{LexicalType, RelationKind, Reviewed, Solved};
 
@@ -175,7 +175,7 @@ impl Tables {
 }
 
 impl Exporter for Tables {
-    fn add(&mut self, rows: Vec<Exported>, mut passed: Passed) -> Written {
+    fn add(&mut self, rows: Vec<Exported>, mut passed: PassthroughColumns) -> Written {
         for ((_, flatten), (schema, batches)) in TABLES.iter().zip(&mut self.waiting) {
             let columns = flatten(&rows)?.into_parts().1.into_iter().chain(passed.drain(..).map(|(_, column)| column));
             batches.push(RecordBatch::try_new(schema.clone(), columns.collect())?);

@@ -5,7 +5,7 @@
 use tch::nn::Path;
 use tch::{Device, Tensor};
 
-use crate::features::{GLANCE_FEATURES, Glance, STANDING_FEATURES};
+use crate::features::{PIXEL_FEATURES, PixelFeatures, STANDING_FEATURES};
 use crate::grid::Grid;
 use crate::model::tensors::{Dense, matrix, stacked, thinned, to_vec, vector};
 
@@ -28,20 +28,29 @@ impl Head {
             ]
         };
         Self {
-            input: Dense::new(path / "input", &[GLANCE_FEATURES as i64], WIDTH),
+            input: Dense::new(path / "input", &[PIXEL_FEATURES as i64], WIDTH),
             rounds: (0..ROUNDS).map(round).collect(),
         }
     }
 
     /// Each round's logits of all links, and each scene's last probabilities.
-    pub fn forward(&self, glances: &[&Glance], mut noise: Option<&mut fastrand::Rng>) -> (Vec<Tensor>, Vec<Grid<f32>>) {
-        let mut hidden =
-            self.input.apply(&[&stacked(glances.iter().map(|glance| &glance.rows[..]), Device::Cpu)]).relu();
-        let mut beliefs: Vec<_> = glances.iter().map(|glance| glance.prior.clone()).collect();
+    pub fn forward(
+        &self,
+        inputs: &[&PixelFeatures],
+        mut noise: Option<&mut fastrand::Rng>,
+    ) -> (Vec<Tensor>, Vec<Grid<f32>>) {
+        let mut hidden = self
+            .input
+            .apply(&[&stacked(inputs.iter().map(|pixel_features| &pixel_features.rows[..]), Device::Cpu)])
+            .relu();
+        let mut beliefs: Vec<_> = inputs.iter().map(|pixel_features| pixel_features.prior.clone()).collect();
         let mut logits = Vec::new();
         for [input, deeper, output] in &self.rounds {
-            let standings: Vec<_> =
-                glances.iter().zip(&beliefs).flat_map(|(glance, belief)| glance.standings(belief)).collect();
+            let standings: Vec<_> = inputs
+                .iter()
+                .zip(&beliefs)
+                .flat_map(|(pixel_features, belief)| pixel_features.standings(belief))
+                .collect();
             let before: Vec<f32> = beliefs.iter().flat_map(Grid::cells).copied().collect();
             let before = vector(&before, Device::Cpu).logit(1e-4).view([-1, 1]);
             let mixed =

@@ -3,14 +3,14 @@
 mod cca;
 mod head;
 mod owl;
-mod sight;
 mod training;
 mod transformer;
+mod vision;
 
 pub(super) use owl::Owl;
-pub(super) use sight::see;
-pub(crate) use sight::{Cache, Sight, View};
 pub(crate) use training::{PixelExample, train_pixels};
+pub(super) use vision::see;
+pub(crate) use vision::{Cache, VisionInput, VisionOutput};
 
 use serde::{Deserialize, Serialize};
 use tch::nn::VarStore;
@@ -18,7 +18,7 @@ use tch::nn::VarStore;
 use super::tensors::sigmoid;
 use super::{Calibration, Model};
 use crate::error::{Error, Result};
-use crate::features::Glance;
+use crate::features::PixelFeatures;
 use crate::grid::{Grid, argmax};
 use crate::inference::Scores;
 use crate::scene::LexicalType;
@@ -31,14 +31,14 @@ pub(crate) const DEFAULT_VISION: &str = "google/owlvit-base-patch32";
 /// A pipeline's `[pictures]`; docs/pictures.md describes each key.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Looking {
+pub(crate) struct PictureSettings {
     pub vision: Option<String>,
     pub half_precision: bool,
     /// Left open, the command decides by its input.
     pub detect: Option<bool>,
 }
 
-impl Default for Looking {
+impl Default for PictureSettings {
     fn default() -> Self {
         Self { vision: None, half_precision: true, detect: None }
     }
@@ -100,8 +100,8 @@ impl PixelHeads {
         })
     }
 
-    pub fn affinity(&self, glance: &Glance, detecting: bool) -> Grid<f32> {
+    pub fn affinity(&self, pixel_features: &PixelFeatures, detecting: bool) -> Grid<f32> {
         let _no_gradients = tch::no_grad_guard();
-        (if detecting { &self.for_detection } else { &self.for_boxes }).forward(&[glance], None).1.remove(0)
+        (if detecting { &self.for_detection } else { &self.for_boxes }).forward(&[pixel_features], None).1.remove(0)
     }
 }

@@ -9,7 +9,7 @@ use super::cca::{Cca, mention_vectors};
 use super::head::Head;
 use super::{PixelFacts, PixelHeads, squashed};
 use crate::error::{Error, Result};
-use crate::features::{Features, Glance};
+use crate::features::{Features, PixelFeatures};
 use crate::grid::{Grid, argmax, cells};
 use crate::inference::Scores;
 use crate::model::training::Progress;
@@ -25,7 +25,7 @@ const BATCH: usize = 8;
 
 /// One head's input, and by mention and region its target; `None` where there is no label.
 struct Lesson {
-    glance: Glance,
+    pixel_features: PixelFeatures,
     region_vectors: Grid<f32>,
     targets: Grid<Option<bool>>,
 }
@@ -40,11 +40,11 @@ pub(crate) struct PixelExample {
 }
 
 impl PixelExample {
-    /// From a glance at the gold scene's boxes, with their features.
+    /// From the pixel features of the gold scene's boxes, with their features.
     pub fn new(
         gold: &Gold,
         (features, scores): (&Features, &Scores),
-        (glance, region_vectors): (Glance, Grid<f32>),
+        (pixel_features, region_vectors): (PixelFeatures, Grid<f32>),
         convention: Convention,
         lexicon: &Lexicon,
     ) -> Self {
@@ -57,20 +57,26 @@ impl PixelExample {
             mention_vectors: mention_vectors(document, lexicon),
             mentions: phrases.zip(scores.types.iter().map(|types| argmax(types))).collect(),
             convention,
-            with_boxes: Lesson { glance, region_vectors, targets },
+            with_boxes: Lesson { pixel_features, region_vectors, targets },
             without_boxes: None,
         }
     }
 
-    /// Adds a glance at proposed boxes, in pixels. One is right at an intersection over union of a half.
-    pub fn add_proposals(&mut self, gold: &Gold, features: &Features, proposals: &[Rect], seen: (Glance, Grid<f32>)) {
+    /// Adds the pixel features of proposed boxes, in pixels. One is right at an intersection over union of a half.
+    pub fn add_proposals(
+        &mut self,
+        gold: &Gold,
+        features: &Features,
+        proposals: &[Rect],
+        seen: (PixelFeatures, Grid<f32>),
+    ) {
         // COCO boxes only its categories, so there a mention without a box teaches nothing.
         let exhaustive = self.convention == Convention::Flickr30k;
         let targets = targets(gold, features, proposals.len(), |boxes, proposal| {
             let mut rects = boxes.iter().filter_map(|&region| gold.scene.regions[region].rect());
             (exhaustive || !boxes.is_empty()).then(|| rects.any(|rect| rect.iou(&proposals[proposal]) >= 0.5))
         });
-        self.without_boxes = Some(Lesson { glance: seen.0, region_vectors: seen.1, targets });
+        self.without_boxes = Some(Lesson { pixel_features: seen.0, region_vectors: seen.1, targets });
     }
 }
 
@@ -129,7 +135,7 @@ pub(crate) fn train_pixels(
     facts.cca_calibration = calibrate(&cca, examples.iter().skip(HELD_OUT - 1).step_by(HELD_OUT));
     for PixelExample { mention_vectors, with_boxes, without_boxes, .. } in &mut examples {
         for lesson in [with_boxes].into_iter().chain(without_boxes) {
-            lesson.glance.set_cosines(&cca.cosines(mention_vectors, &lesson.region_vectors));
+            lesson.pixel_features.set_cosines(&cca.cosines(mention_vectors, &lesson.region_vectors));
         }
     }
 
@@ -192,7 +198,7 @@ fn fit(
             let targets = column(|target| target == Some(true));
             let weights = column(|target| target.is_some());
             let (rounds, _) =
-                head.forward(&batch.iter().map(|lesson| &lesson.glance).collect::<Vec<_>>(), Some(&mut noise));
+                head.forward(&batch.iter().map(|lesson| &lesson.pixel_features).collect::<Vec<_>>(), Some(&mut noise));
             let losses = rounds
                 .iter()
                 .map(|logits| logits.binary_cross_entropy_with_logits(&targets, Some(&weights), None, Reduction::Sum));

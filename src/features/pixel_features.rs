@@ -1,18 +1,18 @@
 //! The pixel heads' features: what was seen of each link, and how a belief in it stands among its rivals.
 
-use super::evidence::{Evidence, Pooled};
+use super::patch_scores::{PatchScores, Pooled};
 use super::{Layout, damped, largest};
 use crate::grid::{Grid, cells};
 use crate::inference::{Label, Scores};
 use crate::scene::{LexicalType, Rect};
 use crate::text::{Convention, Document};
 
-pub(crate) const GLANCE_FEATURES: usize = 1 + 3 * SEEN_FEATURES + SETTING_FEATURES + LexicalType::COUNT;
+pub(crate) const PIXEL_FEATURES: usize = 1 + 3 * SEEN_FEATURES + SETTING_FEATURES + LexicalType::COUNT;
 
 /// One scene, ready for a pixel head.
-pub(crate) struct Glance {
-    /// Per mention and region, mention by mention. The first column is for [`Glance::set_cosines`].
-    pub rows: Vec<[f32; GLANCE_FEATURES]>,
+pub(crate) struct PixelFeatures {
+    /// Per mention and region, mention by mention. The first column is for [`PixelFeatures::set_cosines`].
+    pub rows: Vec<[f32; PIXEL_FEATURES]>,
     /// The belief that the first round starts from.
     pub prior: Grid<f32>,
     relation: Grid<[f32; 4]>,
@@ -27,11 +27,11 @@ pub(crate) struct Glance {
 }
 
 features! {
-    fn seen_features(pooled: &Grid<Pooled>, glance: &Glance, mention: usize, region: usize) -> [f32; SEEN_FEATURES] {
+    fn seen_features(pooled: &Grid<Pooled>, pixel_features: &PixelFeatures, mention: usize, region: usize) -> [f32; SEEN_FEATURES] {
         let own = pooled[(mention, region)];
         let best = |cells: &mut dyn Iterator<Item = f32>| cells.fold(-20.0, f32::max);
-        let elsewhere = best(&mut glance.apart_from(region).map(|other| pooled[(mention, other)].best_fitting));
-        let strangers = (0..pooled.rows()).filter(|&other| other != mention && glance.is(mention, other, Label::Null) > 0.5);
+        let elsewhere = best(&mut pixel_features.apart_from(region).map(|other| pooled[(mention, other)].best_fitting));
+        let strangers = (0..pooled.rows()).filter(|&other| other != mention && pixel_features.is(mention, other, Label::Null) > 0.5);
         let strangers = strangers.map(|other| pooled[(other, region)]).collect::<Vec<_>>();
         ---
         top: own.top / 3.0 + 1.0,
@@ -41,7 +41,7 @@ features! {
         nearly_best: own.best_loose.exp(),
         expected_overlap: own.expected_overlap.sqrt() * 2.0,
         share_inside: own.share_inside,
-        over_kin: ((own.best_fitting - best(&mut glance.kin(region).map(|other| pooled[(mention, other)].best_fitting))) / 3.0).tanh(),
+        over_kin: ((own.best_fitting - best(&mut pixel_features.kin(region).map(|other| pooled[(mention, other)].best_fitting))) / 3.0).tanh(),
         outright: (own.best_loose + own.top).max(-9.0) / 2.0 + 2.0,
         over_other_regions: ((own.best_fitting - elsewhere) / 3.0).tanh(),
         over_strangers: ((own.best_fitting - best(&mut strangers.iter().map(|other| other.best_fitting))) / 3.0).tanh(),
@@ -51,7 +51,7 @@ features! {
 
 features! {
     fn setting_features(
-        glance: &Glance, chains: &Grid<Pooled>, text: (&Document, &Scores), convention: Convention,
+        pixel_features: &PixelFeatures, chains: &Grid<Pooled>, text: (&Document, &Scores), convention: Convention,
         rect: &Rect, cell: (usize, usize),
     ) -> [f32; SETTING_FEATURES] {
         let (document, scores) = text;
@@ -66,8 +66,8 @@ features! {
         height: rect.height() as f32 * 2.0,
         log_area: (rect.area() as f32).ln().max(-10.0) / 2.0 + 2.0,
         regions: damped(chains.columns()),
-        kin: damped(glance.kin(region).count()),
-        prior: log_odds(glance.prior[(index, region)]),
+        kin: damped(pixel_features.kin(region).count()),
+        prior: log_odds(pixel_features.prior[(index, region)]),
         plural: mention.plural,
         quantity: damped(mention.quantity.into()),
         pronoun: mention.pronoun.is_some(),
@@ -76,24 +76,24 @@ features! {
         boxless: scores.cardinality[index][0],
         one_box: scores.cardinality[index][1],
         visual: scores.visual[index],
-        chain_length: (0..chains.rows()).map(|other| glance.is(index, other, Label::Coreference)).sum::<f32>() / 3.0,
-        has_parts: glance.parts(index).next().is_some(),
-        holds_parts: largest(glance.parts(index).map(|part| holds(Some(part)))),
-        holds_previous: holds(glance.ties[index][1]),
-        holds_next: holds(glance.ties[index][2]),
+        chain_length: (0..chains.rows()).map(|other| pixel_features.is(index, other, Label::Coreference)).sum::<f32>() / 3.0,
+        has_parts: pixel_features.parts(index).next().is_some(),
+        holds_parts: largest(pixel_features.parts(index).map(|part| holds(Some(part)))),
+        holds_previous: holds(pixel_features.ties[index][1]),
+        holds_next: holds(pixel_features.ties[index][2]),
     }
 }
 
 features! {
-    fn standing_features(glance: &Glance, belief: &Grid<f32>, mention: usize, region: usize) -> [f32; STANDING_FEATURES] {
-        let weighted = |label: Label| (0..belief.rows()).map(move |other| glance.is(mention, other, label) * belief[(other, region)]);
-        let partners = (0..belief.rows()).map(|other| glance.is(mention, other, Label::Coreference)).sum::<f32>();
+    fn standing_features(pixel_features: &PixelFeatures, belief: &Grid<f32>, mention: usize, region: usize) -> [f32; STANDING_FEATURES] {
+        let weighted = |label: Label| (0..belief.rows()).map(move |other| pixel_features.is(mention, other, label) * belief[(other, region)]);
+        let partners = (0..belief.rows()).map(|other| pixel_features.is(mention, other, Label::Coreference)).sum::<f32>();
         let placed = |other: Option<usize>, fit: &dyn Fn(usize) -> f32| {
             other.map_or(0.0, |other| largest(belief.row(other).iter().enumerate().map(|(at, belief)| belief * fit(at))))
         };
-        let around = |at: usize| glance.inside[(region, at)];
-        let within = |at: usize| glance.inside[(at, region)];
-        let [owner, previous, next] = glance.ties[mention];
+        let around = |at: usize| pixel_features.inside[(region, at)];
+        let within = |at: usize| pixel_features.inside[(at, region)];
+        let [owner, previous, next] = pixel_features.ties[mention];
         ---
         odds: log_odds(belief[(mention, region)]),
         probability: belief[(mention, region)] * 2.0,
@@ -101,16 +101,16 @@ features! {
         of_strangers: largest(weighted(Label::Null)) * 2.0,
         of_subsets: largest(weighted(Label::Superset)) * 2.0,
         of_supersets: largest(weighted(Label::Subset)) * 2.0,
-        best_elsewhere: largest(glance.apart_from(region).map(|other| belief[(mention, other)])) * 2.0,
-        sum_elsewhere: glance.apart_from(region).map(|other| belief[(mention, other)]).sum::<f32>().min(4.0) / 2.0,
-        best_of_kin: largest(glance.kin(region).map(|other| belief[(mention, other)])) * 2.0,
-        size_among_believed: (largest(glance.kin(region).map(|other| belief[(mention, other)] * glance.areas[other])) / glance.areas[region] + 0.05).ln().min(5.0) / 3.0,
-        best_twin: placed(Some(mention), &|at| f32::from(glance.overlap[(region, at)] >= 0.5)) * 2.0,
+        best_elsewhere: largest(pixel_features.apart_from(region).map(|other| belief[(mention, other)])) * 2.0,
+        sum_elsewhere: pixel_features.apart_from(region).map(|other| belief[(mention, other)]).sum::<f32>().min(4.0) / 2.0,
+        best_of_kin: largest(pixel_features.kin(region).map(|other| belief[(mention, other)])) * 2.0,
+        size_among_believed: (largest(pixel_features.kin(region).map(|other| belief[(mention, other)] * pixel_features.areas[other])) / pixel_features.areas[region] + 0.05).ln().min(5.0) / 3.0,
+        best_twin: placed(Some(mention), &|at| f32::from(pixel_features.overlap[(region, at)] >= 0.5)) * 2.0,
         within_own: placed(Some(mention), &around),
         around_own: placed(Some(mention), &within),
         has_owner: owner.is_some(),
         within_owner: placed(owner, &around) * 2.0,
-        around_parts: largest(glance.parts(mention).map(|part| placed(Some(part), &within))) * 2.0,
+        around_parts: largest(pixel_features.parts(mention).map(|part| placed(Some(part), &within))) * 2.0,
         touches_previous: placed(previous, &|at| around(at).max(within(at))),
         touches_next: placed(next, &|at| around(at).max(within(at))),
     }
@@ -121,24 +121,24 @@ fn log_odds(probability: f32) -> f32 {
     (probability / (1.0 - probability)).ln() / 3.0
 }
 
-impl Glance {
+impl PixelFeatures {
     /// Regions are in fractions of the picture. Proposed ones have no layout, and those with features of
-    /// their own no `evidence`.
+    /// their own no `patch_scores`.
     pub fn new(
         (document, scores, owners): (&Document, &Scores, &[Option<usize>]),
         convention: Convention,
         regions: &[Rect],
         given: Option<&Layout>,
-        evidence: Option<&Evidence>,
+        patch_scores: Option<&PatchScores>,
     ) -> Self {
         let mentions = document.mentions.len();
         let count = regions.len();
         let unseen = || std::array::from_fn(|_| Grid::filled(mentions, count, Pooled::default()));
-        let pooled = evidence.map_or_else(unseen, |evidence| evidence.pooled(regions, document, scores));
+        let pooled = patch_scores.map_or_else(unseen, |patch_scores| patch_scores.pooled(regions, document, scores));
         let between = |measure: fn(&Rect, &Rect) -> f64| {
             Grid::from_fn(count, count, |a, b| if a == b { 0.0 } else { measure(&regions[a], &regions[b]) as f32 })
         };
-        let mut glance = Self {
+        let mut pixel_features = Self {
             rows: Vec::new(),
             prior: given
                 .map(|_| scores.affinity.clone())
@@ -153,13 +153,14 @@ impl Glance {
             inside: between(|a, b| a.shared_area(b) / a.area()),
         };
         let rows = cells(mentions, count).map(|cell @ (mention, region)| {
-            let seen = pooled.each_ref().map(|pooled| seen_features(pooled, &glance, mention, region));
-            let setting = setting_features(&glance, &pooled[2], (document, scores), convention, &regions[region], cell);
+            let seen = pooled.each_ref().map(|pooled| seen_features(pooled, &pixel_features, mention, region));
+            let setting =
+                setting_features(&pixel_features, &pooled[2], (document, scores), convention, &regions[region], cell);
             let mut values = [0.0].iter().chain(seen.as_flattened()).chain(&setting).chain(&scores.types[mention]);
             std::array::from_fn(|_| values.next().copied().unwrap_or_default())
         });
-        glance.rows = rows.collect();
-        glance
+        pixel_features.rows = rows.collect();
+        pixel_features
     }
 
     pub fn set_cosines(&mut self, cosines: &Grid<f32>) {

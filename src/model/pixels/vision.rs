@@ -8,7 +8,7 @@ use tch::{Kind, Tensor};
 
 use super::owl::{Owl, PATCH_EXTRAS, unit};
 use crate::error::Result;
-use crate::features::Evidence;
+use crate::features::PatchScores;
 use crate::grid::Grid;
 use crate::model::tensors::{to_grid, to_rows, vector};
 use crate::scene::{Rect, Scene};
@@ -16,7 +16,7 @@ use crate::storage::Location;
 use crate::text::{Document, Lexicon, WordId, normalised};
 
 /// A picture and its captions' phrases, with whatever is known of them already.
-pub(crate) struct View {
+pub(crate) struct VisionInput {
     pixels: RgbImage,
     phrases: IndexSet<String>,
     /// Per mention: which of the phrases are its own and its head's.
@@ -33,7 +33,7 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    fn files(&self, view: &View) -> [Location; 2] {
+    fn files(&self, view: &VisionInput) -> [Location; 2] {
         let file = |kind: &str, about: String, content: &[u8]| {
             let key = crate::digest(&[self.vision.as_bytes(), about.as_bytes(), content].concat());
             Location::Disk(self.folder.join(kind).join(key + ".safetensors"))
@@ -45,7 +45,7 @@ impl Cache {
     }
 
     /// A file that cannot be read is computed again.
-    pub fn recall(&self, view: &mut View) {
+    pub fn recall(&self, view: &mut VisionInput) {
         [view.patches, view.embeddings] = self.files(view).map(|file| {
             let bytes = file.read().ok()??;
             let archive = safetensors::SafeTensors::deserialize(&bytes).ok()?;
@@ -55,8 +55,8 @@ impl Cache {
         });
     }
 
-    pub fn keep(&self, view: &View, sight: &Sight) -> Result<()> {
-        let parts = [(&view.patches, &sight.patches), (&view.embeddings, &sight.embeddings)];
+    pub fn keep(&self, view: &VisionInput, output: &VisionOutput) -> Result<()> {
+        let parts = [(&view.patches, &output.patches), (&view.embeddings, &output.embeddings)];
         for (file, (_, rows)) in self.files(view).iter().zip(parts).filter(|(_, (known, _))| known.is_none()) {
             let mut bytes = vec![0; 2 * rows.numel()];
             rows.copy_data_u8(&mut bytes, rows.numel());
@@ -69,7 +69,7 @@ impl Cache {
     }
 }
 
-impl View {
+impl VisionInput {
     /// The scene has at least one mention.
     pub fn new(pixels: RgbImage, scene: &Scene, document: &Document, lexicon: &Lexicon) -> Self {
         let mut phrases = IndexSet::new();
@@ -87,14 +87,14 @@ impl View {
     }
 }
 
-pub(crate) struct Sight {
+pub(crate) struct VisionOutput {
     patches: Tensor,
     embeddings: Tensor,
     queries: Vec<[i64; 2]>,
 }
 
 /// Computes what the views lack, in one pass of each tower.
-pub(in crate::model) fn see(owl: &Owl, views: &[&View]) -> Vec<Sight> {
+pub(in crate::model) fn see(owl: &Owl, views: &[&VisionInput]) -> Vec<VisionOutput> {
     let pictures: Vec<_> = views.iter().filter(|view| view.patches.is_none()).map(|view| &view.pixels).collect();
     let unread = || views.iter().filter(|view| view.embeddings.is_none()).map(|view| &view.phrases);
     let phrases: Vec<&str> = unread().flatten().map(String::as_str).collect();
@@ -102,22 +102,22 @@ pub(in crate::model) fn see(owl: &Owl, views: &[&View]) -> Vec<Sight> {
     let mut patches = if pictures.is_empty() { Vec::new() } else { owl.pictures(&pictures).unbind(0) }.into_iter();
     let mut embeddings =
         if phrases.is_empty() { Vec::new() } else { owl.phrases(&phrases).split_with_sizes(counts, 0) }.into_iter();
-    let sight = |view: &&View| {
-        Some(Sight {
+    let output = |view: &&VisionInput| {
+        Some(VisionOutput {
             patches: view.patches.as_ref().map(Tensor::shallow_clone).or_else(|| patches.next())?,
             embeddings: view.embeddings.as_ref().map(Tensor::shallow_clone).or_else(|| embeddings.next())?,
             queries: view.queries.clone(),
         })
     };
-    views.iter().map(sight).collect::<Option<_>>().expect("each view was computed or recalled")
+    views.iter().map(output).collect::<Option<_>>().expect("each view was computed or recalled")
 }
 
-impl Sight {
+impl VisionOutput {
     fn columns(&self) -> Vec<Tensor> {
         self.patches.to_kind(Kind::Float).split_with_sizes([self.patches.size()[1] - PATCH_EXTRAS, 1, 1, 4], 1)
     }
 
-    pub fn evidence(&self) -> Evidence {
+    pub fn patch_scores(&self) -> PatchScores {
         let columns = self.columns();
         let logits = (self.embeddings.to_kind(Kind::Float).mm(&columns[0].tr()) + columns[1].tr()) * columns[2].tr();
         let [phrases, heads] = [0, 1].map(|kind| {
@@ -130,7 +130,7 @@ impl Sight {
                 Rect { left: x - width / 2.0, top: y - height / 2.0, right: x + width / 2.0, bottom: y + height / 2.0 };
             rect.clipped(1.0, 1.0).unwrap_or(Rect { left: 0.0, top: 0.0, right: 1e-3, bottom: 1e-3 })
         });
-        Evidence { boxes: boxes.collect(), phrases, heads }
+        PatchScores { boxes: boxes.collect(), phrases, heads }
     }
 
     /// Each region's features: the mean embedding of the patches whose boxes are most like its own.

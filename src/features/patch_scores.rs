@@ -10,7 +10,7 @@ use crate::text::Document;
 const PROPOSALS: [usize; 2] = [8, 64];
 
 /// What was seen in a picture.
-pub(crate) struct Evidence {
+pub(crate) struct PatchScores {
     /// Each patch's box, in fractions of the picture.
     pub boxes: Vec<Rect>,
     /// By mention and patch: the logit of its phrase, and of its head alone.
@@ -33,7 +33,7 @@ pub(super) struct Pooled {
 
 const FLOOR: f32 = -10.0;
 
-impl Evidence {
+impl PatchScores {
     /// Intersection over union, by region and patch.
     pub fn overlaps(&self, regions: &[Rect]) -> Grid<f32> {
         Grid::from_fn(regions.len(), self.boxes.len(), |region, patch| regions[region].iou(&self.boxes[patch]) as f32)

@@ -18,13 +18,13 @@ use crate::storage::File;
 const UNIT_ROWS: usize = 512;
 
 #[derive(Default)]
-pub(super) struct Loaded {
+pub(super) struct InMemoryRows {
     pub rows: Vec<Row>,
     pub shape: Option<Shape>,
     pub passed: Vec<(FieldRef, ArrayRef)>,
 }
 
-impl Loaded {
+impl InMemoryRows {
     /// Rows as one JSON array, or as objects that span lines.
     pub fn from_json(file: &File, options: &Options) -> Result<Self> {
         let text = std::io::read_to_string(json_lines::text_of(file, 4 << 20).in_file(file)?).in_file(file)?;
@@ -123,7 +123,7 @@ fn merged(first: Result<Gold, String>, next: Result<Gold, String>) -> Result<Gol
     Ok(gold)
 }
 
-impl Source for Loaded {
+impl Source for InMemoryRows {
     fn units(&self) -> usize {
         self.rows.len().div_ceil(UNIT_ROWS).max(1)
     }
