@@ -1,11 +1,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::engine::{Pipeline, Setup, Stages};
 use crate::error::Result;
 use crate::model::{Device, Model};
-use crate::pipeline::Pipeline;
 use crate::scene::{Annotation, Scene};
-use crate::stages::{Setup, Stages};
 
 /// Annotates scenes in memory, on the calling thread. Make one for each thread.
 ///

@@ -108,6 +108,7 @@ pub(crate) fn components(count: usize, joined: impl Fn(usize, usize) -> bool) ->
     found
 }
 
+#[cfg(test)]
 impl Grid<bool> {
     /// Adds every pair that a chain of pairs implies.
     pub fn close_transitively(&mut self) {

@@ -19,8 +19,8 @@
 
 mod annotator;
 mod cli;
-mod corrections;
 mod dataflow;
+mod engine;
 mod error;
 mod eval;
 mod features;
@@ -28,12 +28,10 @@ mod formats;
 mod grid;
 mod inference;
 mod model;
-mod pipeline;
 mod review;
 mod scene;
-mod stages;
-mod stats;
 mod storage;
+mod table;
 mod text;
 
 pub use annotator::Annotator;

@@ -7,9 +7,10 @@ use clap::Args;
 
 use super::progress::Progress;
 use super::{EngineOptions, cores, grouped, open_input, say, warn};
-use crate::dataflow::{self, Hosts, Job, Outcome, Report, Shard};
+use crate::dataflow::{self, Hosts, Job, Outcome};
 use crate::error::Result;
 use crate::storage::Location;
+use crate::table::{Report, Shard};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,13 +1,13 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
 use super::annotate::counted;
 use super::{open_table, say, warn};
-use crate::corrections::Log;
 use crate::error::{Error, Result};
 use crate::formats::export::{Filters, Format, Target, export};
 use crate::storage::Location;
+use crate::table::Folder;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -50,17 +50,6 @@ fn probability(text: &str) -> Result<f32, &'static str> {
     text.parse().ok().filter(|number| (0.0..=1.0).contains(number)).ok_or("a confidence is from 0 to 1")
 }
 
-/// Whether a path is one of an output folder's files, or inside one of its folders.
-fn is_in_a_run(path: &Path) -> bool {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
-    path.ancestors().any(|step| {
-        let is_own = step
-            .file_name()
-            .is_some_and(|name| ["scenes", "_run", "feed", "_SUCCESS", Log::FILE].iter().any(|own| name == *own));
-        is_own && step.with_file_name("_run/manifest.json").exists()
-    })
-}
-
 impl Export {
     pub fn run(self) -> Result<()> {
         let Self { table, format, output, min_confidence, skip_pronouns, skip_crowd, accepted, split, overwrite } =
@@ -68,7 +57,7 @@ impl Export {
         if output.to_string_lossy().contains("://") {
             return Err(Error::Usage("export writes to a disk; copy its result to the store afterwards".into()));
         }
-        if is_in_a_run(&output) {
+        if Folder::owns(&output) {
             return Err(Error::file(output.display(), "that place is an output folder's own; choose another path"));
         }
         let input = open_table(&table)?;

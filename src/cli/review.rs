@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{cores, print, say, warn};
-use crate::dataflow::MovedPaths;
 use crate::error::Result;
 use crate::formats::PictureFolder;
 use crate::review::{self, Editor, Server};
+use crate::table::MovedPaths;
 
 const EXAMPLES: &str = "\
 Examples:

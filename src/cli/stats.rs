@@ -1,11 +1,11 @@
 use clap::Args;
 
 use super::{grouped, open_table, print, print_json, printable};
-use crate::dataflow;
 use crate::error::Result;
 use crate::scene::Limits;
-use crate::stats::{Stats as Figures, Tallies};
 use crate::storage::Location;
+use crate::table;
+use crate::table::stats::{Stats as Figures, Tallies};
 
 /// Print a corpus's figures: mentions, entities, types and how much is grounded
 #[derive(Args)]
@@ -20,7 +20,7 @@ pub(super) struct Stats {
 
 impl Stats {
     pub fn run(self) -> Result<()> {
-        let figures = Figures::from(&match dataflow::stored_tallies(Location::parse(&self.table)?) {
+        let figures = Figures::from(&match table::stored_tallies(Location::parse(&self.table)?) {
             Some(stored) => stored,
             None => self.count()?,
         });

@@ -2,9 +2,9 @@ use clap::Args;
 
 use super::annotate::{contents, warn_of_faults};
 use super::{grouped, print, print_json, printable};
-use crate::dataflow;
 use crate::error::Result;
 use crate::storage::Location;
+use crate::table;
 
 /// Tell how far a run is, and which shards are missing
 #[derive(Args)]
@@ -21,7 +21,7 @@ pub(super) struct Status {
 impl Status {
     pub fn run(self) -> Result<()> {
         let output = Location::parse(&self.output)?;
-        let status = dataflow::Status::of(output.clone())?;
+        let status = table::Status::of(output.clone())?;
         if self.json {
             return print_json(&status);
         }

@@ -5,11 +5,10 @@ use std::time::Instant;
 use clap::Args;
 
 use super::{EngineOptions, cores, open_input, say, warn};
+use crate::engine::{Pipeline, PixelUse, Setup, Stages};
 use crate::error::{Error, InFile, Result};
 use crate::eval::GoldSet;
 use crate::model::{Corpus, Model, PixelExample, Start, train, train_pixels};
-use crate::pipeline::Pipeline;
-use crate::stages::{PixelUse, Setup, Stages};
 use crate::storage::Location;
 use crate::text::{Convention, Lexicon, derive_labels};
 

@@ -6,10 +6,11 @@ use clap::Args;
 use super::annotate::counted;
 use super::progress::Progress;
 use super::{cores, grouped, say, warn};
-use crate::dataflow::{Applied, Changes, Finished, MovedPaths, UPDATE_REJECTS, Updater};
+use crate::dataflow::{Applied, Changes, UPDATE_REJECTS, Updater};
 use crate::error::{Error, Result};
 use crate::model::Device;
 use crate::storage::Location;
+use crate::table::{Finished, MovedPaths};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,7 +67,7 @@ impl Update {
         }
         let now = MovedPaths { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
         let setup = table.setup(now, self.device, workers)?;
-        let mut updater = table.updater(setup, workers, PATIENCE)?;
+        let mut updater = Updater::open(table.folder(), setup, workers, PATIENCE)?;
         let mut progress = Progress::default();
         progress.show(0, 0)?;
         let mut watcher = |done, expected| progress.show(done, expected);
@@ -113,7 +114,9 @@ impl Update {
     }
 }
 
-pub(super) fn warn_of_unapplied(unapplied: &std::collections::BTreeMap<String, Vec<crate::corrections::Unapplied>>) {
+pub(super) fn warn_of_unapplied(
+    unapplied: &std::collections::BTreeMap<String, Vec<crate::engine::corrections::Unapplied>>,
+) {
     const SHOWN: usize = 10;
     let all = unapplied.iter().flat_map(|(image, faults)| faults.iter().map(move |fault| (image, fault)));
     for (image, fault) in all.clone().take(SHOWN) {

@@ -3,24 +3,14 @@
 //! This is the only user of timely and differential-dataflow.
 
 mod cluster;
-mod finished;
-mod folder;
-mod manifest;
 mod operators;
-mod receipt;
 mod rendezvous;
-mod report;
-mod state;
 #[cfg(test)]
 mod tests;
 mod update;
 mod workers;
 
-pub(crate) use finished::{Finished, MovedPaths};
-pub(crate) use manifest::Shard;
 pub(crate) use rendezvous::Hosts;
-pub(crate) use report::{Report, Status};
-pub(crate) use state::stored_tallies;
 pub(crate) use update::{Applied, Changes, REJECTS as UPDATE_REJECTS, Updater};
 
 use std::sync::Arc;
@@ -28,15 +18,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::corrections::Log;
+use crate::engine::{Setup, Stages};
 use crate::error::{Error, Result};
 use crate::formats::Input;
-use crate::stages::{Setup, Stages};
 use crate::storage::Location;
+use crate::table::folder::{REJECTS, SUCCESS};
+use crate::table::{Folder, Log, Manifest, Report, Shard, State, default_reject_limit};
 use cluster::{Cluster, Message};
-use folder::{Folder, REJECTS, SUCCESS};
-use manifest::Manifest;
-use state::State;
 use workers::Workers;
 
 const MOMENT: Duration = Duration::from_millis(100);
@@ -235,7 +223,7 @@ impl Process<'_> {
     }
 
     fn rejects_allowed(&self, rows: u64) -> u64 {
-        self.job.max_rejects.unwrap_or((rows / 100).max(10))
+        self.job.max_rejects.unwrap_or(default_reject_limit(rows))
     }
 
     /// Until the end the number of rows is a guess, so a run is stopped only when it is well past its limit.

@@ -15,13 +15,13 @@ use timely::dataflow::operators::generic::{Operator, source};
 use timely::dataflow::{Scope, Stream};
 use timely::worker::Worker;
 
-use super::receipt::{Cost, Receipt, STAGES};
 use super::workers::Shared;
+use crate::engine::{Batch, Solution, Stages};
 use crate::error::{Error, Result};
 use crate::formats::{PassthroughColumns, Place};
 use crate::model::take_flops;
 use crate::scene::Scene;
-use crate::stages::{Batch, Solution, Stages};
+use crate::table::{Cost, Receipt, STAGES};
 
 /// A batch on its way, with what each stage has spent on it.
 struct Parcel<T> {

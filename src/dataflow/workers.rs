@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 
-use super::folder::Folder;
 use super::{Job, operators};
+use crate::engine::Stages;
 use crate::error::{Error, Result};
 use crate::formats::{Fetched, PartEncoder};
-use crate::stages::Stages;
+use crate::table::Folder;
 
 #[derive(Default)]
 pub(super) struct Progress {

@@ -16,12 +16,11 @@ use std::time::Instant;
 
 use indexmap::IndexMap;
 
+use crate::engine::{Pipeline, PixelUse, Setup, Stages};
 use crate::error::{Error, Result};
 use crate::formats::Input;
 use crate::model::{Calibration, Device, Model};
-use crate::pipeline::Pipeline;
 use crate::scene::{Gold, Limits, Scene};
-use crate::stages::{PixelUse, Setup, Stages};
 use agreement::Agreement;
 use reading::Reading;
 use report::Spent;

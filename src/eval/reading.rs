@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use crate::features::Features;
 use crate::grid::Grid;
-use crate::inference::{Decisions, Label, Scores};
-use crate::scene::{Gold, GoldEntity, LexicalType, RelationKind, Span};
+use crate::inference::{Decisions, Scores};
+use crate::scene::{Gold, GoldEntity, Label, LexicalType, RelationKind, Span};
 
 /// One side's decisions, mention by mention. Unlike a scene table's row, they need not be consistent.
 pub(crate) struct Reading {

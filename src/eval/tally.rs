@@ -6,8 +6,8 @@ use super::chains::{self, Chain};
 use super::reading::{Judged, Reading};
 use super::{BINS, detection, ratio};
 use crate::grid::{argmax, cells, components};
-use crate::inference::{CARDINALITIES, Label};
-use crate::scene::{Gold, LexicalType, Region, RelationKind, Span};
+use crate::inference::CARDINALITIES;
+use crate::scene::{Gold, Label, LexicalType, Region, RelationKind, Span};
 
 /// The least intersection over union, in characters, at which two spans are one mention.
 const MIN_OVERLAP: f64 = 0.25;

@@ -4,8 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Layout;
 use crate::grid::{cells, pairs};
-use crate::inference::Label;
-use crate::scene::Gold;
+use crate::scene::{Gold, Label};
 use crate::text::{Convention, Document, ParsedMention, Token};
 
 /// Images, by convention and then by label. For links the labels are "no" and "yes".

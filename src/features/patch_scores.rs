@@ -2,8 +2,8 @@
 
 use super::largest;
 use crate::grid::Grid;
-use crate::inference::{Label, Scores};
-use crate::scene::Rect;
+use crate::inference::Scores;
+use crate::scene::{Label, Rect};
 use crate::text::Document;
 
 /// Proposals for each mention, and for a whole scene.

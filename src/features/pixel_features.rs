@@ -3,8 +3,8 @@
 use super::patch_scores::{PatchScores, Pooled};
 use super::{Layout, damped, largest};
 use crate::grid::{Grid, cells};
-use crate::inference::{Label, Scores};
-use crate::scene::{LexicalType, Rect};
+use crate::inference::Scores;
+use crate::scene::{Label, LexicalType, Rect};
 use crate::text::{Convention, Document};
 
 pub(crate) const PIXEL_FEATURES: usize = 1 + 3 * SEEN_FEATURES + SETTING_FEATURES + LexicalType::COUNT;

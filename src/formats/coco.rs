@@ -11,8 +11,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Deserialize;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 
-use super::scalar::Scalar;
 use super::{Fetched, Place, Row, Source, Unit, json_lines, json_row};
+use crate::engine::rows::scalar::Scalar;
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Caption, Gold, Region, Scene};
 use crate::storage::File;

@@ -8,8 +8,8 @@ use arrow::datatypes::FieldRef;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::columns::Shape;
 use super::{Fetched, Options, Place, Row, Source, Unit, json_lines, json_row};
+use crate::engine::rows::columns::Shape;
 use crate::error::{Error, InFile, Result};
 use crate::scene::Gold;
 use crate::storage::File;

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
-use super::columns::Shape;
 use super::{Fetched, Options, Place, Row, Source, Unit, json_row};
+use crate::engine::rows::columns::Shape;
 use crate::error::{Error, InFile, Result};
 use crate::storage::File;
 

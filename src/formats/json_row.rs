@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Options;
-use super::columns::{ColumnNames, OWN, Shape, rename};
-use super::record::Record;
-use super::scalar::Scalar;
+use crate::engine::rows::columns::{ColumnNames, OWN, Shape, rename};
+use crate::engine::rows::record::Record;
+use crate::engine::rows::scalar::Scalar;
 use crate::scene::Gold;
 
 /// An object's keys, with their values' text untouched.

@@ -4,7 +4,6 @@
 //! part of the output, which is what makes a run splittable and resumable.
 
 mod coco;
-mod columns;
 mod discover;
 pub(crate) mod export;
 mod flickr;
@@ -16,15 +15,12 @@ mod parquet_input;
 mod part;
 mod passed;
 mod picture;
-mod record;
-mod scalar;
 #[cfg(test)]
 mod schemas;
 mod table;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use columns::{ColumnNames, check_column_names};
 pub(crate) use discover::is_table_name;
 pub(crate) use input::{Input, Signature};
 pub(crate) use part::{Part, PassthroughValues, StoredRow};
@@ -38,6 +34,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::FieldRef;
 use bytes::Bytes;
 
+use crate::engine::rows::columns::{ColumnNames, Shape};
 use crate::error::Result;
 use crate::scene::Gold;
 
@@ -107,7 +104,7 @@ trait Source: Send + Sync {
     fn rows(&self) -> u64;
 
     /// `None` if it is not a table as the user wrote it.
-    fn shape(&self) -> Option<columns::Shape> {
+    fn shape(&self) -> Option<Shape> {
         None
     }
 

@@ -15,9 +15,9 @@ use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use serde::Deserialize;
 
-use super::columns::{ColumnNames, OWN, Shape, rename};
-use super::record::{Labels, Record};
 use super::{Fetched, Options, Place, Row, Source, Unit};
+use crate::engine::rows::columns::{ColumnNames, OWN, Shape, rename};
+use crate::engine::rows::record::{Labels, Record};
 use crate::error::{Error, InFile, Result};
 use crate::storage::{File, Reader};
 

@@ -14,8 +14,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 
+use crate::engine::Pipeline;
 use crate::error::{Error, Result};
-use crate::pipeline::Pipeline;
 use crate::scene::{Annotation, Caption, Entity, Mention, Region, Relation, Reviewed, Scene, Solved, Span};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;

@@ -8,10 +8,9 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::{Input, Options, PartEncoder, Row};
+use crate::engine::{Pipeline, Setup, Stages};
 use crate::error::Result;
 use crate::model::{Device, Model};
-use crate::pipeline::Pipeline;
-use crate::stages::{Setup, Stages};
 
 const ROW: &str = r#"{"image_id":"a","image_width":64,"image_height":48,"note":[1.50],"captions":[{"caption_id":1,"text":"Two cafés’ dogs 🐕 run."},"It naps"],"regions":[{"x":1,"y":2,"width":30,"height":20,"category":"dog","crowd":0}],"mentions":[{"caption_index":0,"char_start":0,"char_end":15,"entity_index":0},{"caption_index":1,"char_start":0,"char_end":2,"entity_index":1}],"entities":[{"type":"animals","links":[{"region_index":0}]},{"links":[]}],"relations":[{"kind":"subset","source":1,"target":0}]}"#;
 const COCO: &str = r#"{"images":[{"id":1,"width":64,"height":48}],"annotations":[{"id":2,"image_id":1,"caption":"A man's dog, naïve."},{"id":3,"image_id":1,"bbox":[1,2,30,20],"category_id":18,"iscrowd":0}],"categories":[{"id":18,"name":"dog"}]}"#;

@@ -24,12 +24,12 @@ pub(crate) use attachments::favour_containment;
 pub(crate) use constraints::{Constraints, Fact};
 pub(crate) use program::Solver;
 pub(crate) use schemes::{Affinity, Givens, Inference, Pronouns, decide};
-pub(crate) use scores::{CARDINALITIES, Label, Scores};
+pub(crate) use scores::{CARDINALITIES, Scores};
 
 use serde::{Deserialize, Serialize};
 
 use crate::grid::{Grid, cells};
-use crate::scene::Solved;
+use crate::scene::{Label, Solved};
 
 /// What was decided of each mention. Only a consistent scheme's decisions form entities.
 #[derive(Debug, Clone)]

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 
 use crate::features::{Counts, Features, Layout};
 use crate::grid::{Grid, argmax};
-use crate::inference::{CARDINALITIES, Label};
-use crate::scene::{Gold, LexicalType, Scene};
+use crate::inference::CARDINALITIES;
+use crate::scene::{Gold, Label, LexicalType, Scene};
 use crate::text::{Convention, Document, Lexicon, WordId};
 
 /// The target of whatever has no label.

@@ -21,7 +21,8 @@ use crate::features::{
     region_beliefs,
 };
 use crate::grid::{Grid, pairs};
-use crate::inference::{Label, Scores};
+use crate::inference::Scores;
+use crate::scene::Label;
 use crate::text::{Lexicon, WordId};
 
 /// A mention's bags of words: its head, its container, its other words, and those just before and after it.

@@ -15,7 +15,8 @@ use super::scorer::Scorer;
 use super::tensors::{sigmoid, to_vec, vector};
 use crate::features::{Features, THESIS_PAIR_FEATURES, thesis_pair_features};
 use crate::grid::pairs;
-use crate::inference::{Label, Scores};
+use crate::inference::Scores;
+use crate::scene::Label;
 use crate::text::Lexicon;
 
 /// Three features beyond the thesis's, and a bias.

@@ -7,8 +7,8 @@ use super::examples::{Example, IGNORED};
 use super::tensors::{sigmoid, softmax, to_rows, to_vec, vector};
 use crate::features::Features;
 use crate::grid::{Grid, cells};
-use crate::inference::{CARDINALITIES, Label, Scores};
-use crate::scene::LexicalType;
+use crate::inference::{CARDINALITIES, Scores};
+use crate::scene::{Label, LexicalType};
 use crate::text::Lexicon;
 
 pub(super) trait Scorer: Send {

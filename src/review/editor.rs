@@ -6,13 +6,14 @@ use std::time::Duration;
 use crossbeam::channel::{Sender, unbounded};
 
 use super::Current;
-use crate::corrections::{Correction, Edit, Log};
-use crate::dataflow::{Finished, MovedPaths};
+use crate::dataflow::Updater;
+use crate::engine::corrections::{Correction, Edit};
+use crate::engine::{Corrected, Setup, Stages};
 use crate::error::{InFile, Result};
 use crate::model::Device;
 use crate::scene::{Annotation, Scene};
-use crate::stages::{Corrected, Setup, Stages};
 use crate::storage::Location;
+use crate::table::{Finished, Log, MovedPaths};
 
 /// Corrections that come this close together reach the table as one epoch.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -87,7 +88,7 @@ fn keep_table_corrected(table: Finished, setup: Setup, warn: fn(&str)) -> Sender
                     break;
                 }
             }
-            let updater = table.clone().updater(setup.clone(), 1, PAUSE);
+            let updater = Updater::open(table.folder(), setup.clone(), 1, PAUSE);
             if let Err(cause) = updater.and_then(|mut updater| updater.apply_corrections(&mut |_, _| Ok(()))) {
                 warn(&format!(
                     "the corrections are saved, and the next `entiflow update` puts them in the table: {cause}"

@@ -10,7 +10,7 @@ pub(crate) use server::Server;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::corrections::{Accepted, Correction, Edit, RegionKey, Unapplied};
+use crate::engine::corrections::{Accepted, Correction, Edit, RegionKey, Unapplied};
 use crate::error::{Error, Result};
 use crate::formats::{PictureFolder, row_as_json};
 use crate::scene::{Annotation, LexicalType, Scene};

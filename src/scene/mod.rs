@@ -1,20 +1,20 @@
 //! One image as Rust types: what comes in ([`Scene`]) and what is said of it ([`Annotation`]).
 //!
-//! This module knows no file format.
+//! This module knows no file format, and imports nothing else of the crate. Its checks say in words what is wrong.
 
 mod annotation;
 mod gold;
+mod label;
 mod region;
 
 pub(crate) use annotation::Reviewed;
 pub use annotation::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Solved};
 pub(crate) use gold::{Gold, GoldEntity, Words};
+pub(crate) use label::Label;
 pub(crate) use region::Rect;
 pub use region::Region;
 
 use serde::{Deserialize, Serialize};
-
-use crate::error::{Error, Result};
 
 /// An image's captions and boxes.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -81,9 +81,9 @@ impl Default for Limits {
 }
 
 /// Refuses a count that is past its limit.
-pub(crate) fn within_limit(count: usize, limit: usize, what: &str) -> Result<()> {
+pub(crate) fn within_limit(count: usize, limit: usize, what: &str) -> Result<(), String> {
     if count > limit {
-        return Err(Error::Scene(format!("{count} {what}, and the limit is {limit}")));
+        return Err(format!("{count} {what}, and the limit is {limit}"));
     }
     Ok(())
 }
@@ -110,7 +110,7 @@ impl Scene {
     }
 
     /// Checks everything that later stages take for granted.
-    pub(crate) fn check(&self, limits: &Limits) -> Result<()> {
+    pub(crate) fn check(&self, limits: &Limits) -> Result<(), String> {
         within_limit(self.captions.len(), limits.captions, "captions")?;
         within_limit(self.regions.len(), limits.regions, "regions")?;
         for caption in self.captions.iter().filter(|caption| caption.text.len() > limits.caption_chars) {
@@ -133,9 +133,7 @@ impl Scene {
                     continue;
                 }
             };
-            return Err(Error::Scene(format!(
-                "the mention {char_start}..{char_end} of caption {caption_index} {fault}"
-            )));
+            return Err(format!("the mention {char_start}..{char_end} of caption {caption_index} {fault}"));
         }
         Ok(())
     }

@@ -7,10 +7,10 @@ use serde::de::IgnoredAny;
 
 use super::{Applied, Epoch, REJECTS, REPEATED, Updater, pieces};
 use crate::dataflow::Watcher;
-use crate::dataflow::receipt::Reject;
 use crate::error::{Error, InFile, Result};
 use crate::formats::{Input, Options, PassthroughValues};
 use crate::scene::Scene;
+use crate::table::{Reject, default_reject_limit};
 
 /// More changes than this take several epochs, which keeps memory flat.
 const EPOCH_IMAGES: usize = 4096;
@@ -34,7 +34,7 @@ impl Updater {
     /// Reads the changes once through, so that a bad file changes nothing. Returns them and their number.
     pub(super) fn check(&self, changes: &Changes) -> Result<(Input, u64)> {
         // Where `deleted` is one of the user's own columns, only a snapshot deletes.
-        let deletes = self.parts.passed.iter().all(|column| column.name() != "deleted");
+        let deletes = self.table.parts.passed.iter().all(|column| column.name() != "deleted");
         let input = Input::open(
             changes.files,
             Options { columns: self.setup.pipeline.columns.clone(), changes: deletes, labels: false },
@@ -42,14 +42,21 @@ impl Updater {
         let mut rows = 0;
         let mut rejects = 0;
         let mut first = None;
-        let mut shares_an_image = self.parts.all_ids().next().is_none();
-        self.for_each_change(&input, |change| {
-            (rows, rejects) = (rows + 1, rejects + u64::from(change.is_err()));
-            shares_an_image |= change.as_ref().is_ok_and(|(image_id, _)| self.parts.has(image_id));
-            first = first.take().or(change.err());
-            Ok(())
-        })?;
-        let allowed = changes.max_rejects.unwrap_or(if rejects == rows { 0 } else { (rows / 100).max(10) });
+        let mut shares_an_image = self.table.parts.all_ids().next().is_none();
+        let mut lines = 0;
+        for unit in 0..input.units() {
+            for change in self.changes(&input, unit, &mut lines)? {
+                rows += 1;
+                match change {
+                    Ok((image_id, _)) => shares_an_image |= self.table.parts.has(&image_id),
+                    Err(reject) => {
+                        rejects += 1;
+                        first.get_or_insert(reject);
+                    }
+                }
+            }
+        }
+        let allowed = changes.max_rejects.unwrap_or(if rejects == rows { 0 } else { default_reject_limit(rows) });
         match first.filter(|_| rejects > allowed) {
             Some(first) => Err(Error::TooManyRejects(format!(
                 "{rejects} of {rows} rows cannot be used, which is past the limit of {allowed}, so nothing was changed. The first is {first}"
@@ -62,42 +69,41 @@ impl Updater {
         }
     }
 
-    fn for_each_change(&self, input: &Input, mut visit: impl FnMut(Change) -> Result<()>) -> Result<()> {
-        (0..input.units()).try_fold(0, |lines, unit| {
-            let (changes, lines) = self.changes(input, unit, lines)?;
-            changes.into_iter().try_for_each(&mut visit).map(|()| lines)
-        })?;
-        Ok(())
-    }
-
-    /// A unit's changes, and how many lines of its file have been read with it.
-    fn changes(&self, input: &Input, number: usize, lines: u64) -> Result<(Vec<Change>, u64)> {
-        let unit = input.read_after(number, lines)?;
+    /// A unit's changes. `lines` counts the lines of its file that have been read.
+    fn changes(&self, input: &Input, number: usize, lines: &mut u64) -> Result<Vec<Change>> {
+        let unit = input.read_after(number, *lines)?;
+        *lines = unit.lines;
         let source = unit.rows.first().map(|row| row.place.source.clone()).unwrap_or_default();
-        let values = PassthroughValues::of_rows(&unit.passed, unit.rows.len(), &self.parts.passed).in_file(source)?;
+        let values =
+            PassthroughValues::of_rows(&unit.passed, unit.rows.len(), &self.table.parts.passed).in_file(source)?;
         let changes = unit.rows.into_iter().zip(values).map(|(row, values)| {
             let gold = row.parsed.map_err(|reason| Reject::new(row.place.clone(), None, reason))?;
             let id = gold.scene.image_id.clone();
             match gold.scene.check(&self.setup.pipeline.limits).and_then(|()| self.check_keys(&gold.scene)) {
-                _ if self.parts.is_repeated(&id) => Err(Reject::new(row.place, Some(id), REPEATED.into()).into()),
+                _ if self.table.parts.is_repeated(&id) => Err(Reject::new(row.place, Some(id), REPEATED.into()).into()),
                 _ if gold.deleted => Ok((id, None)),
                 Ok(()) => Ok((id, Some((gold.scene, values)))),
-                Err(fault) => Err(Reject::new(row.place, Some(id), fault.to_string()).into()),
+                Err(fault) => Err(Reject::new(row.place, Some(id), fault).into()),
             }
         });
-        Ok((changes.collect(), unit.lines))
+        Ok(changes.collect())
     }
 
     /// A JSON row's other keys go to `extra`, which would leave a column of the same name null.
-    fn check_keys(&self, scene: &Scene) -> Result<()> {
+    fn check_keys(&self, scene: &Scene) -> Result<(), String> {
         let keys =
             scene.extra.as_deref().and_then(|extra| serde_json::from_str::<FxHashMap<String, IgnoredAny>>(extra).ok());
-        match self.parts.passed.iter().find(|column| keys.as_ref().is_some_and(|keys| keys.contains_key(column.name())))
+        match self
+            .table
+            .parts
+            .passed
+            .iter()
+            .find(|column| keys.as_ref().is_some_and(|keys| keys.contains_key(column.name())))
         {
-            Some(column) => Err(Error::Scene(format!(
+            Some(column) => Err(format!(
                 "its key `{}` is a column of the table, which only changes in Parquet can set",
                 column.name()
-            ))),
+            )),
             None => Ok(()),
         }
     }
@@ -113,7 +119,7 @@ impl Updater {
         let mut epoch = Epoch::new();
         // A hash of each stored image's input, until the snapshot names that image.
         let mut unseen = FxHashMap::default();
-        self.parts.read(&self.folder, self.parts.all_ids().filter(|_| snapshot), |gold, row| {
+        self.table.parts.read(&self.table.folder, self.table.parts.all_ids().filter(|_| snapshot), |gold, row| {
             let (scene, _) = gold.into_annotated();
             unseen.insert(scene.image_id.clone(), pieces::digest(&pieces::of_scene(scene, row.passed().to_bytes()?)));
             watcher(0, rows)
@@ -121,9 +127,7 @@ impl Updater {
         let mut lines = 0;
         let mut read = 0;
         for unit in 0..input.units() {
-            let changes;
-            (changes, lines) = self.changes(&input, unit, lines)?;
-            for change in changes {
+            for change in self.changes(&input, unit, &mut lines)? {
                 read += 1;
                 let (image_id, row) = match change {
                     Ok(change) => change,
@@ -158,7 +162,8 @@ impl Updater {
                 "kept {count} images that the snapshot seems to lack, since its unreadable rows may be theirs"
             ));
         }
-        let missing: Vec<String> = self.parts.all_ids().filter(|&id| unseen.contains_key(id)).map(Into::into).collect();
+        let missing: Vec<String> =
+            self.table.parts.all_ids().filter(|&id| unseen.contains_key(id)).map(Into::into).collect();
         let before = read - epoch.len() as u64;
         for image_id in missing {
             epoch.insert(image_id, None);
@@ -177,7 +182,7 @@ impl Updater {
     }
 
     fn record(&self, rejects: &[Reject]) -> Result<()> {
-        let path = self.root.join(REJECTS);
+        let path = self.table.root.join(REJECTS);
         let mut lines = String::new();
         for reject in rejects {
             lines += &(serde_json::to_string(reject).in_file(REJECTS)? + "\n");

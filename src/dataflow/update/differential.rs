@@ -21,9 +21,9 @@ use timely::dataflow::operators::generic::Operator;
 use timely::worker::Worker;
 
 use super::pieces::{self, Piece};
+use crate::engine::{Corrected, Setup, Stages};
 use crate::error::{Error, Result};
-use crate::stages::{Corrected, Setup, Stages};
-use crate::stats::{Count, Group, Tallies};
+use crate::table::stats::{Count, Group, Tallies};
 
 const TICKS: u64 = 3;
 /// The tick of an epoch at which its changes happen. At tick 0 of all, the stored figures come in.

@@ -2,31 +2,26 @@
 
 mod changes;
 mod differential;
-mod parts;
 mod pieces;
 mod watch;
 
 pub(crate) use changes::Changes;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Watcher;
-use super::folder::Folder;
-use super::receipt::{PictureFault, Reject};
-use super::state::{self, FEED, STAGED, STATE, State};
-use crate::corrections::{Correction, Log, Unapplied};
-use crate::error::{Error, Result};
-use crate::formats::{PartEncoder, PassthroughValues, StoredRow};
+use crate::engine::corrections::{Correction, Unapplied};
+use crate::engine::{PixelUse, Setup};
+use crate::error::Result;
+use crate::formats::{PassthroughValues, StoredRow};
 use crate::scene::Scene;
-use crate::stages::{PixelUse, Setup};
-use crate::stats::Tallies;
-use crate::storage::Location;
+use crate::table::stats::Tallies;
+use crate::table::{Folder, LockedTable, Log, PictureFault, Reject, State};
 use differential::{Differential, Event, Touched};
-use parts::Parts;
 use pieces::Piece;
 
 pub(crate) const REJECTS: &str = "_run/update-rejects.jsonl";
@@ -50,44 +45,41 @@ pub(crate) struct Applied {
     pub warnings: Vec<String>,
 }
 
-/// A table that this process alone may change.
+/// A locked table, and the dataflow that works out its changes.
 pub(crate) struct Updater {
-    folder: Folder,
-    root: PathBuf,
-    state: State,
-    parts: Parts,
+    table: LockedTable,
     setup: Setup,
-    encoder: PartEncoder,
     dataflow: Differential,
-    _lock: std::fs::File,
+}
+
+/// An epoch on its way to the table.
+struct Pending {
+    log: Log,
+    /// The images that have a new input or new corrections.
+    images: IndexSet<String>,
+    /// Of those, the rows that the table has.
+    stored: IndexMap<String, StoredRow>,
+    /// The passthrough columns of those that have a new input.
+    passed: IndexMap<String, PassthroughValues>,
+    /// The table's state once the epoch is committed.
+    state: State,
 }
 
 impl Updater {
-    /// Waits that long for another update to end. Finishes the epoch that a killed one committed.
-    pub(super) fn open(folder: Folder, setup: Setup, workers: usize, patience: Duration) -> Result<Self> {
-        let Location::Disk(root) = folder.root.clone() else {
-            return Err(Error::file(
-                &folder.root,
-                "an update needs locks and renames, so the table has to be on a disk",
-            ));
-        };
-        let _lock = state::lock(&root, patience)?;
-        let state = State::of(&folder)?
-            .ok_or_else(|| Error::file(&folder.root, "its run is unfinished; run annotate again first"))?;
-        state.put_in_place(&root)?;
-        let parts = Parts::open(&folder)?;
-        let encoder = PartEncoder::new(&parts.passed, &setup.pipeline, &setup.model.hash);
-        let dataflow = Differential::start(setup.clone(), &state.tallies, workers);
-        Ok(Self { folder, root, state, parts, setup, encoder, dataflow, _lock })
+    /// Waits that long for another update to end.
+    pub fn open(folder: Folder, setup: Setup, workers: usize, patience: Duration) -> Result<Self> {
+        let table = LockedTable::open(folder, &setup.pipeline, patience)?;
+        let dataflow = Differential::start(setup.clone(), &table.state.tallies, workers);
+        Ok(Self { table, setup, dataflow })
     }
 
     pub fn epoch(&self) -> u64 {
-        self.state.epoch
+        self.table.state.epoch
     }
 
     /// By image: the corrections that have no effect, or not all of it.
     pub fn unapplied(&self) -> &BTreeMap<String, Vec<Unapplied>> {
-        &self.state.unapplied
+        &self.table.state.unapplied
     }
 
     /// Brings the table up to date with its corrections.
@@ -99,68 +91,89 @@ impl Updater {
     /// Runs an epoch, with whatever corrections are new. `taken` is the watched file that it finishes.
     fn commit(
         &mut self,
-        mut epoch: Epoch,
+        epoch: Epoch,
         taken: Option<(String, String)>,
         applied: &mut Applied,
         waiting: &mut dyn FnMut(usize) -> Result<()>,
     ) -> Result<()> {
-        let log = Log::read(&self.root)?;
-        applied.warnings.extend(
-            log.warnings.iter().filter(|&warning| !applied.warnings.contains(warning)).cloned().collect::<Vec<_>>(),
-        );
-        let corrected: BTreeMap<_, _> =
-            log.live.iter().map(|(id, live)| (id.clone(), pieces::digest(&pieces::of_corrections(live)))).collect();
-        let recorrected = corrected
-            .keys()
-            .chain(self.state.corrected.keys())
-            .filter(|&id| corrected.get(id) != self.state.corrected.get(id));
-        let images: indexmap::IndexSet<String> = epoch.keys().chain(recorrected).cloned().collect();
-        if images.is_empty() && taken.is_none() {
+        let mut pending = self.begin(&epoch)?;
+        for warning in &pending.log.warnings {
+            if !applied.warnings.contains(warning) {
+                applied.warnings.push(warning.clone());
+            }
+        }
+        if pending.images.is_empty() && taken.is_none() {
             return Ok(());
         }
-        let mut stored = IndexMap::new();
-        self.parts.read(
-            &self.folder,
-            images.iter().map(String::as_str).filter(|id| !self.parts.is_repeated(id)),
-            |gold, row| {
-                let (scene, annotation) = gold.into_annotated();
-                let id = scene.image_id.clone();
-                let counts = Tallies::of(&scene, &annotation);
-                stored.insert(id, (pieces::of_scene(scene, row.passed().to_bytes()?), counts, row));
-                Ok(())
-            },
-        )?;
+        pending.state.watched.extend(taken);
+        let touched = self.load(epoch, &mut pending)?;
+        let events = self.dataflow.run(touched, waiting)?;
+        self.store(pending, events, applied)
+    }
+
+    /// Finds out which images the epoch touches.
+    fn begin(&self, epoch: &Epoch) -> Result<Pending> {
+        let log = Log::read(&self.table.root)?;
+        let earlier = &self.table.state.corrected;
+        let corrected: BTreeMap<_, _> =
+            log.live.iter().map(|(id, live)| (id.clone(), pieces::digest(&pieces::of_corrections(live)))).collect();
+        let recorrected = corrected.keys().chain(earlier.keys()).filter(|&id| corrected.get(id) != earlier.get(id));
+        Ok(Pending {
+            images: epoch.keys().chain(recorrected).cloned().collect(),
+            state: State { corrected, renames: Vec::new(), ..self.table.state.clone() },
+            stored: IndexMap::new(),
+            passed: IndexMap::new(),
+            log,
+        })
+    }
+
+    /// Each touched image's pieces, as they are stored and as they should be.
+    fn load(&self, mut epoch: Epoch, pending: &mut Pending) -> Result<Vec<Touched>> {
+        let LockedTable { folder, parts, state, .. } = &self.table;
+        let mut stored_pieces = FxHashMap::default();
+        let changeable = pending.images.iter().map(String::as_str).filter(|id| !parts.is_repeated(id));
+        parts.read(folder, changeable, |gold, row| {
+            let (scene, annotation) = gold.into_annotated();
+            let id = scene.image_id.clone();
+            let counts = Tallies::of(&scene, &annotation);
+            stored_pieces.insert(id.clone(), (pieces::of_scene(scene, row.passed().to_bytes()?), counts));
+            pending.stored.insert(id, row);
+            Ok(())
+        })?;
 
         let mut touched = Vec::new();
-        let mut passed = IndexMap::new();
-        for image_id in &images {
-            let own = stored.get_mut(image_id);
-            let corrections = pieces::of_corrections(log.of(image_id));
-            let (mut before, counted) =
-                own.map(|(pieces, counts, _)| (std::mem::take(pieces), std::mem::take(counts))).unwrap_or_default();
+        for image_id in &pending.images {
+            let corrections = pieces::of_corrections(pending.log.of(image_id));
+            let (mut before, counted) = stored_pieces.remove(image_id).unwrap_or_default();
             let mut after = match epoch.swap_remove(image_id) {
                 Some(Some((scene, values))) => {
-                    pieces::of_scene(scene, passed.entry(image_id).or_insert(values).to_bytes()?)
+                    pieces::of_scene(scene, pending.passed.entry(image_id.clone()).or_insert(values).to_bytes()?)
                 }
                 Some(None) => Vec::new(),
                 None => before.clone(),
             };
             // Of the corrections that a row was solved around only a hash is kept, which stands in for them.
-            before.extend(match self.state.corrected.get(image_id) {
-                Some(hash) if Some(hash) != corrected.get(image_id) => vec![Piece::Correction(0, hash.clone())],
+            before.extend(match state.corrected.get(image_id) {
+                Some(hash) if Some(hash) != pending.state.corrected.get(image_id) => {
+                    vec![Piece::Correction(0, hash.clone())]
+                }
                 Some(_) => corrections.clone(),
                 None => Vec::new(),
             });
             after.extend(corrections);
-            [&mut before, &mut after].into_iter().for_each(|pieces| pieces.push(Piece::Counted(counted.clone())));
+            before.push(Piece::Counted(counted.clone()));
+            after.push(Piece::Counted(counted));
             touched.push(Touched { image_id: image_id.clone(), before, after });
         }
+        Ok(touched)
+    }
 
-        let mut state = State { corrected, renames: Vec::new(), ..self.state.clone() };
-        state.watched.extend(taken);
-        let mut retracted = rustc_hash::FxHashSet::default();
-        let mut annotated = IndexMap::new();
-        for event in self.dataflow.run(touched, waiting)? {
+    /// Puts what came out of the dataflow in the table.
+    fn store(&mut self, pending: Pending, events: Vec<Event>, applied: &mut Applied) -> Result<()> {
+        let Pending { log, images, stored, mut passed, mut state } = pending;
+        let mut retracted = FxHashSet::default();
+        let mut annotated = FxHashMap::default();
+        for event in events {
             match event {
                 Event::Retracted(image_id) => drop(retracted.insert(image_id)),
                 Event::Annotated(image_id, row) => drop(annotated.insert(image_id, *row)),
@@ -172,9 +185,9 @@ impl Updater {
         let mut new_rows = IndexMap::new();
         let mut removed = Vec::new();
         for image_id in &images {
-            let old = stored.get(image_id).map(|(.., row)| row);
+            let old = stored.get(image_id);
             let every_correction = |reason: &str| Correction::all_unapplied(log.of(image_id), reason);
-            let unapplied = match annotated.swap_remove(image_id) {
+            let unapplied = match annotated.remove(image_id) {
                 Some(Ok(row)) => {
                     *(if old.is_some() { &mut applied.replaced } else { &mut applied.added }) += 1;
                     if let PixelUse::Failed(reason) = row.solution.pixel_use {
@@ -187,17 +200,17 @@ impl Updater {
                 // The stored row stays, and the next epoch sees to its corrections.
                 Some(Err(fault)) if old.is_some() && passed.contains_key(image_id) => {
                     applied.rejects.push(Reject::of_image(image_id, &fault));
-                    state.corrected.remove(image_id);
-                    state
-                        .corrected
-                        .extend(self.state.corrected.get(image_id).map(|hash| (image_id.clone(), hash.clone())));
+                    match self.table.state.corrected.get(image_id) {
+                        Some(hash) => state.corrected.insert(image_id.clone(), hash.clone()),
+                        None => state.corrected.remove(image_id),
+                    };
                     continue;
                 }
                 Some(Err(fault)) => {
                     applied.rejects.push(Reject::of_image(image_id, &fault));
                     every_correction(&format!("its scene was rejected: {fault}"))
                 }
-                None if self.parts.is_repeated(image_id) => every_correction(REPEATED),
+                None if self.table.parts.is_repeated(image_id) => every_correction(REPEATED),
                 None if retracted.contains(image_id) => {
                     removed.push(image_id.clone());
                     every_correction(NO_IMAGE)
@@ -216,43 +229,9 @@ impl Updater {
         state.unapplied.retain(|_, unapplied| !unapplied.is_empty());
         applied.deleted += removed.len() as u64;
         let old_rows: Vec<StoredRow> =
-            new_rows.keys().chain(&removed).filter_map(|id| Some(stored.get(id)?.2.clone())).collect();
+            new_rows.keys().chain(&removed).filter_map(|id| stored.get(id).cloned()).collect();
         let (ids, rows): (Vec<String>, Vec<_>) = new_rows.into_iter().unzip();
-        let rows = ids.into_iter().zip(self.encoder.rows(rows)?).collect();
-        self.store(state, rows, removed, &old_rows)
-    }
-
-    /// Stages the revised parts and the feed, commits them with the state, and renames them into place.
-    fn store(
-        &mut self,
-        mut state: State,
-        rows: Vec<(String, StoredRow)>,
-        removed: Vec<String>,
-        retracted: &[StoredRow],
-    ) -> Result<()> {
-        let added: Vec<StoredRow> = rows.iter().map(|(_, row)| row.clone()).collect();
-        let edits = rows.into_iter().map(|(id, row)| (id, Some(row))).chain(removed.into_iter().map(|id| (id, None)));
-        let revisions = self.parts.plan(&self.folder, edits);
-        if !revisions.is_empty() {
-            state.epoch += 1;
-            let mut stage = |target: String, bytes: Vec<u8>| {
-                let staged = format!("{STAGED}/{}-{}", state.epoch, state.renames.len());
-                self.folder.write(&staged, bytes).map(|()| state.renames.push((staged, target)))
-            };
-            for (&part, revision) in &revisions {
-                stage(
-                    self.folder.part(part).below(&self.folder.root),
-                    revision.encode(&self.folder, part, &self.encoder)?,
-                )?;
-            }
-            let epoch = self.state.epoch + 1;
-            stage(format!("{FEED}/epoch-{epoch:08}.parquet"), self.encoder.feed(epoch, retracted, &added)?)?;
-        }
-        self.folder.check_owner()?;
-        self.folder.write_json(STATE, &state)?;
-        state.put_in_place(&self.root)?;
-        self.parts.adopt(revisions);
-        self.state = state;
-        Ok(())
+        let rows = ids.into_iter().zip(self.table.encoder.rows(rows)?).collect();
+        self.table.store(state, rows, removed, &old_rows)
     }
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::corrections::Correction;
+use crate::engine::corrections::Correction;
 use crate::scene::{Caption, Region, Scene, Span};
-use crate::stats::Count;
+use crate::table::stats::Count;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) enum Piece {

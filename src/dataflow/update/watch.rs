@@ -5,11 +5,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Applied, Changes, Updater};
-use crate::corrections::Log;
 use crate::dataflow::Watcher;
 use crate::error::{Error, InFile, Result};
 use crate::formats::is_table_name;
 use crate::storage::Location;
+use crate::table::{Folder, Log};
 
 /// A file is taken once it has been the same for this long.
 const POLL: Duration = Duration::from_millis(200);
@@ -40,11 +40,8 @@ impl Updater {
         watcher: Watcher,
         listener: Listener,
     ) -> Result<()> {
-        if folder.canonicalize().in_file(folder.display())?.starts_with(self.folder.root.canonical().join("scenes"))
-            || [self.root.clone(), self.root.join("feed")]
-                .iter()
-                .any(|own| own.canonicalize().ok() == folder.canonicalize().ok())
-        {
+        let watched = folder.canonicalize().in_file(folder.display())?;
+        if Folder::owns(&watched) || watched == self.table.folder.root.canonical() {
             return Err(Error::file(folder.display(), "it holds the table's own files; watch another folder"));
         }
         let mut earlier = BTreeMap::new();
@@ -52,10 +49,10 @@ impl Updater {
         let mut log = None;
         loop {
             let present = tables(folder)?;
-            self.state.watched.retain(|name, _| present.contains_key(name));
+            self.table.state.watched.retain(|name, _| present.contains_key(name));
             refused.retain(|name, _| present.contains_key(name));
             let is_new = |&(name, version): &(&String, &String)| {
-                [&self.state.watched, &refused].iter().all(|known| known.get(name) != Some(version))
+                [&self.table.state.watched, &refused].iter().all(|known| known.get(name) != Some(version))
             };
             let ready = present.iter().filter(is_new).take_while(|&(name, version)| earlier.get(name) == Some(version));
             for (name, version) in ready.map(|(name, version)| (name.clone(), version.clone())).collect::<Vec<_>>() {
@@ -69,7 +66,7 @@ impl Updater {
                 };
                 listener(self, &files[0], outcome);
             }
-            let current = version(&self.root.join(Log::FILE));
+            let current = version(&self.table.root.join(Log::FILE));
             if std::mem::replace(&mut log, current.clone()) != current {
                 let applied = self.apply_corrections(watcher)?;
                 listener(self, Log::FILE, Ok(applied));

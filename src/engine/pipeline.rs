@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::rows::columns::{ColumnNames, check_column_names};
 use crate::error::{Error, InFile, Result};
-use crate::formats::{ColumnNames, check_column_names};
 use crate::inference::{Inference, Solver};
 use crate::model::{PictureSettings, Scoring, Training};
 use crate::scene::Limits;
@@ -14,7 +14,7 @@ use crate::text::Convention;
 
 macro_rules! built_in {
     ($($name:literal),*) => {
-        [$(($name, include_str!(concat!("../pipelines/", $name, ".toml")))),*]
+        [$(($name, include_str!(concat!("../../pipelines/", $name, ".toml")))),*]
     };
 }
 

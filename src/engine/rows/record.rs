@@ -13,7 +13,7 @@ use crate::scene::{
 
 #[derive(Deserialize, Default)]
 #[serde(default, expecting = "an object with image_id, captions and regions")]
-pub(super) struct Record {
+pub(crate) struct Record {
     pub image_id: Scalar,
     pub file_name: Scalar,
     image_width: Scalar,
@@ -31,7 +31,7 @@ pub(super) struct Record {
 
 /// What `annotate` never reads.
 #[derive(Deserialize)]
-pub(super) struct Labels {
+pub(crate) struct Labels {
     entities: Option<Vec<EntityRecord>>,
     relations: Option<Vec<RelationRecord>>,
     solved: Option<Solved>,
@@ -40,7 +40,7 @@ pub(super) struct Labels {
 }
 
 #[derive(Default)]
-pub(super) enum Captions {
+pub(crate) enum Captions {
     #[default]
     Absent,
     One(CaptionRecord),
@@ -49,7 +49,7 @@ pub(super) enum Captions {
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-pub(super) struct CaptionRecord {
+pub(crate) struct CaptionRecord {
     caption_id: Scalar,
     text: Scalar,
 }

@@ -3,10 +3,8 @@
 //! A correction names captions by their text and boxes by their place, never by an index. So it still
 //! holds when a scene gains a caption, or another model finds other mentions.
 
-mod log;
 mod resolve;
 
-pub(crate) use log::Log;
 pub(crate) use resolve::Resolution;
 
 use serde::{Deserialize, Serialize};

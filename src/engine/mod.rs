@@ -4,12 +4,16 @@
 //! fails keeps its place in the batch, as its error. A stage's own error is a device's, and ends the work.
 
 mod correct;
+pub(crate) mod corrections;
 mod heuristics;
 mod look;
+mod pipeline;
+pub(crate) mod rows;
 mod setup;
 
 pub(crate) use correct::Corrected;
 pub(crate) use look::PixelUse;
+pub(crate) use pipeline::Pipeline;
 pub(crate) use setup::{Pictures, Setup};
 
 use crate::error::{Error, Result};
@@ -73,14 +77,15 @@ impl Stages {
         let batch = advance(batch, |scene, ()| {
             // Detected boxes are labels, and an input's labels are never read.
             scene.regions.retain(|region| !region.detected);
-            scene.check(&pipeline.limits).map(|()| Tokens::of(scene, lexicon))
+            scene.check(&pipeline.limits).map_err(Error::Scene)?;
+            Ok(Tokens::of(scene, lexicon))
         });
         let untagged = batch.iter().flatten().filter(|(scene, _)| scene.mentions.is_none());
         let untagged: Vec<&Tokens> = untagged.map(|(_, tokens)| tokens).collect();
         let mut found = self.networks.chunk(&untagged, pipeline.convention).into_iter();
         advance(batch, |scene, tokens| {
             let mut spans = scene.mentions.clone().or_else(|| found.next()).unwrap_or_default();
-            within_limit(spans.len(), pipeline.limits.mentions, "mentions")?;
+            within_limit(spans.len(), pipeline.limits.mentions, "mentions").map_err(Error::Scene)?;
             spans.sort_unstable();
             Ok(Document::parse(tokens, &spans, lexicon))
         })

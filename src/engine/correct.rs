@@ -1,11 +1,10 @@
 //! All the stages for one scene that people have corrected.
 
 use super::{Solution, Stages};
-use crate::corrections::{Correction, Resolution, Unapplied};
+use crate::engine::corrections::{Correction, Resolution, Unapplied};
 use crate::error::Result;
 use crate::grid::cells;
-use crate::inference::Label;
-use crate::scene::Scene;
+use crate::scene::{Label, Scene};
 
 pub(crate) struct Corrected {
     pub scene: Scene,

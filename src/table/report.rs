@@ -9,11 +9,11 @@ use super::folder::{Folder, Listing, PICTURE_FAULTS, REJECTS, REPORT, SUCCESS};
 use super::manifest::Shard;
 use super::receipt::{Cost, Counts, PictureFault, Reject, STAGES, id_hash};
 use super::state::State;
-use crate::corrections::Unapplied;
+use super::stats::{Group, Tallies};
+use crate::engine::corrections::Unapplied;
 use crate::error::{InFile, Result};
 use crate::formats::{Input, Options};
 use crate::inference::Effort;
-use crate::stats::{Group, Tallies};
 use crate::storage::Location;
 
 const NAMED_REPEATS: usize = 1000;
@@ -39,7 +39,7 @@ pub(crate) struct Report {
 
 /// What a report is too short to hold.
 #[derive(Default)]
-pub(super) struct Details {
+pub(crate) struct Details {
     pub tallies: Tallies,
     /// Both as JSON Lines.
     rejects: Vec<u8>,
@@ -52,7 +52,7 @@ impl Report {
     }
 
     /// Adds up all that is done.
-    pub(super) fn gather(folder: &Folder, listing: &Listing) -> Result<(Self, Details)> {
+    pub(crate) fn gather(folder: &Folder, listing: &Listing) -> Result<(Self, Details)> {
         let done: Vec<usize> = (0..folder.manifest.units).filter(|&unit| folder.is_done(unit, listing)).collect();
         let mut report = Self { parts: folder.manifest.units, parts_done: done.len(), ..Self::default() };
         report.stages = STAGES.into_iter().map(|stage| (stage.into(), Cost::default())).collect();
@@ -89,7 +89,7 @@ impl Report {
     }
 
     /// Has the counts describe the table as it is now.
-    pub(super) fn follow_updates(&mut self, folder: &Folder) -> Result<()> {
+    pub(crate) fn follow_updates(&mut self, folder: &Folder) -> Result<()> {
         let Some(State { epoch, unapplied, tallies, .. }) = State::of(folder)? else { return Ok(()) };
         let counts = &mut self.counts;
         let total = |name| tallies.get(Group::Totals, name) as u64;
@@ -118,7 +118,7 @@ impl Report {
         Ok(())
     }
 
-    pub(super) fn store(&self, folder: &Folder, details: Details) -> Result<()> {
+    pub(crate) fn store(&self, folder: &Folder, details: Details) -> Result<()> {
         folder.check_owner()?;
         folder.write(REJECTS, details.rejects)?;
         folder.write(PICTURE_FAULTS, details.picture_faults)?;

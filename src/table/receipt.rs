@@ -2,19 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::stats::Tallies;
+use crate::engine::{PixelUse, Solution};
 use crate::formats::Place;
 use crate::inference::Effort;
 use crate::scene::{Scene, Solved};
-use crate::stages::{PixelUse, Solution};
-use crate::stats::Tallies;
 
-pub(super) const STAGES: [&str; 7] = ["read", "chunk", "featurize", "score", "look", "solve", "write"];
+pub(crate) const STAGES: [&str; 7] = ["read", "chunk", "featurize", "score", "look", "solve", "write"];
 
 /// How much of a rejected line is copied.
 const KEPT_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Receipt {
+pub(crate) struct Receipt {
     pub counts: Counts,
     /// By [`STAGES`].
     pub costs: [Cost; STAGES.len()],
@@ -68,7 +68,7 @@ pub(crate) struct PictureFault {
     pub reason: String,
 }
 
-pub(super) fn id_hash(image_id: &str) -> String {
+pub(crate) fn id_hash(image_id: &str) -> String {
     crate::digest(image_id.as_bytes())[..16].to_owned()
 }
 
@@ -128,7 +128,7 @@ impl std::ops::AddAssign for Cost {
 }
 
 impl Reject {
-    pub(super) fn new(
+    pub(crate) fn new(
         Place { source, line, byte, row, text }: Place,
         image_id: Option<String>,
         reason: String,
@@ -139,7 +139,7 @@ impl Reject {
     }
 
     /// For a scene whose place in its file is no longer known.
-    pub(super) fn of_image(image_id: &str, fault: &crate::Error) -> Self {
+    pub(crate) fn of_image(image_id: &str, fault: &crate::Error) -> Self {
         Self::new(Place::of(&format!("image {image_id}").into()), Some(image_id.into()), fault.to_string())
     }
 }
@@ -154,4 +154,9 @@ impl std::fmt::Display for Reject {
             self.reason
         )
     }
+}
+
+/// How many of so many rows may be rejected, unless `--max-rejects` says otherwise.
+pub(crate) fn default_reject_limit(rows: u64) -> u64 {
+    (rows / 100).max(10)
 }

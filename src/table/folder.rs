@@ -5,23 +5,26 @@
 //! one folder, and any of them may die at any moment.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Log;
 use super::manifest::{FORMAT_VERSION, Manifest, Shard};
 use super::receipt::Receipt;
 use super::state::{self, FEED, STATE, State};
-use crate::corrections::Log;
 use crate::error::{Error, InFile, Result};
 use crate::storage::{Location, in_parallel};
 
 const MANIFEST: &str = "_run/manifest.json";
-pub(super) const REPORT: &str = "_run/report.json";
-pub(super) const REJECTS: &str = "_run/rejects.jsonl";
-pub(super) const PICTURE_FAULTS: &str = "_run/picture-faults.jsonl";
-pub(super) const SUCCESS: &str = "_SUCCESS";
+pub(crate) const REPORT: &str = "_run/report.json";
+pub(crate) const REJECTS: &str = "_run/rejects.jsonl";
+pub(crate) const PICTURE_FAULTS: &str = "_run/picture-faults.jsonl";
+pub(crate) const SUCCESS: &str = "_SUCCESS";
+/// All that a run puts at the top of its folder.
+const OWN_NAMES: [&str; 5] = ["scenes", "_run", FEED, SUCCESS, Log::FILE];
 const STAGING: &str = "_run/tmp";
 const SHARDS: &str = "_run/shards/of-";
 
@@ -31,13 +34,13 @@ const PARTS: Series = ("scenes/part-", ".parquet");
 const RECEIPTS: Series = ("_run/receipts/part-", ".json");
 
 #[derive(Clone)]
-pub(super) struct Folder {
+pub(crate) struct Folder {
     pub root: Location,
     pub manifest: Manifest,
 }
 
 /// The paths in a folder at one moment.
-pub(super) struct Listing(BTreeSet<String>);
+pub(crate) struct Listing(BTreeSet<String>);
 
 /// The unit and the run that a path belongs to, if it is of this series.
 fn member(path: &str, (start, end): Series) -> Option<(usize, &str)> {
@@ -74,6 +77,15 @@ impl Folder {
         let manifest = stored_manifest(&root)?
             .ok_or_else(|| Error::file(&root, format!("not an entiflow output: it has no {MANIFEST}")))?;
         Ok(Self { root, manifest })
+    }
+
+    /// Whether a path is one of some output folder's files, or inside one of its folders.
+    pub fn owns(path: &Path) -> bool {
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
+        path.ancestors().any(|step| {
+            let is_own = step.file_name().is_some_and(|name| OWN_NAMES.iter().any(|own| name == *own));
+            is_own && step.with_file_name(MANIFEST).exists()
+        })
     }
 
     /// Starts or joins the run of this manifest, and returns the shard's units that are still to do.

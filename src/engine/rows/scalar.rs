@@ -6,7 +6,7 @@ use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAcces
 
 /// Any value at all, so that a wrong one spoils its row and not its file.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) enum Scalar {
+pub(crate) enum Scalar {
     #[default]
     Null,
     Flag(bool),

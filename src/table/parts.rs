@@ -6,7 +6,7 @@ use arrow::datatypes::FieldRef;
 use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::dataflow::folder::Folder;
+use super::folder::Folder;
 use crate::error::{Error, Result};
 use crate::formats::{Part, PartEncoder, StoredRow};
 use crate::scene::Gold;
@@ -14,7 +14,7 @@ use crate::scene::Gold;
 /// New images go to parts of their own, of this many rows.
 const PART_ROWS: usize = 1024;
 
-pub(super) struct Parts {
+pub(crate) struct Parts {
     /// Each part's ids, in the order of its rows.
     ids: Vec<Vec<CompactString>>,
     part_of: FxHashMap<CompactString, u32>,
@@ -24,7 +24,7 @@ pub(super) struct Parts {
 
 /// What an epoch does to one part.
 #[derive(Default)]
-pub(super) struct Revision {
+pub(crate) struct Revision {
     edits: BTreeMap<usize, Option<StoredRow>>,
     added: Vec<StoredRow>,
     /// The part's ids afterwards.

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::engine::Pipeline;
 use crate::error::{Error, Result};
 use crate::formats::PictureFolder;
 use crate::inference::Affinity;
 use crate::model::{Cache, DEFAULT_VISION, Device, DeviceNetworks, Gatherer, Model};
-use crate::pipeline::Pipeline;
 
 /// `--images` and `--cache`.
 #[derive(Debug, Clone)]

@@ -2,7 +2,8 @@
 
 use crate::features::Features;
 use crate::grid::Grid;
-use crate::inference::{Affinity, Inference, Label, Pronouns, Scores};
+use crate::inference::{Affinity, Inference, Pronouns, Scores};
+use crate::scene::Label;
 use crate::text::{Lexicon, antecedent};
 
 pub(super) fn apply(features: &Features, scores: &mut Scores, settings: &Inference, lexicon: &Lexicon) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::record::Record;
 use super::scalar::Scalar;
-use crate::pipeline::nearest;
+use crate::engine::pipeline::nearest;
 
 /// The names read at each level: the row, and the items of each of its lists.
 const ROW: &[&str] = &[
@@ -23,7 +23,7 @@ const REGION: &[&str] = &["region_id", "x", "y", "width", "height", "bbox", "cat
 const MENTION: &[&str] = &["caption_index", "char_start", "char_end"];
 
 /// The columns that are read only as labels.
-pub(super) const OWN: &[&str] = &["entities", "relations", "solved", "reviewed", "given_mentions"];
+pub(crate) const OWN: &[&str] = &["entities", "relations", "solved", "reviewed", "given_mentions"];
 
 /// The columns of a row that holds one caption.
 const LOOSE_CAPTION: &[&str] = &["caption", "text", "caption_id"];
@@ -45,7 +45,7 @@ pub(crate) fn check_column_names(names: &ColumnNames) -> Result<(), String> {
 /// The scene table's name for one of the input's fields, in the list `parent` or else in the row.
 ///
 /// A field whose name is mapped to another one gets the suffix `_input`.
-pub(super) fn rename(names: &ColumnNames, parent: Option<&str>, theirs: &str, siblings: &[&str]) -> String {
+pub(crate) fn rename(names: &ColumnNames, parent: Option<&str>, theirs: &str, siblings: &[&str]) -> String {
     let mapped = |ours: &&str| names.get(*ours).map(String::as_str).filter(|theirs| siblings.contains(theirs));
     let has_list = siblings.contains(&"captions") || mapped(&"captions").is_some();
     let level = match parent {
@@ -65,7 +65,7 @@ pub(super) fn rename(names: &ColumnNames, parent: Option<&str>, theirs: &str, si
 
 /// How a table is laid out, as its columns or first rows show.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     /// The column that holds the captions.
     pub captions: &'static str,
     pub row_per_caption: bool,

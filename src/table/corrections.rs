@@ -6,7 +6,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::{Correction, Edit};
+use crate::engine::corrections::{Correction, Edit};
 use crate::error::{Error, InFile, Result};
 
 const FORMAT_VERSION: u32 = 1;

@@ -5,12 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::folder::{Folder, SUCCESS};
-use super::update::Updater;
+use crate::engine::{Pictures, Pipeline, Setup};
 use crate::error::{Error, Result};
 use crate::formats::PictureFolder;
 use crate::model::{Device, Model};
-use crate::pipeline::Pipeline;
-use crate::stages::{Pictures, Setup};
 use crate::storage::Location;
 
 /// Where things are now, if not where the run found them.
@@ -58,8 +56,7 @@ impl Finished {
         super::state::hold(&self.0, Duration::ZERO).is_err()
     }
 
-    /// Waits that long for another update to end.
-    pub fn updater(self, setup: Setup, workers: usize, patience: Duration) -> Result<Updater> {
-        Updater::open(self.0, setup, workers, patience)
+    pub fn folder(&self) -> Folder {
+        self.0.clone()
     }
 }

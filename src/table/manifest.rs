@@ -6,16 +6,15 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::{Pipeline, Setup};
 use crate::error::Result;
 use crate::formats::{Input, SCHEMA_VERSION, Signature};
-use crate::pipeline::Pipeline;
-use crate::stages::Setup;
 
 /// The layout of `_run/`, and how inputs are cut into units.
-pub(super) const FORMAT_VERSION: u32 = 1;
+pub(crate) const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Manifest {
+pub(crate) struct Manifest {
     pub format_version: u32,
     pub schema_version: u32,
     /// In every part's name, so that one run's parts are never taken for another's.
@@ -86,7 +85,7 @@ impl Shard {
     const MOST: usize = 1_000_000;
 
     /// Consecutive items, so that a share is read in one sweep.
-    pub(super) fn of(self, items: usize) -> Range<usize> {
+    pub(crate) fn of(self, items: usize) -> Range<usize> {
         items * self.index / self.count..items * (self.index + 1) / self.count
     }
 }

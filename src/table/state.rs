@@ -10,19 +10,20 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::Log;
 use super::folder::{Folder, SUCCESS};
-use crate::corrections::{Log, Unapplied};
+use super::stats::Tallies;
+use crate::engine::corrections::Unapplied;
 use crate::error::{Error, InFile, Result};
-use crate::stats::Tallies;
 use crate::storage::Location;
 
-pub(super) const STATE: &str = "_run/state.json";
-pub(super) const STAGED: &str = "_run/staged";
-pub(super) const FEED: &str = "feed";
+pub(crate) const STATE: &str = "_run/state.json";
+pub(crate) const STAGED: &str = "_run/staged";
+pub(crate) const FEED: &str = "feed";
 const LOCK: &str = "_run/lock";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct State {
+pub(crate) struct State {
     pub run_id: String,
     /// How many epochs have changed the table.
     pub epoch: u64,
@@ -79,7 +80,7 @@ pub(crate) fn stored_tallies(root: Location) -> Option<Tallies> {
 }
 
 /// The lock of a table that has ever been updated or corrected. A bulk run needs none, and some clusters' disks have none.
-pub(super) fn hold(folder: &Folder, patience: Duration) -> Result<Option<File>> {
+pub(crate) fn hold(folder: &Folder, patience: Duration) -> Result<Option<File>> {
     match &folder.root {
         Location::Disk(root) if root.join(LOCK).exists() || root.join(Log::FILE).exists() => {
             lock(root, patience).map(Some)
@@ -89,7 +90,7 @@ pub(super) fn hold(folder: &Folder, patience: Duration) -> Result<Option<File>> 
 }
 
 /// Held by whoever changes a finished table. The system lets go of it when its process dies.
-pub(super) fn lock(root: &Path, patience: Duration) -> Result<File> {
+pub(crate) fn lock(root: &Path, patience: Duration) -> Result<File> {
     let path = root.join(LOCK);
     let started = Instant::now();
     let file = File::options().append(true).create(true).open(&path).in_file(path.display())?;

@@ -1,0 +1,69 @@
+//! A labelled or stored row, read back as a scene and its annotation.
+
+use crate::scene::{
+    Annotation, Entity, Gold, GoldEntity, Link, Mention, Relation, RelationKind, Scene, Solved, Span, Words,
+};
+
+impl Gold {
+    /// A checked row as `annotate` would have made it: its input, and its annotation. Gold labels are
+    /// certain, and a mention's head is then its last word.
+    pub fn into_annotated(mut self) -> (Scene, Annotation) {
+        let spans = self.scene.mentions.take().unwrap_or_default();
+        let mut words = self.words.into_iter();
+        let mention = |(index, &span): (usize, &Span)| {
+            let phrase = self.scene.phrase(span).to_owned();
+            let Words { head, lemma, pronoun } = words.next().flatten().unwrap_or_else(|| {
+                let head = phrase.split_whitespace().next_back().unwrap_or_default();
+                let pronoun = self.unlabelled[index] || crate::text::is_pronoun(&phrase);
+                Words { head: head.into(), lemma: head.to_lowercase(), pronoun }
+            });
+            let Span { caption_index, char_start, char_end } = span;
+            Mention {
+                caption_index,
+                char_start,
+                char_end,
+                phrase,
+                entity_index: self.entity_of[index],
+                head,
+                lemma,
+                pronoun,
+            }
+        };
+        let mentions: Vec<Mention> = spans.iter().enumerate().map(mention).collect();
+        let entity = |(index, entity): (usize, GoldEntity)| {
+            let links: Vec<Link> = (entity.links.into_iter())
+                .map(|(region_index, confidence)| Link {
+                    region_index,
+                    region_id: self.scene.regions[region_index].region_id.clone(),
+                    link_confidence: confidence.unwrap_or(1.0),
+                })
+                .collect();
+            let first = || {
+                mentions
+                    .iter()
+                    .filter(|mention| mention.entity_index == Some(index))
+                    .min_by_key(|mention| mention.pronoun)
+            };
+            Entity {
+                lexical_type: entity.lexical_type.unwrap_or_default(),
+                label: entity.label.or_else(|| Some(first()?.lemma.clone())).unwrap_or_default(),
+                cardinality: entity.cardinality.unwrap_or(links.len().max(1)),
+                categories: self.scene.categories(&links),
+                confidence: entity.confidence.unwrap_or(1.0),
+                links,
+            }
+        };
+        let entities = self.entities.into_iter().enumerate().map(entity).collect();
+        self.subsets.iter().for_each(|&(a, b)| _ = self.relations.entry((RelationKind::Subset, a, b)).or_default());
+        let relations = self.relations.into_iter().map(|((kind, source, target), confidence)| Relation {
+            kind,
+            source,
+            target,
+            confidence: confidence.unwrap_or(1.0),
+        });
+        let solved = self.solved.unwrap_or(Solved::Optimal);
+        let reviewed = self.reviewed;
+        let annotation = Annotation { mentions, entities, relations: relations.collect(), solved, reviewed };
+        (Scene { mentions: self.given_mentions, ..self.scene }, annotation)
+    }
+}
