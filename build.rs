@@ -6,6 +6,13 @@ use std::path::Path;
 const LIBTORCH_VERSION: [&str; 2] = ["2", "11"];
 
 fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    if cfg!(feature = "torch") {
+        link_libtorch();
+    }
+}
+
+fn link_libtorch() {
     let folder = std::env::var("DEP_TCH_LIBTORCH_LIB").expect("torch-sys names libtorch's folder");
     let headers = ["torch/headeronly/version.h", "torch/csrc/api/include/torch/version.h"];
     let headers = headers.map(|header| Path::new(&folder).with_file_name("include").join(header));
@@ -21,7 +28,6 @@ fn main() {
              torch=={needed}.0` and build with LIBTORCH=DIR/torch, or unset LIBTORCH and run `make build`."
         );
     }
-    println!("cargo::rerun-if-changed=build.rs");
     // `make install` puts the libraries beside the binary.
     let origin = if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "macos") {
         "@loader_path"

@@ -13,9 +13,13 @@
 //! # Ok::<(), entiflow::Error>(())
 //! ```
 //!
-//! For whole corpora, use the `entiflow` command.
+//! [`Engine`] does the same for Arrow batches. For whole corpora, use the `entiflow` command.
 
 #![warn(missing_docs)]
+#![cfg_attr(
+    not(feature = "torch"),
+    allow(dead_code, unused_imports, reason = "training and pictures use more of the core; the full build is checked")
+)]
 
 mod annotator;
 mod cli;
@@ -30,13 +34,19 @@ mod inference;
 mod model;
 mod review;
 mod scene;
+mod setup;
 mod storage;
 mod table;
 mod text;
+#[cfg(feature = "torch")]
+mod torch;
 
 pub use annotator::Annotator;
+/// The version of Arrow whose batches [`Engine`] takes and gives.
+pub use arrow;
 #[doc(hidden)]
 pub use cli::main as run_command_line;
+pub use engine::Engine;
 pub use error::Error;
 pub use model::Device;
 pub use scene::{

@@ -59,7 +59,7 @@ impl Eval {
             }
             Some(table) => gold.score_table(table, &open_table(table)?)?,
             None => gold.score_pipeline(
-                &self.engine.setup(&pipeline, cores())?,
+                &self.engine.setup(&pipeline, cores())?.engine,
                 Withheld { mentions: self.raw, boxes: self.detect },
             )?,
         };

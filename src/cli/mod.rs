@@ -19,11 +19,12 @@ use std::sync::Arc;
 use anstyle::{AnsiColor, Style};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use crate::engine::Pipeline;
 use crate::engine::rows::columns::ColumnNames;
-use crate::engine::{Pictures, Pipeline, Setup};
 use crate::error::{Error, InFile, Result};
 use crate::formats::{Input, Options, PictureFolder};
 use crate::model::{Device, Model};
+use crate::setup::{Pictures, Setup};
 
 const EXAMPLES: &str = "\
 Examples:

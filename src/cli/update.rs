@@ -67,7 +67,7 @@ impl Update {
         }
         let now = MovedPaths { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
         let setup = table.setup(now, self.device, workers)?;
-        let mut updater = Updater::open(table.folder(), setup, workers, PATIENCE)?;
+        let mut updater = Updater::open(table.folder(), setup.engine, workers, PATIENCE)?;
         let mut progress = Progress::default();
         progress.show(0, 0)?;
         let mut watcher = |done, expected| progress.show(done, expected);

@@ -18,9 +18,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Setup, Stages};
 use crate::error::{Error, Result};
 use crate::formats::Input;
+use crate::setup::Setup;
 use crate::storage::Location;
 use crate::table::folder::{REJECTS, SUCCESS};
 use crate::table::{Folder, Log, Manifest, Report, Shard, State, default_reject_limit};
@@ -65,12 +65,11 @@ pub(crate) struct Outcome {
 pub(crate) type Watcher<'a> = &'a mut dyn FnMut(u64, u64) -> Result<()>;
 
 pub(crate) fn run(job: Job, watcher: Watcher) -> Result<Outcome> {
-    job.setup.pipeline.require_consistent()?;
+    job.setup.engine.pipeline.require_consistent()?;
     if job.input.reads_from(&job.output) {
         return Err(Error::file(&job.output, "it holds the input, and is left alone; choose another folder"));
     }
-    // A model that cannot run must fail before the folder is touched.
-    Stages::new(job.setup.clone())?;
+
     let manifest = Manifest::new(&job.input, &job.setup)?;
     let traits = manifest
         .traits()
@@ -216,7 +215,8 @@ impl Process<'_> {
     fn apply_corrections(&self, folder: &Folder) -> Result<()> {
         if matches!(folder.root, Location::Disk(_)) && folder.root.join(Log::FILE).file()?.is_some() {
             // Another shard may be doing the same.
-            let mut updater = Updater::open(folder.clone(), self.job.setup.clone(), self.job.workers, Duration::MAX)?;
+            let mut updater =
+                Updater::open(folder.clone(), self.job.setup.engine.clone(), self.job.workers, Duration::MAX)?;
             updater.apply_corrections(&mut |_, _| Ok(()))?;
         }
         Ok(())

@@ -16,17 +16,15 @@ use timely::dataflow::{Scope, Stream};
 use timely::worker::Worker;
 
 use super::workers::Shared;
-use crate::engine::{Batch, Solution, Stages};
+use crate::engine::{Batch, Engine, Solution, batch_end};
 use crate::error::{Error, Result};
 use crate::formats::{PassthroughColumns, Place};
-use crate::model::take_flops;
-use crate::scene::Scene;
-use crate::table::{Cost, Receipt, STAGES};
+use crate::table::{Costs, Receipt, Stage};
 
 /// A batch on its way, with what each stage has spent on it.
 struct Parcel<T> {
     batch: Batch<T>,
-    costs: [Cost; STAGES.len()],
+    costs: Costs,
     /// Rides on a unit's last batch.
     closing: Option<Closing>,
 }
@@ -46,21 +44,19 @@ type Parcels<'scope, T> = Stream<'scope, (), Vec<Parcel<T>>>;
 /// that too, but would make every worker wait for the slowest.
 type UnderWay = Rc<Cell<bool>>;
 
-pub(super) fn build(worker: &mut Worker, shared: &Arc<Shared>, stages: Stages) {
-    let stages = Rc::new(stages);
+pub(super) fn build(worker: &mut Worker, shared: &Arc<Shared>) {
     let under_way = UnderWay::default();
     worker.dataflow::<(), _, _>(|scope| {
-        let context = (shared, &stages);
         let scenes = read(scope, shared.clone(), under_way.clone());
-        let chunked = stage(scenes, 1, context, |stages, batch| Ok(stages.chunk(batch)));
-        let featurized = stage(chunked, 2, context, |stages, batch| Ok(stages.featurize(batch)));
-        let scored = stage(featurized, 3, context, Stages::score);
-        let pixel_use = stage(scored, 4, context, Stages::look);
-        let solved = stage(pixel_use, 5, context, {
+        let chunked = stage(scenes, Stage::Chunk, shared, |engine, batch, flops| Ok(engine.chunk(batch, flops)));
+        let featurized = stage(chunked, Stage::Featurize, shared, |engine, batch, _| Ok(engine.featurize(batch)));
+        let scored = stage(featurized, Stage::Score, shared, Engine::score);
+        let with_pixels = stage(scored, Stage::Look, shared, |engine, batch, _| engine.look(batch));
+        let solved = stage(with_pixels, Stage::Solve, shared, {
             let shared = shared.clone();
             // Scene by scene, so that peers can tell a slow batch from a stalled one.
-            move |stages, batch| {
-                let solved = batch.into_iter().flat_map(|scene| stages.solve(vec![scene]));
+            move |engine, batch, _| {
+                let solved = batch.into_iter().flat_map(|scene| engine.solve(vec![scene]));
                 Ok(solved.inspect(|_| shared.progress.tick()).collect())
             }
         });
@@ -69,7 +65,7 @@ pub(super) fn build(worker: &mut Worker, shared: &Arc<Shared>, stages: Stages) {
 }
 
 fn read(scope: Scope<'_, ()>, shared: Arc<Shared>, under_way: UnderWay) -> Parcels<'_, ()> {
-    source::<_, CapacityContainerBuilder<_>, _, _>(scope, STAGES[0], |capability, operator| {
+    source::<_, CapacityContainerBuilder<_>, _, _>(scope, Stage::Read.name(), |capability, operator| {
         let activator = scope.activator_for(operator.address);
         let mut capability = Some(capability);
         let mut waiting = VecDeque::new();
@@ -96,50 +92,36 @@ fn next_unit(shared: &Shared) -> Result<VecDeque<Parcel<()>>> {
         ((row.place, id), row.parsed.map(|gold| (gold.scene, ())).map_err(Error::Scene))
     };
     let (origins, mut scenes): (Vec<_>, VecDeque<_>) = unit.rows.into_iter().map(split).unzip();
-    let size = shared.job.setup.batch_size();
     let mut parcels = VecDeque::new();
-    while let Some(full) = batch_end(&scenes, size) {
-        parcels.push_back(Parcel { batch: scenes.drain(..full).collect(), costs: Default::default(), closing: None });
+    loop {
+        let batch = scenes.drain(..batch_end(&scenes, shared.job.setup.engine.batch_size)).collect();
+        if scenes.is_empty() {
+            let mut costs = Costs::default();
+            costs.of(Stage::Read).seconds = started.elapsed().as_secs_f64();
+            let closing = Closing { unit: number, lines: unit.lines, passed: unit.passed, origins };
+            parcels.push_back(Parcel { batch, costs, closing: Some(closing) });
+            return Ok(parcels);
+        }
+        parcels.push_back(Parcel { batch, costs: Costs::default(), closing: None });
     }
-    let mut costs = <[Cost; STAGES.len()]>::default();
-    costs[0].seconds = started.elapsed().as_secs_f64();
-    parcels.push_back(Parcel {
-        batch: scenes.into(),
-        costs,
-        closing: Some(Closing { unit: number, lines: unit.lines, passed: unit.passed, origins }),
-    });
-    Ok(parcels)
 }
 
-/// Where the first batch ends, if another follows. Huge scenes go in small batches, as features grow with the square.
-fn batch_end(scenes: &VecDeque<Result<(Scene, ())>>, size: usize) -> Option<usize> {
-    const MOST_CELLS: usize = 1 << 19;
-    let mut cells = 0;
-    let too_large = scenes.iter().take(size).position(|scene| {
-        let items = |(scene, ()): &(Scene, ())| {
-            scene.regions.len() + scene.captions.iter().map(|caption| caption.text.len() / 8).sum::<usize>()
-        };
-        cells += scene.as_ref().map_or(0, items).pow(2);
-        cells > MOST_CELLS * size.div_ceil(32)
-    });
-    Some(too_large.map_or(size, |last| last + 1)).filter(|&end| end < scenes.len())
-}
-
+/// `step` adds its floating-point operations to the count that it is given.
 fn stage<'scope, A: 'static, B: 'static>(
     input: Parcels<'scope, A>,
-    index: usize,
-    (shared, stages): (&Arc<Shared>, &Rc<Stages>),
-    step: impl Fn(&Stages, Batch<A>) -> Result<Batch<B>> + 'static,
+    stage: Stage,
+    shared: &Arc<Shared>,
+    step: impl Fn(&Engine, Batch<A>, &mut u64) -> Result<Batch<B>> + 'static,
 ) -> Parcels<'scope, B> {
     let shared = shared.clone();
-    let stages = stages.clone();
     let advance = move |Parcel { batch, mut costs, closing }| {
         let started = Instant::now();
-        let batch = shared.attempt(|| step(&stages, batch))?;
-        costs[index] = Cost { seconds: started.elapsed().as_secs_f64(), flops: take_flops() };
+        let cost = costs.of(stage);
+        let batch = shared.attempt(|| step(&shared.job.setup.engine, batch, &mut cost.flops))?;
+        cost.seconds = started.elapsed().as_secs_f64();
         Some(Parcel { batch, costs, closing })
     };
-    input.unary::<CapacityContainerBuilder<_>, _, _, _>(Pipeline, STAGES[index], |_, _| {
+    input.unary::<CapacityContainerBuilder<_>, _, _, _>(Pipeline, stage.name(), |_, _| {
         move |input, output| {
             input.for_each_stamp(|time, parcels| {
                 output.session(&time).give_iterator(parcels.flat_map(|parcels| parcels.drain(..)).filter_map(&advance))
@@ -151,11 +133,11 @@ fn stage<'scope, A: 'static, B: 'static>(
 fn write(input: Parcels<'_, Solution>, shared: Arc<Shared>, under_way: UnderWay) {
     let mut results = Vec::new();
     let mut receipt = Receipt::default();
-    input.sink(Pipeline, STAGES[6], move |(input, _)| {
+    input.sink(Pipeline, Stage::Write.name(), move |(input, _)| {
         input.for_each_stamp(|_, parcels| {
             for Parcel { batch, costs, closing } in parcels.flat_map(|parcels| parcels.drain(..)) {
                 shared.progress.add_rows(batch.len());
-                receipt.costs.iter_mut().zip(costs).for_each(|(sum, cost)| *sum += cost);
+                receipt.costs += costs;
                 results.extend(batch);
                 if let Some(closing) = closing {
                     shared.attempt(|| {
@@ -181,9 +163,10 @@ fn commit(shared: &Shared, closing: Closing, results: Batch<Solution>, mut recei
             Err(reason) => receipt.add_reject(place, image_id, reason.to_string()),
         }
     }
-    let part = shared.encoder.encode(scenes, &closing.passed, kept)?;
-    (receipt.starts_file, receipt.lines) = (shared.job.input.starts_file(closing.unit), closing.lines);
-    receipt.costs[6].seconds = started.elapsed().as_secs_f64();
+    let part = shared.encoder.encode(&scenes, &closing.passed, kept)?;
+    receipt.starts_file = shared.job.input.starts_file(closing.unit);
+    receipt.lines = closing.lines;
+    receipt.costs.of(Stage::Write).seconds = started.elapsed().as_secs_f64();
     shared.folder.commit(closing.unit, &receipt, part)?;
     shared.progress.add_rejects(receipt.counts.rejects);
     Ok(())

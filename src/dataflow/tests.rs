@@ -2,10 +2,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Job, Outcome, Shard, run};
-use crate::engine::Setup;
 use crate::error::Result;
 use crate::formats::{Input, Options};
 use crate::model::{Device, Model};
+use crate::setup::Setup;
 use crate::storage::Location;
 
 fn annotate(input: &Path, output: &Path, panic_at_unit: Option<usize>) -> Result<Outcome> {

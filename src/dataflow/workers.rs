@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 
 use super::{Job, operators};
-use crate::engine::Stages;
 use crate::error::{Error, Result};
 use crate::formats::{Fetched, PartEncoder};
 use crate::table::Folder;
@@ -86,7 +85,7 @@ pub(super) struct Workers {
 impl Workers {
     pub fn start(job: Arc<Job>, folder: Arc<Folder>, units: Vec<usize>) -> Self {
         let threads = job.workers.min(units.len()).max(1);
-        let encoder = PartEncoder::new(&job.input.passed, &job.setup.pipeline, &job.setup.model.hash);
+        let encoder = PartEncoder::new(&job.input.passed, &job.setup.engine.pipeline, &job.setup.engine.model.hash);
         let shared = Arc::new(Shared {
             job,
             folder,
@@ -101,10 +100,8 @@ impl Workers {
             let _alive = alive;
             let shared = own.clone();
             own.attempt(|| {
-                let guards = timely::execute(timely::Config::process(threads), move |worker| {
-                    let stages = shared.attempt(|| Stages::new(shared.job.setup.clone()));
-                    stages.map(|stages| operators::build(worker, &shared, stages))
-                });
+                let guards =
+                    timely::execute(timely::Config::process(threads), move |worker| operators::build(worker, &shared));
                 guards
                     .and_then(|guards| guards.join().into_iter().try_for_each(|ended| ended.map(drop)))
                     .map_err(Error::Failed)

@@ -1,6 +1,6 @@
 //! All the stages for one scene that people have corrected.
 
-use super::{Solution, Stages};
+use super::{Engine, Solution};
 use crate::engine::corrections::{Correction, Resolution, Unapplied};
 use crate::error::Result;
 use crate::grid::cells;
@@ -12,17 +12,20 @@ pub(crate) struct Corrected {
     pub unapplied: Vec<Unapplied>,
 }
 
-impl Stages {
+impl Engine {
     /// Solves the scene around its corrections.
-    pub fn correct(&self, scene: Scene, corrections: &[Correction]) -> Result<Corrected> {
-        let (mut scene, document) = self.chunk(vec![Ok((scene, ()))]).remove(0)?;
+    pub(crate) fn correct(&self, scene: Scene, corrections: &[Correction]) -> Result<Corrected> {
+        let (scene, document) = self.chunk(vec![Ok((scene, ()))], &mut 0).remove(0)?;
         let found = || document.mentions.iter().map(|mention| mention.span);
         let resolution = Resolution::new(corrections, &scene, found());
         let given = scene.mentions.clone();
-        if !resolution.spans.iter().copied().eq(found()) {
-            scene.mentions = Some(resolution.spans.clone());
-        }
-        let (mut scene, mut scored) = self.prepare([scene])?.remove(0)?;
+        let chunked = if resolution.spans.iter().copied().eq(found()) {
+            vec![Ok((scene, document))]
+        } else {
+            // No token crosses a mention's edge, so other mentions mean other tokens.
+            self.chunk(vec![Ok((Scene { mentions: Some(resolution.spans.clone()), ..scene }, ()))], &mut 0)
+        };
+        let (mut scene, mut scored) = self.prepare_chunked(chunked)?.remove(0)?;
         let (constraints, unapplied) = resolution.constraints(&scene, &scored.features.layout.sources);
         let decisions = self.decide(&scored, Some(&constraints).filter(|_| !corrections.is_empty()));
         // A link that a person made is certain, for the whole entity.
@@ -34,7 +37,8 @@ impl Stages {
             }
         }
         let mut solution = self.assemble(&mut scene, scored, &decisions);
-        (solution.annotation.reviewed, scene.mentions) = (resolution.reviewed(&unapplied), given);
+        solution.annotation.reviewed = resolution.reviewed(&unapplied);
+        scene.mentions = given;
         Ok(Corrected { scene, solution, unapplied })
     }
 }

@@ -1,162 +1,138 @@
-//! The stages between reading and writing, as plain functions from batch to batch.
+//! The one way from scenes to annotations. The dataflow, `eval`, `review` and [`crate::Annotator`] all run an [`Engine`].
 //!
-//! The dataflow wraps each in an operator, and [`crate::Annotator`] calls them in a row. A scene that
-//! fails keeps its place in the batch, as its error. A stage's own error is a device's, and ends the work.
+//! [`Engine::annotate`] takes an Arrow batch and gives one. It is [`rows`] reading the batch, the [`stages`], and
+//! [`rows`] building the result; callers inside the crate that hold scenes already enter at the stages.
+//!
+//! Nothing here touches a file, a thread or libtorch. What needs those is handed in, as a [`Scorer`] or a
+//! [`PixelStage`], by `setup.rs`.
 
 mod correct;
 pub(crate) mod corrections;
 mod heuristics;
-mod look;
 mod pipeline;
 pub(crate) mod rows;
-mod setup;
+mod stages;
 
 pub(crate) use correct::Corrected;
-pub(crate) use look::PixelUse;
 pub(crate) use pipeline::Pipeline;
-pub(crate) use setup::{Pictures, Setup};
+pub(crate) use stages::{Batch, PixelStage, PixelUse, Scored, Solution, advance, batch_end};
 
-use crate::error::{Error, Result};
-use crate::features::Features;
-use crate::grid::argmax;
-use crate::inference::{Constraints, Decisions, Effort, Givens, Scores, assemble, decide, favour_containment};
-use crate::model::{Model, Networks, PixelHeads};
-use crate::scene::{Annotation, LexicalType, Scene, within_limit};
-use crate::text::{Document, Tokens, owners};
+use std::sync::Arc;
 
-/// Scenes, each with what the last stage made of it.
-pub(crate) type Batch<T> = Vec<Result<(Scene, T)>>;
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::datatypes::{Schema, SchemaRef};
 
-pub(crate) struct Scored {
-    pub features: Features,
-    pub scores: Scores,
-    /// Per mention: the mention that wears it, or that it is a part of.
-    pub owners: Vec<Option<usize>>,
-    pub pixel_use: PixelUse,
+use crate::error::{Error, InFile, Result};
+use crate::model::{Instructions, Model, NativeScorer, NativeTagger, NativeWeights, Scorer};
+use crate::scene::{Annotation, Scene};
+use rows::{BatchReader, FIELDS, Options};
+
+/// Annotates Arrow batches, on the calling thread.
+///
+/// One engine may serve any number of threads, and its clones share its model. Once made, it reads and writes no file
+/// and changes no global state. The exception is a model with one of the thesis's scorers or with heads for regions'
+/// features, or a GPU: those run on libtorch, whose thread count they set to one.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use entiflow::Engine;
+/// use entiflow::arrow::array::{ArrayRef, AsArray, ListBuilder, RecordBatch, StringArray, StringBuilder};
+///
+/// let mut captions = ListBuilder::new(StringBuilder::new());
+/// captions.append_value([Some("A dog chases a frisbee."), Some("A brown dog runs.")]);
+/// let scenes = RecordBatch::try_from_iter([
+///     ("image_id", Arc::new(StringArray::from(vec!["park"])) as ArrayRef),
+///     ("captions", Arc::new(captions.finish())),
+/// ])?;
+///
+/// let table = Engine::new()?.annotate(&scenes)?;
+/// assert_eq!(table["mentions"].as_list::<i32>().value_length(0), 3);
+/// assert_eq!(table["entities"].as_list::<i32>().value_length(0), 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Engine {
+    pub(crate) pipeline: Arc<Pipeline>,
+    pub(crate) model: Arc<Model>,
+    /// Scenes that go through the stages together.
+    pub(crate) batch_size: usize,
+    tagger: Arc<NativeTagger>,
+    scorer: Arc<dyn Scorer>,
+    pixels: Option<Arc<dyn PixelStage>>,
 }
 
-pub(crate) struct Solution {
-    pub annotation: Annotation,
-    pub effort: Effort,
-    pub pixel_use: PixelUse,
+/// The parts of an engine that run on libtorch, if any do.
+#[derive(Default)]
+pub(crate) struct TorchParts {
+    pub scorer: Option<Arc<dyn Scorer>>,
+    pub pixels: Option<Arc<dyn PixelStage>>,
 }
 
-/// One thread's stages.
-pub(crate) struct Stages {
-    pub setup: Setup,
-    networks: Networks,
-    heads: Option<PixelHeads>,
-}
-
-fn advance<A, B>(batch: Batch<A>, mut step: impl FnMut(&mut Scene, A) -> Result<B>) -> Batch<B> {
-    batch
-        .into_iter()
-        .map(|item| item.and_then(|(mut scene, state)| step(&mut scene, state).map(|next| (scene, next))))
-        .collect()
-}
-
-impl Stages {
-    pub fn new(setup: Setup) -> Result<Self> {
-        let networks = Networks::new(setup.model.clone(), setup.pipeline.scoring, crate::Device::Cpu)?;
-        Ok(Self { networks, heads: PixelHeads::of(&setup.model)?, setup })
+impl Engine {
+    /// The `coco` pipeline and the built-in model.
+    pub fn new() -> Result<Self> {
+        Self::with_parts(
+            Arc::new(Pipeline::built_in("coco").expect("coco is built in")),
+            Model::built_in()?,
+            TorchParts::default(),
+        )
     }
 
-    /// All the stages.
-    pub fn annotate(&self, scenes: impl IntoIterator<Item = Scene>) -> Result<Batch<Solution>> {
-        Ok(self.solve(self.prepare(scenes)?))
-    }
-
-    /// All the stages before solving.
-    pub fn prepare(&self, scenes: impl IntoIterator<Item = Scene>) -> Result<Batch<Scored>> {
-        self.look(self.score(self.featurize(self.chunk(scenes.into_iter().map(|scene| Ok((scene, ()))).collect())))?)
-    }
-
-    pub fn chunk(&self, batch: Batch<()>) -> Batch<Document> {
-        let pipeline = &self.setup.pipeline;
-        let lexicon = &self.setup.model.lexicon;
-        let batch = advance(batch, |scene, ()| {
-            // Detected boxes are labels, and an input's labels are never read.
-            scene.regions.retain(|region| !region.detected);
-            scene.check(&pipeline.limits).map_err(Error::Scene)?;
-            Ok(Tokens::of(scene, lexicon))
-        });
-        let untagged = batch.iter().flatten().filter(|(scene, _)| scene.mentions.is_none());
-        let untagged: Vec<&Tokens> = untagged.map(|(_, tokens)| tokens).collect();
-        let mut found = self.networks.chunk(&untagged, pipeline.convention).into_iter();
-        advance(batch, |scene, tokens| {
-            let mut spans = scene.mentions.clone().or_else(|| found.next()).unwrap_or_default();
-            within_limit(spans.len(), pipeline.limits.mentions, "mentions").map_err(Error::Scene)?;
-            spans.sort_unstable();
-            Ok(Document::parse(tokens, &spans, lexicon))
-        })
-    }
-
-    pub fn featurize(&self, batch: Batch<Document>) -> Batch<Features> {
-        let Model { lexicon, counts, .. } = &*self.setup.model;
-        let convention = self.setup.pipeline.convention;
-        advance(batch, |scene, document| Ok(Features::new(scene, document, convention, lexicon, counts)))
-    }
-
-    pub fn score(&self, batch: Batch<Features>) -> Result<Batch<Scored>> {
-        let mut scenes = Vec::with_capacity(batch.len());
-        let batch = advance(batch, |_, features| {
-            scenes.push(features);
-            Ok(())
-        });
-        let scored = match &self.setup.scorer {
-            Some(device) => device.score(scenes)?,
-            None => {
-                let scores = self.networks.score(&scenes.iter().collect::<Vec<_>>());
-                scenes.into_iter().zip(scores).collect()
-            }
+    pub(crate) fn with_parts(pipeline: Arc<Pipeline>, model: Arc<Model>, parts: TorchParts) -> Result<Self> {
+        let weights = NativeWeights::new(&model.weights, Instructions::best());
+        let tagger = Arc::new(NativeTagger::new(&weights, &model).in_file(&model.name)?);
+        let scorer = match parts.scorer {
+            Some(scorer) => scorer,
+            None => Arc::new(NativeScorer::new(&weights, model.clone(), pipeline.scoring).in_file(&model.name)?),
         };
-        let settings = &self.setup.pipeline.inference;
-        let lexicon = &self.setup.model.lexicon;
-        let mut scored = scored.into_iter();
-        Ok(advance(batch, |_, ()| {
-            let finite = scored.next().filter(|(_, scores)| scores.is_finite());
-            let (features, mut scores) =
-                finite.ok_or_else(|| Error::Scene("the model gave it a score that is not a number".into()))?;
-            heuristics::apply(&features, &mut scores, settings, lexicon);
-            let types: Vec<_> = scores.types.iter().map(|types| LexicalType::ALL[argmax(types)]).collect();
-            let owners = owners(&features.document, &types, lexicon);
-            if settings.is_shipped() {
-                favour_containment(&mut scores, &owners, &features.layout, settings.containment_weight);
-            }
-            Ok(Scored { features, scores, owners, pixel_use: PixelUse::Unused })
-        }))
+        Ok(Self { batch_size: pipeline.batch_size.get(), pipeline, model, tagger, scorer, pixels: parts.pixels })
     }
 
-    pub fn solve(&self, batch: Batch<Scored>) -> Batch<Solution> {
-        advance(batch, |scene, scored| {
-            let decisions = self.decide(&scored, None);
-            Ok(self.assemble(scene, scored, &decisions))
+    /// The scene table of these scenes, a row for each. The input's other columns follow the table's own, untouched.
+    ///
+    /// docs/scene-table.md lists the columns that are read. It fails at the first row that is malformed or past the
+    /// pipeline's limits, with an [`Error::Scene`] that names the row.
+    pub fn annotate(&self, scenes: &RecordBatch) -> Result<RecordBatch> {
+        self.annotate_rows(scenes, |_, fault| Err(fault))
+    }
+
+    /// The same, but a bad row is left out. `skipped` is told its index and what is wrong with it.
+    pub fn annotate_or_skip(&self, scenes: &RecordBatch, mut skipped: impl FnMut(usize, Error)) -> Result<RecordBatch> {
+        self.annotate_rows(scenes, |row, fault| {
+            skipped(row, fault);
+            Ok(())
         })
     }
 
-    pub fn decide(
+    fn annotate_rows(
         &self,
-        Scored { features, scores, pixel_use, .. }: &Scored,
-        constraints: Option<&Constraints>,
-    ) -> Decisions {
-        let settings = &self.setup.pipeline.inference;
-        let allowed = settings.same_category.then(|| heuristics::shared_categories(features));
-        let proposals = (*pixel_use == PixelUse::ProposedBoxes).then_some((&features.document, &features.layout));
-        decide(scores, Givens { allowed: allowed.as_ref(), constraints, proposals }, settings)
-    }
-
-    /// Of a scene's proposed boxes, it keeps those that an entity took.
-    pub fn assemble(&self, scene: &mut Scene, scored: Scored, decisions: &Decisions) -> Solution {
-        let Setup { model, pipeline, .. } = &self.setup;
-        let Scored { features, scores, owners, pixel_use } = scored;
-        // The calibration is of the scorer's own probabilities.
-        let calibration =
-            if pixel_use.is_used() { Default::default() } else { model.calibration[pipeline.convention as usize] };
-        let parsed = (&features.document, &features.layout, &owners[..]);
-        let mut annotation = assemble(scene, parsed, (&scores, decisions), &model.lexicon, |p| calibration.apply(p));
-        if pixel_use == PixelUse::ProposedBoxes {
-            look::keep_linked_regions(scene, &mut annotation);
+        batch: &RecordBatch,
+        mut bad_row: impl FnMut(usize, Error) -> Result<()>,
+    ) -> Result<RecordBatch> {
+        let options = Arc::new(Options { columns: self.pipeline.columns.clone(), ..Options::default() });
+        let reader = BatchReader::new(batch.schema().fields(), options).map_err(Error::Usage)?;
+        if reader.shape.row_per_caption {
+            let column = reader.shape.captions;
+            return Err(Error::Usage(format!("a row is an image, so `{column}` should hold a list of its captions")));
         }
-        Solution { annotation, effort: decisions.effort, pixel_use }
+        let parsed = reader
+            .scenes(batch, |row| row.to_string())
+            .map_err(|cause| Error::Usage(format!("the batch cannot be read as scenes: {cause}")))?;
+        let ids: Vec<_> = parsed.iter().map(|row| Some(row.as_ref().ok()?.scene.image_id.clone())).collect();
+        let solved = self.run(parsed.into_iter().map(|row| row.map(|gold| gold.scene).map_err(Error::Scene)))?;
+
+        let kept: BooleanArray = solved.iter().map(|row| Some(row.is_ok())).collect();
+        let mut rows: Vec<(Scene, Annotation)> = Vec::with_capacity(solved.len());
+        for (row, (result, id)) in solved.into_iter().zip(ids).enumerate() {
+            match (result, id) {
+                (Ok((scene, solution)), _) => rows.push((scene, solution.annotation)),
+                (Err(fault), Some(id)) => bad_row(row, Error::Scene(format!("row {row}, image {id}: {fault}")))?,
+                (Err(fault), None) => bad_row(row, Error::Scene(format!("row {row}: {fault}")))?,
+            }
+        }
+        let schema: SchemaRef = Arc::new(Schema::new([&FIELDS[..], &reader.passed_fields()].concat()));
+        rows::batch(schema, &rows, &reader.passed_columns(batch), &kept)
+            .map_err(|cause| Error::Failed(format!("cannot build the scene table: {cause}")))
     }
 }

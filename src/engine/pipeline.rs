@@ -81,25 +81,16 @@ impl Default for Pipeline {
 }
 
 impl Pipeline {
-    /// A built-in pipeline by its name, or else a file.
-    pub fn open(name: &str) -> Result<Self> {
-        if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == name) {
-            return Self::parse(name, text);
-        }
-        let text = std::fs::read_to_string(name).map_err(|cause| {
-            let known: Vec<_> = BUILT_IN.iter().map(|(known, _)| *known).collect();
-            Error::file(name, format!("{cause}; the built-in pipelines are {}", known.join(", ")))
-        })?;
-        let mut pipeline = Self::parse(name, &text)?;
-        pipeline.model = pipeline.model.map(|model| Path::new(name).with_file_name("").join(model));
-        let folder = pipeline.pictures.vision.as_ref().map(|vision| Path::new(name).with_file_name("").join(vision));
-        if let Some(folder) = folder.and_then(|folder| folder.canonicalize().ok()) {
-            pipeline.pictures.vision = Some(folder.display().to_string());
-        }
-        Ok(pipeline)
+    pub fn built_in(name: &str) -> Option<Self> {
+        let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name)?;
+        Some(Self::parse(name, text).expect("the built-in pipelines are sound"))
     }
 
-    fn parse(name: &str, text: &str) -> Result<Self> {
+    pub fn built_in_names() -> Vec<&'static str> {
+        BUILT_IN.iter().map(|(name, _)| *name).collect()
+    }
+
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
         let pipeline: Self = toml::from_str(text).map_err(|error| with_suggestion(&error)).in_file(name)?;
         pipeline.check().in_file(name)?;
         let stem = Path::new(name).file_stem().unwrap_or_default();
@@ -172,5 +163,5 @@ pub(crate) fn nearest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str
 
 #[test]
 fn an_empty_file_is_the_default_pipeline() {
-    assert_eq!(Pipeline::parse("coco", "").unwrap(), Pipeline::open("coco").unwrap());
+    assert_eq!(Pipeline::parse("coco", "").unwrap(), Pipeline::built_in("coco").unwrap());
 }

@@ -16,11 +16,12 @@ use std::time::Instant;
 
 use indexmap::IndexMap;
 
-use crate::engine::{Pipeline, PixelUse, Setup, Stages};
+use crate::engine::{Engine, Pipeline, PixelUse};
 use crate::error::{Error, Result};
 use crate::formats::Input;
 use crate::model::{Calibration, Device, Model};
 use crate::scene::{Gold, Limits, Scene};
+use crate::setup::Setup;
 use agreement::Agreement;
 use reading::Reading;
 use report::Spent;
@@ -78,8 +79,8 @@ impl GoldSet {
     }
 
     /// Annotates in memory and scores that.
-    pub fn score_pipeline(&self, setup: &Setup, withheld: Withheld) -> Result<Report> {
-        let (tallies, spent) = self.annotate(&Stages::new(setup.clone())?, withheld)?;
+    pub fn score_pipeline(&self, engine: &Engine, withheld: Withheld) -> Result<Report> {
+        let (tallies, spent) = self.annotate(engine, withheld)?;
         Ok(Report::new(&tallies, Some(spent)))
     }
 
@@ -88,7 +89,7 @@ impl GoldSet {
         let convention = pipeline.convention as usize;
         model.calibration[convention] = Calibration::default();
         let setup = Setup::new(pipeline, Arc::new(model.clone()), Device::Cpu, None, 1)?;
-        let (tallies, _) = self.annotate(&Stages::new(setup)?, Withheld::default())?;
+        let (tallies, _) = self.annotate(&setup.engine, Withheld::default())?;
         model.calibration[convention] =
             Calibration::fit(&tallies.into_iter().flat_map(|tally| tally.links).collect::<Vec<_>>());
         Ok(())
@@ -104,26 +105,26 @@ impl GoldSet {
         Agreement::of(&pairs).ok_or_else(|| Error::file(name, "it shares no labelled mention with gold"))
     }
 
-    fn annotate(&self, stages: &Stages, withheld: Withheld) -> Result<(Vec<Tally>, Spent)> {
+    fn annotate(&self, engine: &Engine, withheld: Withheld) -> Result<(Vec<Tally>, Spent)> {
         let mut tallies = Vec::new();
         let mut spent = Spent::default();
-        for batch in self.0.values().collect::<Vec<_>>().chunks(stages.setup.batch_size()) {
+        for batch in self.0.values().collect::<Vec<_>>().chunks(engine.batch_size) {
             let scenes = batch.iter().map(|gold| Scene {
                 mentions: gold.scene.mentions.clone().filter(|_| !withheld.mentions),
                 regions: if withheld.boxes { Vec::new() } else { gold.scene.regions.clone() },
                 ..gold.scene.clone()
             });
-            for (gold, scored) in batch.iter().zip(stages.prepare(scenes)?) {
+            for (gold, scored) in batch.iter().zip(engine.prepare(scenes.map(|scene| Ok((scene, ()))).collect())?) {
                 let (mut scene, scored) =
                     scored.map_err(|cause| Error::Scene(format!("image {}: {cause}", gold.scene.image_id)))?;
                 let started = Instant::now();
-                let decisions = stages.decide(&scored, None);
+                let decisions = engine.decide(&scored, None);
                 spent.seconds += started.elapsed().as_secs_f64();
                 spent.problems += decisions.effort;
                 spent.relation_objective += decisions.relation_objective(&scored.scores);
                 spent.picture_faults += u64::from(matches!(scored.pixel_use, PixelUse::Failed(_)));
-                tallies.push(if stages.setup.pipeline.inference.scheme.is_consistent() || withheld.boxes {
-                    let annotation = stages.assemble(&mut scene, scored, &decisions).annotation;
+                tallies.push(if engine.pipeline.inference.scheme.is_consistent() || withheld.boxes {
+                    let annotation = engine.assemble(&mut scene, scored, &decisions).annotation;
                     Tally::of_row(gold, &Gold::from_annotation(scene, &annotation))
                 } else {
                     Tally::new(gold, &Reading::of_decisions(&scored.features, &scored.scores, decisions))

@@ -17,6 +17,17 @@ pub(crate) struct Beliefs {
     pub link: Grid<f32>,
 }
 
+impl Beliefs {
+    pub fn none(scene: &Features) -> Self {
+        let square = Grid::filled(scene.mention_count(), scene.mention_count(), 0.0);
+        Self {
+            link: Grid::filled(scene.mention_count(), scene.layout.len(), 0.0),
+            coreference: square.clone(),
+            subset: square,
+        }
+    }
+}
+
 /// Beliefs below this are taken as none, which keeps every product below sparse.
 const NEGLIGIBLE: f32 = 0.03;
 

@@ -6,6 +6,13 @@ use crate::grid::Grid;
 use crate::scene::{Rect, Scene};
 use crate::text::{CategorySet, Convention, Lexicon, WordId, hash, listed_category, normalised};
 
+/// The share of a box that has to lie in another for the scorer to see it as inside. Trained models depend on it.
+const INSIDE: f32 = 0.75;
+/// The share of a garment's or body part's box that has to lie in its owner's, to be drawn to it.
+pub(crate) const WORN: f32 = 0.7;
+/// With less than this share in its owner's box, a part is apart from it.
+pub(crate) const TOUCHING: f32 = WORN / 2.0;
+
 /// Two boxes that overlap this much are often one thing drawn twice, yet too unlike for the subset rule to join them.
 pub(super) const REDRAWN: std::ops::Range<f32> = 0.6..0.9;
 
@@ -104,7 +111,7 @@ impl Layout {
 
     /// Whether the second box holds nearly all of the first.
     pub fn is_inside(&self, part: usize, whole: usize) -> bool {
-        self.inside[(part, whole)] > 0.75
+        self.inside[(part, whole)] > INSIDE
     }
 
     /// Intersection over union; 0 for a box and itself.

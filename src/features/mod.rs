@@ -19,14 +19,13 @@ macro_rules! features {
         }
     };
 }
+pub(crate) use features;
 
 mod beliefs;
 mod counts;
 mod layout;
 mod link;
 mod pair;
-mod patch_scores;
-mod pixel_features;
 mod singleton;
 
 pub(crate) use beliefs::{
@@ -34,11 +33,9 @@ pub(crate) use beliefs::{
     pair_beliefs, region_beliefs,
 };
 pub(crate) use counts::Counts;
-pub(crate) use layout::{Layout, REGION_FEATURES};
+pub(crate) use layout::{Layout, REGION_FEATURES, TOUCHING, WORN};
 pub(crate) use link::LINK_FEATURES;
 pub(crate) use pair::{PAIR_FEATURES, THESIS_PAIR_FEATURES, thesis_pair_features};
-pub(crate) use patch_scores::PatchScores;
-pub(crate) use pixel_features::{PIXEL_FEATURES, PixelFeatures, STANDING_FEATURES};
 pub(crate) use singleton::{CODE_COUNT, MENTION_CODES, MENTION_FEATURES, THESIS_CODES};
 
 use crate::scene::Scene;
@@ -86,10 +83,10 @@ impl Features {
 }
 
 /// A count on a scale that suits a network's input.
-fn damped(count: usize) -> f32 {
+pub(crate) fn damped(count: usize) -> f32 {
     count as f32 / (count as f32 + 3.0)
 }
 
-fn largest(values: impl IntoIterator<Item = f32>) -> f32 {
+pub(crate) fn largest(values: impl IntoIterator<Item = f32>) -> f32 {
     values.into_iter().fold(0.0, |largest, value| if value > largest { value } else { largest })
 }

@@ -1,4 +1,4 @@
-//! Files in, rows out, and back. This is the only user of arrow and parquet.
+//! Files in, rows out, and back. This is the only user of parquet.
 //!
 //! Every input is a list of *units*: runs of rows that the input alone fixes. Each unit becomes one
 //! part of the output, which is what makes a run splittable and resumable.
@@ -21,6 +21,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use crate::engine::rows::{Options, PassthroughColumns};
 pub(crate) use discover::is_table_name;
 pub(crate) use input::{Input, Signature};
 pub(crate) use part::{Part, PassthroughValues, StoredRow};
@@ -30,22 +31,12 @@ pub(crate) use table::{PartEncoder, SCHEMA_VERSION, row_as_json};
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
 use arrow::datatypes::FieldRef;
 use bytes::Bytes;
 
-use crate::engine::rows::columns::{ColumnNames, Shape};
+use crate::engine::rows::columns::Shape;
 use crate::error::Result;
 use crate::scene::Gold;
-
-#[derive(Debug, Default)]
-pub(crate) struct Options {
-    pub columns: ColumnNames,
-    /// Whether entities and relations are read, and required.
-    pub labels: bool,
-    /// Whether a row may say `deleted`, and then needs no captions.
-    pub changes: bool,
-}
 
 /// Where a row came from. Lines and rows count from 1, and bytes from 0.
 #[derive(Debug, Clone)]
@@ -82,9 +73,6 @@ pub(crate) struct Row {
     /// The scene, or why the row is none.
     pub parsed: Result<Gold, String>,
 }
-
-/// A unit's other columns by name, with a value for each of its rows.
-pub(crate) type PassthroughColumns = Vec<(String, ArrayRef)>;
 
 #[derive(Default)]
 pub(crate) struct Unit {

@@ -3,9 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use arrow::array::{AsArray, RecordBatch};
+
+use arrow::datatypes::{DataType, FieldRef};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -13,11 +13,10 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, Length};
-use serde::Deserialize;
 
 use super::{Fetched, Options, Place, Row, Source, Unit};
-use crate::engine::rows::columns::{ColumnNames, OWN, Shape, rename};
-use crate::engine::rows::record::{Labels, Record};
+use crate::engine::rows::BatchReader;
+use crate::engine::rows::columns::Shape;
 use crate::error::{Error, InFile, Result};
 use crate::storage::{File, Reader};
 
@@ -55,11 +54,8 @@ fn guarded<T>(read: impl FnOnce() -> Result<T, Cause>) -> Result<T, Cause> {
 
 pub(super) struct ParquetTable {
     file: File,
-    options: Arc<Options>,
     metadata: ArrowReaderMetadata,
-    /// The columns under the scene table's names.
-    fields: Fields,
-    shape: Shape,
+    rows: BatchReader,
     /// Each unit's row group, and its first row there and in the file.
     units: Vec<(usize, usize, usize)>,
     /// Skipping into a row group costs as much as reading it, so the reader stays for the unit that comes next.
@@ -76,12 +72,7 @@ impl ParquetTable {
                 format!("truncated or not Parquet: no sound footer ends at byte {} ({cause})", file.size),
             )
         })?;
-        let fields = renamed(metadata.schema().fields(), &options.columns, None);
-        let names: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
-        let is_list = |name: &str| {
-            fields.find(name).is_some_and(|(_, field)| matches!(field.data_type(), DataType::List(_) | DataType::Null))
-        };
-        let shape = Shape::of(&names, is_list, options.changes).in_file(&file)?;
+        let rows = BatchReader::new(metadata.schema().fields(), options).in_file(&file)?;
         let mut units = Vec::new();
         let mut first = 0;
         for (group, rows) in metadata.metadata().row_groups().iter().map(|group| group.num_rows()).enumerate() {
@@ -91,7 +82,7 @@ impl ParquetTable {
             units.extend((0..rows).step_by(UNIT_ROWS).map(|row| (group, row, first + row)));
             first += rows;
         }
-        Ok(Self { file, options, metadata, fields, shape, units, cursor: Mutex::new(None) })
+        Ok(Self { file, metadata, rows, units, cursor: Mutex::new(None) })
     }
 
     pub fn row_groups(&self) -> &[RowGroupMetaData] {
@@ -111,7 +102,8 @@ impl ParquetTable {
 
     /// `None` unless the ids are a column of strings.
     fn ids_of(&self, reader: ParquetRecordBatchReaderBuilder<File>) -> Result<Option<Vec<String>>> {
-        let Some((column, _)) = self.fields.find("image_id").filter(|(_, field)| *field.data_type() == DataType::Utf8)
+        let Some((column, _)) =
+            self.rows.fields.find("image_id").filter(|(_, field)| *field.data_type() == DataType::Utf8)
         else {
             return Ok(None);
         };
@@ -148,33 +140,16 @@ impl ParquetTable {
     }
 
     pub fn parse(&self, batch: &RecordBatch, first_row: usize) -> Result<Unit, Cause> {
-        let mut fields = Vec::new();
-        let mut arrays = Vec::new();
-        let mut passed = Vec::new();
-        for (field, column) in self.fields.iter().zip(batch.columns()) {
-            let name = field.name().as_str();
-            if !self.shape.reads(name) {
-                passed.push((name.to_owned(), column.clone()));
-            } else if self.options.labels || !OWN.contains(&name) {
-                let column = cast(&relabelled(column, field.data_type())?, &readable(field.data_type()))?;
-                fields.push(Arc::new(Field::new(name, column.data_type().clone(), true)));
-                arrays.push(column);
-            }
-        }
-        let table = serde_arrow::Deserializer::from_arrow(&fields, &arrays)?;
         let source: Arc<str> = self.file.to_string().into();
-        let rows = (0..batch.num_rows()).map(|index| {
-            let row = first_row + index + 1;
-            let cells = || table.get(index).ok_or("the row is missing");
-            let parse = || {
-                let mut record = Record::deserialize(cells()?).map_err(|cause| cause.to_string())?;
-                self.shape.supply_id(&mut record, || format!("{}#{row}", self.file.location.name()));
-                let labels = self.options.labels.then_some(cells()?).map(Labels::deserialize).transpose();
-                record.into_gold(labels.map_err(|cause| cause.to_string())?)
-            };
-            Row { place: Place { row: Some(row as u64), ..Place::of(&source) }, parsed: parse() }
-        });
-        Ok(Unit { rows: rows.collect(), lines: 0, passed })
+        let number = |index: usize| first_row + index + 1;
+        let scenes = self.rows.scenes(batch, |index| format!("{}#{}", self.file.location.name(), number(index)))?;
+        let row =
+            |(index, parsed)| Row { place: Place { row: Some(number(index) as u64), ..Place::of(&source) }, parsed };
+        Ok(Unit {
+            rows: scenes.into_iter().enumerate().map(row).collect(),
+            lines: 0,
+            passed: self.rows.passed_columns(batch),
+        })
     }
 }
 
@@ -188,11 +163,11 @@ impl Source for ParquetTable {
     }
 
     fn shape(&self) -> Option<Shape> {
-        Some(self.shape)
+        Some(self.rows.shape)
     }
 
     fn passed_columns(&self) -> Vec<FieldRef> {
-        self.fields.iter().filter(|field| !self.shape.reads(field.name())).cloned().collect()
+        self.rows.passed_fields()
     }
 
     fn ids(&self, unit: usize) -> Result<Option<Vec<String>>> {
@@ -207,55 +182,5 @@ impl Source for ParquetTable {
         };
         let batch = guarded(|| self.next_batch(unit)).map_err(damaged)?;
         Ok(Box::new(move || guarded(|| self.parse(&batch, first_row)).map_err(damaged)))
-    }
-}
-
-fn renamed(fields: &Fields, names: &ColumnNames, parent: Option<&str>) -> Fields {
-    fn within(data_type: &DataType, names: &ColumnNames, column: &str) -> DataType {
-        match data_type {
-            DataType::List(item) => {
-                DataType::List(Arc::new(item.as_ref().clone().with_data_type(within(item.data_type(), names, column))))
-            }
-            DataType::Struct(fields) => DataType::Struct(renamed(fields, names, Some(column))),
-            _ => data_type.clone(),
-        }
-    }
-    let theirs: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
-    let ours = fields.iter().map(|field| {
-        let name = rename(names, parent, field.name(), &theirs);
-        let data_type =
-            if parent.is_none() { within(field.data_type(), names, &name) } else { field.data_type().clone() };
-        field.as_ref().clone().with_name(name).with_data_type(data_type)
-    });
-    ours.collect()
-}
-
-/// The same values under a type that differs only in its fields' names.
-fn relabelled(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef, Cause> {
-    let fields = match data_type {
-        _ if array.data_type() == data_type => return Ok(array.clone()),
-        DataType::Struct(fields) => &fields[..],
-        DataType::List(item) => std::slice::from_ref(item),
-        _ => &[],
-    };
-    let data = array.to_data();
-    let children = data
-        .child_data()
-        .iter()
-        .zip(fields)
-        .map(|(child, field)| Ok(relabelled(&make_array(child.clone()), field.data_type())?.to_data()));
-    let children = children.collect::<Result<_, Cause>>()?;
-    Ok(make_array(data.into_builder().data_type(data_type.clone()).child_data(children).build()?))
-}
-
-/// The nearest type that serde reads as a string or a number.
-fn readable(data_type: &DataType) -> DataType {
-    let field = |field: &FieldRef| Arc::new(Field::new(field.name(), readable(field.data_type()), true));
-    match data_type {
-        DataType::List(item) => DataType::List(field(item)),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(field).collect()),
-        DataType::Binary | DataType::Decimal128(_, 0) | DataType::Decimal256(_, 0) => DataType::Utf8,
-        DataType::Float16 | DataType::Decimal128(..) | DataType::Decimal256(..) => DataType::Float64,
-        _ => data_type.clone(),
     }
 }

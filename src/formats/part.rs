@@ -13,8 +13,9 @@ use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::writer::SerializedFileWriter;
 
 use super::parquet_input::ParquetTable;
-use super::table::{FIELDS, GROUP_ROWS, unwritable};
+use super::table::{GROUP_ROWS, unwritable};
 use super::{Options, PartEncoder, PassthroughColumns, Source};
+use crate::engine::rows::{FIELDS, table_columns};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Annotation, Gold, Limits, Scene};
 use crate::storage::File;
@@ -131,7 +132,7 @@ impl Part {
 impl PartEncoder {
     pub fn rows(&self, rows: Vec<((Scene, Annotation), PassthroughValues)>) -> Result<Vec<StoredRow>> {
         let (scenes, passed): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        let own = super::table::columns(scenes)?;
+        let own = table_columns(&scenes);
         let row = |(at, passed): (usize, PassthroughValues)| {
             let columns = own.iter().map(|column| column.slice(at, 1)).chain(passed.0);
             RecordBatch::try_new(self.schema.clone(), columns.collect()).map(StoredRow).map_err(unwritable)

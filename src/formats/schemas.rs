@@ -1,4 +1,4 @@
-//! Generates `schemas/` from the row's Rust type, as a test that fails when the files are stale.
+//! Generates `schemas/` from the table's columns, as a test that fails when the files are stale.
 
 use std::path::Path;
 
@@ -6,7 +6,8 @@ use arrow::datatypes::{DataType, Field, Schema};
 use parquet::arrow::ArrowSchemaConverter;
 use serde_json::{Map, Value, json};
 
-use super::table::{FIELDS, SCHEMA_VERSION};
+use super::table::SCHEMA_VERSION;
+use crate::engine::rows::FIELDS;
 
 fn json_schema(field: &Field) -> Value {
     let kind = |name: &str| if field.is_nullable() { json!([name, "null"]) } else { json!(name) };

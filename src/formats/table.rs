@@ -1,9 +1,9 @@
 //! The output: annotated scenes as Parquet parts.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
-use arrow::compute::filter;
+use arrow::array::{ArrayRef, RecordBatch};
+
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 
 use crate::engine::Pipeline;
+use crate::engine::rows::{self, FIELDS};
 use crate::error::{Error, Result};
 use crate::scene::{Annotation, Caption, Entity, Mention, Region, Relation, Reviewed, Scene, Solved, Span};
 
@@ -23,6 +24,7 @@ pub(crate) const SCHEMA_VERSION: u32 = 1;
 /// An update encodes a whole row group again for each row that it changes.
 pub(super) const GROUP_ROWS: usize = 256;
 
+/// A row as the review page reads it.
 #[derive(Serialize, Deserialize)]
 struct Row {
     image_id: String,
@@ -71,16 +73,10 @@ impl Row {
     }
 }
 
-/// The row's columns, traced from its Rust type.
-pub(super) static FIELDS: LazyLock<Vec<FieldRef>> = LazyLock::new(schema_of::<Row>);
-
+/// The columns of a row of an export, traced from its Rust type.
 pub(super) fn schema_of<T: DeserializeOwned>() -> Vec<FieldRef> {
     let traced = Vec::<FieldRef>::from_type::<T>(TracingOptions::default().enums_without_data_as_strings(true));
     traced.expect("a row is plain data").iter().map(plain).collect()
-}
-
-pub(super) fn columns(scenes: Vec<(Scene, Annotation)>) -> Result<Vec<ArrayRef>> {
-    serde_arrow::to_arrow(&FIELDS, scenes.into_iter().map(Row::new).collect::<Vec<_>>()).map_err(unwritable)
 }
 
 pub(crate) fn row_as_json(row: (Scene, Annotation)) -> serde_json::Value {
@@ -134,16 +130,11 @@ impl PartEncoder {
     /// `passed` holds the unit's other columns, and `kept` says which of its rows the scenes are.
     pub fn encode(
         &self,
-        scenes: Vec<(Scene, Annotation)>,
+        scenes: &[(Scene, Annotation)],
         passed: &[(String, ArrayRef)],
         kept: Vec<bool>,
     ) -> Result<Vec<u8>> {
-        let mut columns = columns(scenes)?;
-        let kept = BooleanArray::from(kept);
-        for (_, column) in passed {
-            columns.push(filter(column, &kept).map_err(unwritable)?);
-        }
-        self.write(&RecordBatch::try_new(self.schema.clone(), columns).map_err(unwritable)?)
+        self.write(&rows::batch(self.schema.clone(), scenes, passed, &kept.into()).map_err(unwritable)?)
     }
 
     pub(super) fn write(&self, rows: &RecordBatch) -> Result<Vec<u8>> {
@@ -151,4 +142,9 @@ impl PartEncoder {
         let mut writer = ArrowWriter::try_new_with_options(Vec::new(), rows.schema(), options).map_err(unwritable)?;
         writer.write(rows).and_then(|()| writer.into_inner()).map_err(unwritable)
     }
+}
+
+#[test]
+fn the_pages_row_has_the_tables_columns() {
+    assert_eq!(schema_of::<Row>(), *FIELDS);
 }

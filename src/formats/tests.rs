@@ -3,14 +3,12 @@
 //! `FUZZ_ROUNDS` sets a longer run.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use fastrand::Rng;
 
 use super::{Input, Options, PartEncoder, Row};
-use crate::engine::{Pipeline, Setup, Stages};
+use crate::engine::{Engine, Pipeline};
 use crate::error::Result;
-use crate::model::{Device, Model};
 
 const ROW: &str = r#"{"image_id":"a","image_width":64,"image_height":48,"note":[1.50],"captions":[{"caption_id":1,"text":"Two cafés’ dogs 🐕 run."},"It naps"],"regions":[{"x":1,"y":2,"width":30,"height":20,"category":"dog","crowd":0}],"mentions":[{"caption_index":0,"char_start":0,"char_end":15,"entity_index":0},{"caption_index":1,"char_start":0,"char_end":2,"entity_index":1}],"entities":[{"type":"animals","links":[{"region_index":0}]},{"links":[]}],"relations":[{"kind":"subset","source":1,"target":0}]}"#;
 const COCO: &str = r#"{"images":[{"id":1,"width":64,"height":48}],"annotations":[{"id":2,"image_id":1,"caption":"A man's dog, naïve."},{"id":3,"image_id":1,"bbox":[1,2,30,20],"category_id":18,"iscrowd":0}],"categories":[{"id":18,"name":"dog"}]}"#;
@@ -63,21 +61,20 @@ fn read(path: &Path, labels: bool) -> Result<Vec<Row>> {
 #[test]
 fn damaged_files_never_panic() {
     let folder = tempfile::tempdir().unwrap();
-    let pipeline = Arc::new(Pipeline::default());
+    let pipeline = Pipeline::default();
     let path = |name: &str| folder.path().join(name);
     let encoder = PartEncoder::new(&[], &pipeline, "");
-    let stages =
-        Stages::new(Setup::new(pipeline.clone(), Model::open(None).unwrap(), Device::Cpu, None, 1).unwrap()).unwrap();
+    let engine = Engine::new().unwrap();
     let annotate = |rows: Vec<Row>| {
         let scenes =
             rows.into_iter().filter_map(|row| row.parsed.ok()).inspect(|gold| drop(gold.check(&pipeline.limits)));
-        let solved = stages.annotate(scenes.map(|gold| gold.scene)).unwrap();
+        let solved = engine.run(scenes.map(|gold| Ok(gold.scene))).unwrap();
         solved.into_iter().flatten().map(|(scene, solution)| (scene, solution.annotation)).collect::<Vec<_>>()
     };
     ["Sentences", "Annotations"].iter().for_each(|name| std::fs::create_dir_all(path("flickr").join(name)).unwrap());
     std::fs::write(path("flickr/Annotations/1.xml"), BOXES).unwrap();
     std::fs::write(path("rows.jsonl"), ROW).unwrap();
-    let parquet = encoder.encode(annotate(read(&path("rows.jsonl"), true).unwrap()), &[], vec![true]).unwrap();
+    let parquet = encoder.encode(&annotate(read(&path("rows.jsonl"), true).unwrap()), &[], vec![true]).unwrap();
     let samples = [
         ("rows.jsonl", "rows.jsonl", format!("{ROW}\n{ROW}\n").into_bytes()),
         ("rows.json", "rows.json", format!("[{ROW},\n{ROW}]").into_bytes()),

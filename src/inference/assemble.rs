@@ -1,64 +1,73 @@
 //! Consistent decisions as an [`Annotation`].
 
 use super::{CARDINALITIES, Decisions, Label, Scores, attachments};
-use crate::features::Layout;
+use crate::features::Features;
 use crate::grid::{argmax, cells, components, pairs};
 use crate::scene::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Scene, slice_chars};
 use crate::text::{Document, Lexicon, ParsedMention, WordId, normalised};
 
-pub(crate) fn assemble(
-    scene: &Scene,
-    (document, layout, owners): (&Document, &Layout, &[Option<usize>]),
-    (scores, decisions): (&Scores, &Decisions),
-    lexicon: &Lexicon,
-    calibrated: impl Fn(f32) -> f32,
-) -> Annotation {
-    let mut chains = components(scores.mentions(), |i, j| decisions.labels[(i, j)] == Label::Coreference);
-    chains.retain(|chain| decisions.visual[chain[0]]);
-    let mut mentions: Vec<Mention> = document.mentions.iter().map(|parsed| mention(scene, parsed, lexicon)).collect();
-    for (entity, chain) in chains.iter().enumerate() {
-        chain.iter().for_each(|&member| mentions[member].entity_index = Some(entity));
-    }
+/// All that an annotation is made of.
+pub(crate) struct Assembly<'a> {
+    pub scene: &'a Scene,
+    pub features: &'a Features,
+    pub scores: &'a Scores,
+    /// Per mention: the mention that wears it, or that it is a part of.
+    pub owners: &'a [Option<usize>],
+    pub decisions: &'a Decisions,
+    pub lexicon: &'a Lexicon,
+}
 
-    let entities = chains.iter().map(|chain| {
-        let linked = (0..layout.len()).filter(|&region| decisions.links[(chain[0], region)]);
-        let links: Vec<Link> = linked
-            .map(|region| Link {
-                region_index: layout.sources[region],
-                region_id: scene.regions[layout.sources[region]].region_id.clone(),
-                link_confidence: rounded(calibrated(mean(
-                    chain.iter().map(|&member| scores.affinity[(member, region)]),
-                ))),
-            })
-            .collect();
-        let type_votes: [f32; LexicalType::COUNT] =
-            std::array::from_fn(|t| chain.iter().map(|&m| scores.types[m][t]).sum());
-        Entity {
-            lexical_type: LexicalType::ALL[argmax(&type_votes)],
-            label: label(chain, &mentions),
-            cardinality: voted_count(chain, document, scores, links.len()),
-            categories: scene.categories(&links),
-            confidence: chain_confidence(chain, scores),
-            links,
+impl Assembly<'_> {
+    pub fn annotation(self, calibrated: impl Fn(f32) -> f32) -> Annotation {
+        let Self { scene, features: Features { document, layout, .. }, scores, owners, decisions, lexicon } = self;
+        let mut chains = components(scores.mentions(), |i, j| decisions.labels[(i, j)] == Label::Coreference);
+        chains.retain(|chain| decisions.visual[chain[0]]);
+        let mut mentions: Vec<Mention> =
+            document.mentions.iter().map(|parsed| mention(scene, parsed, lexicon)).collect();
+        for (entity, chain) in chains.iter().enumerate() {
+            chain.iter().for_each(|&member| mentions[member].entity_index = Some(entity));
         }
-    });
-    let mut entities: Vec<Entity> = entities.collect();
 
-    let subsets = cells(chains.len(), chains.len())
-        .filter(|&(a, b)| decisions.labels[(chains[a][0], chains[b][0])] == Label::Subset);
-    let relations = subsets.map(|(source, target)| {
-        let members = chains[source].iter().flat_map(|&i| chains[target].iter().map(move |&j| (i, j)));
-        let confidence = rounded(mean(members.map(|pair| scores.relation[pair][Label::Subset as usize])));
-        Relation { kind: RelationKind::Subset, source, target, confidence }
-    });
-    let mut relations: Vec<Relation> = relations.collect();
-    relations.iter().for_each(|subset| inherit_confidences(&mut entities, subset));
-    let entity_of = |mention: usize| mentions[mention].entity_index;
-    relations.extend(attachments::relations((&entities, entity_of), owners, (scores, layout)));
-    if let Some(given) = &scene.mentions {
-        mentions = given.iter().map(|&span| mentions[document.position(span)].clone()).collect();
+        let entities = chains.iter().map(|chain| {
+            let linked = (0..layout.len()).filter(|&region| decisions.links[(chain[0], region)]);
+            let links: Vec<Link> = linked
+                .map(|region| Link {
+                    region_index: layout.sources[region],
+                    region_id: scene.regions[layout.sources[region]].region_id.clone(),
+                    link_confidence: rounded(calibrated(mean(
+                        chain.iter().map(|&member| scores.affinity[(member, region)]),
+                    ))),
+                })
+                .collect();
+            let type_votes: [f32; LexicalType::COUNT] =
+                std::array::from_fn(|t| chain.iter().map(|&m| scores.types[m][t]).sum());
+            Entity {
+                lexical_type: LexicalType::ALL[argmax(&type_votes)],
+                label: label(chain, &mentions),
+                cardinality: voted_count(chain, document, scores, links.len()),
+                categories: scene.categories(&links),
+                confidence: chain_confidence(chain, scores),
+                links,
+            }
+        });
+        let mut entities: Vec<Entity> = entities.collect();
+
+        let subsets = cells(chains.len(), chains.len())
+            .filter(|&(a, b)| decisions.labels[(chains[a][0], chains[b][0])] == Label::Subset);
+        let relations = subsets.map(|(source, target)| {
+            let members = chains[source].iter().flat_map(|&i| chains[target].iter().map(move |&j| (i, j)));
+            let confidence = rounded(mean(members.map(|pair| scores.relation[pair][Label::Subset as usize])));
+            Relation { kind: RelationKind::Subset, source, target, confidence }
+        });
+        let mut relations: Vec<Relation> = relations.collect();
+        relations.iter().for_each(|subset| inherit_confidences(&mut entities, subset));
+        let entity_of = |mention: usize| mentions[mention].entity_index;
+        relations.extend(attachments::relations(&entities, entity_of, owners, scores, layout));
+        if let Some(given) = &scene.mentions {
+            mentions = given.iter().map(|&span| mentions[document.position(span)].clone()).collect();
+        }
+        Annotation { mentions, entities, relations, solved: decisions.effort.solved(), reviewed: None }
     }
-    Annotation { mentions, entities, relations, solved: decisions.effort.solved(), reviewed: None }
 }
 
 /// A box is at least as surely a superset's as its subset's. So no threshold on confidence breaks that invariant.

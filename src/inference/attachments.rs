@@ -1,11 +1,9 @@
 //! `part_of` and `wears`: what owners say about boxes, and what boxes say about owners.
 
 use super::Scores;
-use crate::features::Layout;
+use crate::features::{Layout, TOUCHING, WORN};
 use crate::scene::{Entity, LexicalType, Relation, RelationKind};
 
-/// The share of a part's box that lies in its owner's.
-const CONTAINED: f32 = 0.7;
 /// Below this confidence a relation is left out.
 const SURE_ENOUGH: f32 = 0.82;
 
@@ -18,7 +16,7 @@ pub(crate) fn favour_containment(scores: &mut Scores, owners: &[Option<usize>], 
     for (part, owner) in owners.iter().enumerate().filter_map(|(part, owner)| Some((part, (*owner)?))) {
         for (own, other) in [(part, owner), (owner, part)] {
             let nested = |region: usize, theirs: usize| {
-                layout.inside[if own == part { (region, theirs) } else { (theirs, region) }] > CONTAINED
+                layout.inside[if own == part { (region, theirs) } else { (theirs, region) }] > WORN
             };
             let support = |region: usize| {
                 let agreeing = (0..layout.len()).filter(|&theirs| nested(region, theirs));
@@ -38,9 +36,11 @@ pub(crate) fn favour_containment(scores: &mut Scores, owners: &[Option<usize>], 
 
 /// The mentions' owners as relations between their entities.
 pub(super) fn relations(
-    (entities, entity_of): (&[Entity], impl Fn(usize) -> Option<usize>),
+    entities: &[Entity],
+    entity_of: impl Fn(usize) -> Option<usize>,
     owners: &[Option<usize>],
-    (scores, layout): (&Scores, &Layout),
+    scores: &Scores,
+    layout: &Layout,
 ) -> Vec<Relation> {
     use LexicalType::{Animals, Bodyparts, Clothing, Colors, People};
     // A part's entity, its owner's, and how sure the types of the two mentions are.
@@ -60,7 +60,7 @@ pub(super) fn relations(
         let boxes = |entity: usize| {
             entities[entity].links.iter().filter_map(|link| layout.sources.binary_search(&link.region_index).ok())
         };
-        let touching = boxes(part).any(|a| boxes(owner).any(|b| a == b || layout.inside[(a, b)] > CONTAINED / 2.0));
+        let touching = boxes(part).any(|a| boxes(owner).any(|b| a == b || layout.inside[(a, b)] > TOUCHING));
         let apart = !touching && boxes(part).next().is_some() && boxes(owner).next().is_some();
         let outvoted = pairs.iter().any(|&(same, rival)| {
             same == part && votes.iter().filter(|vote| (vote.0, vote.1) == (part, rival)).count() > own().count()

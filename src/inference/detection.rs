@@ -4,18 +4,19 @@
 
 use super::assemble::voted_count;
 use super::{Label, Scores};
-use crate::features::Layout;
+use crate::features::Features;
 use crate::grid::{Grid, argmax, cells};
-use crate::text::Document;
 
 /// What is left of a box's score once an unrelated entity of the same type has taken it.
 const TAKEN: f32 = 0.4;
 
 /// By entity and proposal. `gains` are the entities' mean affinities; one past 1 is a link that must be.
 pub(super) fn choose(
-    (chains, labels): (&[Vec<usize>], &Grid<Label>),
+    chains: &[Vec<usize>],
+    labels: &Grid<Label>,
     gains: &Grid<f32>,
-    (document, layout, scores): (&Document, &Layout, &Scores),
+    Features { document, layout, .. }: &Features,
+    scores: &Scores,
     threshold: f32,
 ) -> Grid<bool> {
     let label = |a: usize, b: usize| labels[(chains[a][0], chains[b][0])];

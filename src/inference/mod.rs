@@ -19,7 +19,7 @@ mod scores;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use assemble::assemble;
+pub(crate) use assemble::Assembly;
 pub(crate) use attachments::favour_containment;
 pub(crate) use constraints::{Constraints, Fact};
 pub(crate) use program::Solver;

@@ -5,9 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::grounding::Grounding;
 use super::printed::{Part, Printed};
 use super::{Budget, Constraints, Decisions, Effort, Label, Scores, Solver, detection, greedy, relations};
-use crate::features::Layout;
+use crate::features::Features;
 use crate::grid::{Grid, argmax, cells, components};
-use crate::text::Document;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -129,7 +128,7 @@ pub(crate) struct Givens<'a> {
     pub allowed: Option<&'a Grid<bool>>,
     pub constraints: Option<&'a Constraints>,
     /// Where the regions are a detector's proposals.
-    pub proposals: Option<(&'a Document, &'a Layout)>,
+    pub proposals: Option<&'a Features>,
 }
 
 /// A loss that no sum of scores makes up for, so that the exact solvers take it as a constraint.
@@ -238,7 +237,7 @@ impl Deciding<'_> {
         chains.retain(|chain| self.visual[chain[0]]);
         let entity_links = match self.givens.proposals {
             None => self.grounding(&chains, &labels).solve(&mut self.budget, &mut self.effort),
-            Some((document, layout)) => {
+            Some(features) => {
                 let gains = Grid::from_fn(chains.len(), regions, |entity, region| {
                     match self.settled(&chains[entity], region) {
                         Some(linked) => {
@@ -254,12 +253,7 @@ impl Deciding<'_> {
                         }
                     }
                 });
-                detection::choose(
-                    (&chains, &labels),
-                    &gains,
-                    (document, layout, scores),
-                    self.settings.detection_threshold,
-                )
+                detection::choose(&chains, &labels, &gains, features, scores, self.settings.detection_threshold)
             }
         };
         let mut links = Grid::filled(scores.mentions(), regions, false);

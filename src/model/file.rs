@@ -4,24 +4,22 @@
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use half::f16;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
-use tch::Tensor;
-use tch::nn::VarStore;
+use serde::{Deserialize, Serialize};
 
-use super::pixels::PixelFacts;
-use super::tensors::to_vec;
 use super::{Architecture, Calibration};
-use crate::error::{InFile, Result};
+use crate::error::{Error, InFile, Result};
 use crate::features::Counts;
 use crate::grid::Grid;
+use crate::scene::LexicalType;
 use crate::text::Lexicon;
 
-const MAGIC: &[u8; 8] = b"ENTIFLOW";
+pub(crate) const MAGIC: &[u8; 8] = b"ENTIFLOW";
 const FORMAT_VERSION: u32 = 1;
 const LARGEST_ARCHIVE: u64 = 1 << 30;
 const WEIGHT_PREFIX: &str = "weights.";
@@ -43,40 +41,45 @@ pub(crate) struct Model {
     pub calibration: [Calibration; 2],
     /// If it has pixel heads.
     pub pixels: Option<PixelFacts>,
-    pub(super) weights: Weights,
+    pub weights: Weights,
 }
 
 /// Each variable's shape and values, at the precision of the file.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Weights(BTreeMap<String, (Vec<usize>, Vec<f16>)>);
+pub(crate) struct Weights(BTreeMap<String, (Vec<usize>, Vec<f16>)>);
 
 impl Weights {
-    pub fn take_from(&mut self, store: &VarStore) -> Result<(), String> {
-        for (name, variable) in store.variables() {
-            let values: Vec<f16> = to_vec(&variable).into_iter().map(f16::from_f32).collect();
-            if !values.iter().all(|value| value.is_finite()) {
-                return Err(format!("training diverged: {name} is no longer finite"));
-            }
-            self.0.insert(name, (variable.size().iter().map(|&side| side as usize).collect(), values));
+    pub fn insert(&mut self, name: String, shape: Vec<usize>, values: &[f32]) -> Result<()> {
+        let values: Vec<f16> = values.iter().copied().map(f16::from_f32).collect();
+        if !values.iter().all(|value| value.is_finite()) {
+            return Err(Error::Failed(format!("training diverged: {name} is not finite")));
         }
+        self.0.insert(name, (shape, values));
         Ok(())
     }
 
-    pub fn load_into(&self, store: &VarStore) -> Result<(), String> {
-        let _no_gradients = tch::no_grad_guard();
-        for (name, mut variable) in store.variables() {
-            let size = variable.size();
-            let fitting =
-                self.0.get(&name).filter(|(shape, _)| shape.iter().map(|&side| side as i64).eq(size.iter().copied()));
-            let (_, values) = fitting.ok_or_else(|| format!("the model lacks {name} of shape {size:?}"))?;
-            variable.copy_(&Tensor::from_slice(values).view(&size[..]));
-        }
-        Ok(())
+    pub fn get(&self, name: &str, shape: &[usize]) -> Result<&[f16], String> {
+        let fitting = self.0.get(name).filter(|(own, _)| own == shape);
+        Ok(&fitting.ok_or_else(|| format!("the model lacks {name} of shape {shape:?}"))?.1)
     }
 }
 
+/// What a model file says of its pixel heads.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct PixelFacts {
+    /// The vision model that they were trained on; `None` for the input's own `features`.
+    pub vision: Option<String>,
+    /// Of a region's features.
+    pub width: usize,
+    pub cca_calibration: [Calibration; LexicalType::COUNT],
+}
+
+impl PixelFacts {
+    pub const WIDEST: usize = 8192;
+}
+
 impl Model {
-    pub(super) fn new(architecture: Architecture, lexicon: Lexicon, counts: Counts, weights: Weights) -> Self {
+    pub fn new(architecture: Architecture, lexicon: Lexicon, counts: Counts, weights: Weights) -> Self {
         Self {
             name: "the new model".into(),
             hash: String::new(),
@@ -90,27 +93,16 @@ impl Model {
         }
     }
 
-    /// The model at `path`, or else the one in the binary.
-    pub fn open(path: Option<&Path>) -> Result<Arc<Self>> {
-        static SHIPPED: LazyLock<Result<Arc<Model>>> =
-            LazyLock::new(|| Model::from_bytes(None, include_bytes!("../../models/entiflow.model")));
-        let Some(path) = path else { return SHIPPED.clone() };
-        Self::from_bytes(Some(path), &std::fs::read(path).in_file(path.display())?)
+    /// The one in the binary, which is unpacked once.
+    pub fn built_in() -> Result<Arc<Self>> {
+        static SHIPPED: LazyLock<Result<Arc<Model>>> = LazyLock::new(|| {
+            Model::from_bytes("the built-in model", include_bytes!("../../models/entiflow.model")).map(Arc::new)
+        });
+        SHIPPED.clone()
     }
 
-    /// Whether a file starts as a model does, or is empty.
-    pub fn is_at(path: &Path) -> bool {
-        let mut start = Vec::new();
-        path.is_file()
-            && std::fs::File::open(path).and_then(|file| file.take(8).read_to_end(&mut start)).is_ok()
-            && (start.is_empty() || start == MAGIC)
-    }
-
-    fn from_bytes(path: Option<&Path>, bytes: &[u8]) -> Result<Arc<Self>> {
-        let name = path.map_or("the built-in model".into(), |path| path.display().to_string());
-        let model = Self::decode(bytes).in_file(&name)?;
-        let file = path.and_then(|path| path.canonicalize().ok());
-        Ok(Arc::new(Self { name, file, hash: crate::digest(bytes), ..model }))
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
+        Ok(Self { name: name.into(), hash: crate::digest(bytes), ..Self::decode(bytes).in_file(name)? })
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, Cause> {

@@ -1,11 +1,9 @@
 //! Finds mentions: a few convolutions over the words, then the best valid sequence of tags.
 
-use fastrand::Rng;
-use tch::nn::Path;
-use tch::{Reduction, Tensor};
+use std::borrow::Borrow;
 
 use super::Architecture;
-use super::tensors::{Bags, Dense, LEARNED_WORDS, learned_row, pretrained_vectors, table, to_rows, vector};
+use super::backend::{Backend, Bags, Finish, LEARNED_WORDS, Parameters, Training, learned_row};
 use crate::scene::Span;
 use crate::text::{Convention, Lexicon, Token, Tokens};
 
@@ -21,39 +19,60 @@ const ENDINGS: usize = 1024;
 const CLASSES: usize = 16 * 5 * 2;
 const PLACES: usize = 4 * 2;
 
-pub(super) struct Tagger {
-    pretrained: Tensor,
-    learned: Tensor,
-    input: Dense,
-    layers: Vec<(usize, Dense)>,
-    output: Dense,
+pub(crate) struct Tagger<B: Backend> {
+    pretrained: B::WordVectors,
+    learned: B::Matrix,
+    input: B::Dense,
+    /// The input layer's map of every word, once the weights are final.
+    word_table: Option<B::Matrix>,
+    /// Each with how far it looks to either side.
+    layers: Vec<(usize, B::Dense)>,
+    output: B::Dense,
 }
 
-impl Tagger {
-    pub fn new(path: &Path, architecture: &Architecture, lexicon: &Lexicon) -> Self {
-        let width = i64::from(architecture.tagger_width);
-        let layer = |(index, &reach): (usize, &u8)| (usize::from(reach), Dense::new(path / index, &[3 * width], width));
-        Self {
-            pretrained: pretrained_vectors(lexicon, path.device()),
-            learned: table(path, "learned", LEARNED_WORDS + ENDINGS + CLASSES + PLACES, width, 0.05),
-            input: Dense::new(path / "input", &[lexicon.vectors.columns() as i64], width),
-            layers: architecture.tagger_dilations.iter().enumerate().map(layer).collect(),
-            output: Dense::new(path / "output", &[width], TAGS as i64),
-        }
+impl<B: Backend> Tagger<B> {
+    pub fn new(source: &impl Parameters<B>, architecture: &Architecture, lexicon: &Lexicon) -> Result<Self, String> {
+        let width = usize::from(architecture.tagger_width);
+        let layer = |(index, &reach): (usize, &u8)| {
+            Ok((usize::from(reach), source.dense(&format!("tagger.{index}"), &[3 * width], width)?))
+        };
+        Ok(Self {
+            pretrained: source.word_vectors(lexicon),
+            learned: source.table("tagger.learned", LEARNED_WORDS + ENDINGS + CLASSES + PLACES, width, 0.05)?,
+            input: source.dense("tagger.input", &[lexicon.vectors.columns()], width)?,
+            word_table: None,
+            layers: architecture.tagger_dilations.iter().enumerate().map(layer).collect::<Result<_, String>>()?,
+            output: source.dense("tagger.output", &[width], TAGS)?,
+        })
+    }
+
+    /// Turns the first layer into a table, for a tagger that will not be trained.
+    pub fn tabulated(self, backend: &B, lexicon: &Lexicon) -> Self {
+        // Empty bags give the zeros that stand in for the layer's bias, as the learned rows do in `forward`.
+        let empty = Bags { members: Vec::new(), ends: vec![0; lexicon.vectors.rows()] };
+        let zeros = backend.bag_sums(&self.learned, &empty, 1);
+        let table = backend.dense(&self.input, Some(zeros), &[self.pretrained.borrow()], Finish::Linear);
+        Self { word_table: Some(table), ..self }
     }
 
     /// A row of tag logits for each token of each caption.
-    fn forward(&self, captions: &[(&[Token], Convention)], lexicon: &Lexicon, mut noise: Option<&mut Rng>) -> Tensor {
-        let device = self.learned.device();
-        let mut words = Vec::new();
-        let mut learned = Bags::default();
+    pub fn forward(
+        &self,
+        backend: &B,
+        captions: &[(&[Token], Convention)],
+        lexicon: &Lexicon,
+        mut noise: Training<B::Matrix>,
+    ) -> B::Matrix {
+        let count = captions.iter().map(|(tokens, _)| tokens.len()).sum();
+        let mut words = Vec::with_capacity(count);
+        let mut learned = Bags::with_capacity(count, 4);
         for &(tokens, convention) in captions {
             for (at, token) in tokens.iter().enumerate() {
                 let word = &lexicon[token.word];
                 let usual = word.usual_part_of_speech.map_or(4, |part| part as usize);
                 let class = (usize::from(word.parts_of_speech) * 5 + usual) * 2 + usize::from(token.plural);
                 let place = (usize::from(at == 0) * 2 + usize::from(at + 1 == tokens.len())) * 2 + convention as usize;
-                words.push(i64::from(token.word.0));
+                words.push(token.word.0);
                 learned.push_sum([
                     learned_row(token.word, lexicon, noise.as_deref_mut()),
                     LEARNED_WORDS + token.ending as usize % ENDINGS,
@@ -62,33 +81,38 @@ impl Tagger {
                 ]);
             }
         }
-        let pretrained = self.pretrained.index_select(0, &vector(&words, device));
-        let mut state = self.input.add_to(learned.sums(&self.learned, 1), &[&pretrained]);
-        let window_shape = [words.len() as i64, 3 * state.size()[1]];
+        let learned = backend.bag_sums(&self.learned, &learned, 1);
+        let mut state = match &self.word_table {
+            Some(table) => backend.add(learned, &backend.gather(table, &words, 1)),
+            None => {
+                let vectors = backend.gather(self.pretrained.borrow(), &words, 1);
+                backend.dense(&self.input, Some(learned), &[&vectors], Finish::Linear)
+            }
+        };
+        let mut windows = Vec::with_capacity(3 * count);
         for (reach, layer) in &self.layers {
             // A window that would leave its caption repeats the first or last word, which are marked.
-            let mut windows = Vec::with_capacity(3 * words.len());
+            windows.clear();
             let mut first = 0;
             for (tokens, _) in captions {
                 for at in 0..tokens.len() {
-                    windows.extend(
-                        [at.saturating_sub(*reach), at, (at + reach).min(tokens.len() - 1)].map(|k| (first + k) as i64),
-                    );
+                    let window = [at.saturating_sub(*reach), at, (at + reach).min(tokens.len() - 1)];
+                    windows.extend(window.map(|token| (first + token) as u32));
                 }
                 first += tokens.len();
             }
-            state =
-                layer.apply(&[&state.index_select(0, &vector(&windows, device)).view(window_shape)]).relu_() + state;
+            state = backend.dense(layer, None, &[&backend.gather(&state, &windows, 3)], Finish::ReluPlus(&state));
         }
-        self.output.apply(&[&state])
+        backend.linear(&self.output, &state)
     }
 
-    pub fn chunk(&self, scenes: &[&Tokens], convention: Convention, lexicon: &Lexicon) -> Vec<Vec<Span>> {
+    /// Each scene's mentions, in reading order.
+    pub fn chunk(&self, backend: &B, scenes: &[&Tokens], convention: Convention, lexicon: &Lexicon) -> Vec<Vec<Span>> {
         let captions: Vec<_> = scenes.iter().flat_map(|tokens| captions_of(tokens, convention)).collect();
-        let logits = to_rows::<TAGS>(&self.forward(&captions, lexicon, None));
+        let logits = backend.read::<TAGS>(&self.forward(backend, &captions, lexicon, None));
         let mut rest = &logits[..];
         let spans_of = |tokens: &&Tokens| {
-            let mut spans = Vec::new();
+            let mut spans = Vec::with_capacity(tokens.all.len() / 2);
             for (caption_index, (words, _)) in captions_of(tokens, convention).enumerate() {
                 let mut char_start = 0;
                 for (word, tag) in words.iter().zip(best_tags(rest.split_off(..words.len()).unwrap_or_default())) {
@@ -104,33 +128,25 @@ impl Tagger {
         };
         scenes.iter().map(spans_of).collect()
     }
-
-    /// The mean loss a token, given each scene's gold mentions.
-    pub fn loss(&self, scenes: &[(Tokens, Vec<Span>, Convention)], lexicon: &Lexicon, noise: &mut Rng) -> Tensor {
-        let mut targets = Vec::new();
-        for (tokens, spans, _) in scenes {
-            let first = targets.len();
-            targets.resize(first + tokens.all.len(), OUTSIDE as i64);
-            for &span in spans {
-                match &mut targets[first..][tokens.within(span)] {
-                    [begin, inside @ .., end] => {
-                        (*begin, *end) = (BEGIN as i64, END as i64);
-                        inside.fill(INSIDE as i64);
-                    }
-                    single => single.fill(SINGLE as i64),
-                }
-            }
-        }
-        let captions: Vec<_> =
-            scenes.iter().flat_map(|(tokens, _, convention)| captions_of(tokens, *convention)).collect();
-        let logits = self.forward(&captions, lexicon, Some(noise));
-        let loss =
-            logits.cross_entropy_loss::<Tensor>(&vector(&targets, logits.device()), None, Reduction::Sum, -1, 0.0);
-        loss / targets.len().max(1) as f64
-    }
 }
 
-fn captions_of(tokens: &Tokens, convention: Convention) -> impl Iterator<Item = (&[Token], Convention)> {
+/// Each token's tag, given the scene's mentions.
+pub(crate) fn gold_tags(tokens: &Tokens, spans: &[Span]) -> Vec<usize> {
+    let mut tags = vec![OUTSIDE; tokens.all.len()];
+    for &span in spans {
+        match &mut tags[tokens.within(span)] {
+            [begin, inside @ .., end] => {
+                *begin = BEGIN;
+                inside.fill(INSIDE);
+                *end = END;
+            }
+            single => single.fill(SINGLE),
+        }
+    }
+    tags
+}
+
+pub(crate) fn captions_of(tokens: &Tokens, convention: Convention) -> impl Iterator<Item = (&[Token], Convention)> {
     tokens.captions.iter().map(move |caption| (&tokens.all[caption.clone()], convention))
 }
 

@@ -8,7 +8,7 @@ use crossbeam::channel::{Sender, unbounded};
 use super::Current;
 use crate::dataflow::Updater;
 use crate::engine::corrections::{Correction, Edit};
-use crate::engine::{Corrected, Setup, Stages};
+use crate::engine::{Corrected, Engine};
 use crate::error::{InFile, Result};
 use crate::model::Device;
 use crate::scene::{Annotation, Scene};
@@ -20,7 +20,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Editor {
     root: PathBuf,
-    stages: Stages,
+    engine: Engine,
     store: Sender<()>,
     /// Spares the vision model a second look at a picture that is being corrected.
     _cache: tempfile::TempDir,
@@ -40,15 +40,15 @@ impl Editor {
     /// `warn` is told why corrections have not reached the table yet.
     pub fn open(table: Finished, root: &Path, now: MovedPaths, threads: usize, warn: fn(&str)) -> Result<Self> {
         let _cache = tempfile::tempdir().in_file(std::env::temp_dir().display())?;
-        let setup = table.setup(MovedPaths { cache: Some(_cache.path()), ..now }, Device::Auto, threads)?;
+        let engine = table.setup(MovedPaths { cache: Some(_cache.path()), ..now }, Device::Auto, threads)?.engine;
         let log = Log::read(root)?;
-        let stages = Stages::new(setup.clone())?;
+
         log.warnings.iter().for_each(|warning| warn(warning));
-        let store = keep_table_corrected(table, setup, warn);
+        let store = keep_table_corrected(table, engine.clone(), warn);
         if root.join(Log::FILE).exists() {
             let _ = store.send(());
         }
-        Ok(Self { root: root.into(), stages, store, _cache })
+        Ok(Self { root: root.into(), engine, store, _cache })
     }
 
     pub(super) fn bring_up_to_date(&self, scene: Scene, annotation: Annotation) -> Result<Current> {
@@ -56,7 +56,7 @@ impl Editor {
         if corrections.is_empty() && annotation.reviewed.is_none() {
             return Ok(Current { scene, annotation, corrections, unapplied: Vec::new() });
         }
-        Ok(match self.stages.correct(scene.clone(), &corrections) {
+        Ok(match self.engine.correct(scene.clone(), &corrections) {
             Ok(Corrected { scene, solution, unapplied }) => {
                 Current { scene, annotation: solution.annotation, corrections, unapplied }
             }
@@ -78,7 +78,7 @@ impl Editor {
 }
 
 /// A thread that runs an update once corrections pause. While another update has the table, it waits its turn.
-fn keep_table_corrected(table: Finished, setup: Setup, warn: fn(&str)) -> Sender<()> {
+fn keep_table_corrected(table: Finished, engine: Engine, warn: fn(&str)) -> Sender<()> {
     let (store, requests) = unbounded();
     std::thread::spawn(move || {
         while requests.recv().is_ok() {
@@ -88,7 +88,7 @@ fn keep_table_corrected(table: Finished, setup: Setup, warn: fn(&str)) -> Sender
                     break;
                 }
             }
-            let updater = Updater::open(table.folder(), setup.clone(), 1, PAUSE);
+            let updater = Updater::open(table.folder(), engine.clone(), 1, PAUSE);
             if let Err(cause) = updater.and_then(|mut updater| updater.apply_corrections(&mut |_, _| Ok(()))) {
                 warn(&format!(
                     "the corrections are saved, and the next `entiflow update` puts them in the table: {cause}"

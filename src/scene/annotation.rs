@@ -28,6 +28,12 @@ pub(crate) enum Reviewed {
     Accepted,
 }
 
+impl Reviewed {
+    pub fn name(self) -> &'static str {
+        ["corrected", "accepted"][self as usize]
+    }
+}
+
 /// A noun phrase or pronoun.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -136,6 +142,12 @@ pub enum Solved {
     Optimal,
     /// The search ran out of steps, and this is the best consistent answer that it had found.
     Budget,
+}
+
+impl Solved {
+    pub(crate) fn name(self) -> &'static str {
+        ["optimal", "budget"][self as usize]
+    }
 }
 
 /// The lexical types of Flickr30k Entities.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::folder::{Folder, SUCCESS};
-use crate::engine::{Pictures, Pipeline, Setup};
+use crate::engine::Pipeline;
 use crate::error::{Error, Result};
 use crate::formats::PictureFolder;
 use crate::model::{Device, Model};
+use crate::setup::{Pictures, Setup};
 use crate::storage::Location;
 
 /// Where things are now, if not where the run found them.

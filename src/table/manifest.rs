@@ -6,9 +6,10 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Pipeline, Setup};
+use crate::engine::{Engine, Pipeline};
 use crate::error::Result;
 use crate::formats::{Input, SCHEMA_VERSION, Signature};
+use crate::setup::Setup;
 
 /// The layout of `_run/`, and how inputs are cut into units.
 pub(crate) const FORMAT_VERSION: u32 = 1;
@@ -32,7 +33,8 @@ pub(crate) struct Manifest {
 }
 
 impl Manifest {
-    pub fn new(input: &Input, Setup { pipeline, model, vision, .. }: &Setup) -> Result<Self> {
+    pub fn new(input: &Input, Setup { engine, pictures, .. }: &Setup) -> Result<Self> {
+        let Engine { pipeline, model, .. } = engine;
         let mut manifest = Self {
             format_version: FORMAT_VERSION,
             schema_version: SCHEMA_VERSION,
@@ -44,7 +46,7 @@ impl Manifest {
             pipeline: Pipeline::clone(pipeline),
             pipeline_name: pipeline.name.clone(),
             model_file: model.file.clone(),
-            images: vision.as_ref().map(|vision| vision.folder.to_string()),
+            images: pictures.as_ref().map(ToString::to_string),
             inputs: input.signatures()?,
         };
         manifest.run_id = crate::digest(manifest.traits().map(|(_, hash)| hash).concat().as_bytes())[..8].to_owned();

@@ -18,6 +18,6 @@ pub(crate) use finished::{Finished, MovedPaths};
 pub(crate) use folder::Folder;
 pub(crate) use locked::LockedTable;
 pub(crate) use manifest::{Manifest, Shard};
-pub(crate) use receipt::{Cost, PictureFault, Receipt, Reject, STAGES, default_reject_limit};
+pub(crate) use receipt::{Costs, PictureFault, Receipt, Reject, Stage, default_reject_limit};
 pub(crate) use report::{Report, Status};
 pub(crate) use state::{State, stored_tallies};

@@ -8,7 +8,41 @@ use crate::formats::Place;
 use crate::inference::Effort;
 use crate::scene::{Scene, Solved};
 
-pub(crate) const STAGES: [&str; 7] = ["read", "chunk", "featurize", "score", "look", "solve", "write"];
+/// In the order that receipts store their costs in.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Stage {
+    Read,
+    Chunk,
+    Featurize,
+    Score,
+    Look,
+    Solve,
+    Write,
+}
+
+impl Stage {
+    pub const NAMES: [&str; 7] = ["read", "chunk", "featurize", "score", "look", "solve", "write"];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+}
+
+/// What each [`Stage`] has spent.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Costs(pub [Cost; Stage::NAMES.len()]);
+
+impl Costs {
+    pub fn of(&mut self, stage: Stage) -> &mut Cost {
+        &mut self.0[stage as usize]
+    }
+}
+
+impl std::ops::AddAssign for Costs {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, cost)| *sum += cost);
+    }
+}
 
 /// How much of a rejected line is copied.
 const KEPT_BYTES: usize = 64 << 10;
@@ -16,8 +50,7 @@ const KEPT_BYTES: usize = 64 << 10;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Receipt {
     pub counts: Counts,
-    /// By [`STAGES`].
-    pub costs: [Cost; STAGES.len()],
+    pub costs: Costs,
     pub solver: Effort,
     pub tallies: Tallies,
     pub starts_file: bool,

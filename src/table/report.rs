@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{Folder, Listing, PICTURE_FAULTS, REJECTS, REPORT, SUCCESS};
 use super::manifest::Shard;
-use super::receipt::{Cost, Counts, PictureFault, Reject, STAGES, id_hash};
+use super::receipt::{Cost, Counts, PictureFault, Reject, Stage, id_hash};
 use super::state::State;
 use super::stats::{Group, Tallies};
 use crate::engine::corrections::Unapplied;
@@ -55,7 +55,7 @@ impl Report {
     pub(crate) fn gather(folder: &Folder, listing: &Listing) -> Result<(Self, Details)> {
         let done: Vec<usize> = (0..folder.manifest.units).filter(|&unit| folder.is_done(unit, listing)).collect();
         let mut report = Self { parts: folder.manifest.units, parts_done: done.len(), ..Self::default() };
-        report.stages = STAGES.into_iter().map(|stage| (stage.into(), Cost::default())).collect();
+        report.stages = Stage::NAMES.into_iter().map(|stage| (stage.into(), Cost::default())).collect();
         let mut ids = Vec::new();
         let mut details = Details::default();
         // The unit that follows the last one seen, and the lines of its file before it, if they are known.
@@ -66,7 +66,7 @@ impl Report {
             report.counts += receipt.counts;
             report.solver += receipt.solver;
             details.tallies += &receipt.tallies;
-            report.stages.values_mut().zip(receipt.costs).for_each(|(sum, cost)| *sum += cost);
+            report.stages.values_mut().zip(receipt.costs.0).for_each(|(sum, cost)| *sum += cost);
             ids.extend(receipt.ids());
             for mut reject in receipt.rejects {
                 reject.line = reject.line.zip(lines_before).map(|(line, before)| line + before);

@@ -37,7 +37,7 @@ impl Updater {
         let deletes = self.table.parts.passed.iter().all(|column| column.name() != "deleted");
         let input = Input::open(
             changes.files,
-            Options { columns: self.setup.pipeline.columns.clone(), changes: deletes, labels: false },
+            Options { columns: self.engine.pipeline.columns.clone(), changes: deletes, labels: false },
         )?;
         let mut rows = 0;
         let mut rejects = 0;
@@ -79,7 +79,7 @@ impl Updater {
         let changes = unit.rows.into_iter().zip(values).map(|(row, values)| {
             let gold = row.parsed.map_err(|reason| Reject::new(row.place.clone(), None, reason))?;
             let id = gold.scene.image_id.clone();
-            match gold.scene.check(&self.setup.pipeline.limits).and_then(|()| self.check_keys(&gold.scene)) {
+            match gold.scene.check(&self.engine.pipeline.limits).and_then(|()| self.check_keys(&gold.scene)) {
                 _ if self.table.parts.is_repeated(&id) => Err(Reject::new(row.place, Some(id), REPEATED.into()).into()),
                 _ if gold.deleted => Ok((id, None)),
                 Ok(()) => Ok((id, Some((gold.scene, values)))),

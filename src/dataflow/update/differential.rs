@@ -21,7 +21,7 @@ use timely::dataflow::operators::generic::Operator;
 use timely::worker::Worker;
 
 use super::pieces::{self, Piece};
-use crate::engine::{Corrected, Setup, Stages};
+use crate::engine::{Corrected, Engine};
 use crate::error::{Error, Result};
 use crate::table::stats::{Count, Group, Tallies};
 
@@ -59,15 +59,15 @@ type SceneChange = ((String, Vec<Piece>), u64, i64);
 type FigureChange = ((Group, String), u64, i64);
 
 impl Differential {
-    pub fn start(setup: Setup, tallies: &Tallies, workers: usize) -> Self {
+    pub fn start(engine: Engine, tallies: &Tallies, workers: usize) -> Self {
         let (epochs, to_run) = unbounded();
         let (report, events) = unbounded();
         let stored: Vec<Count> = tallies.counts().collect();
         std::thread::spawn(move || {
             drop(timely::execute(timely::Config::process(workers), move |worker| {
-                let (inputs, probe) = build(worker, setup.clone(), report.clone());
+                let (inputs, probe) = build(worker, engine.clone(), report.clone());
                 if worker.index() == 0 {
-                    drive(worker, (inputs, &probe), &stored, &to_run, &report);
+                    drive(worker, inputs, &probe, &stored, &to_run, &report);
                 }
             }));
         });
@@ -102,7 +102,7 @@ struct Inputs {
     stored_figures: InputSession<u64, (Group, String), i64>,
 }
 
-fn build(worker: &mut Worker, setup: Setup, report: Sender<Event>) -> (Inputs, ProbeHandle<u64>) {
+fn build(worker: &mut Worker, engine: Engine, report: Sender<Event>) -> (Inputs, ProbeHandle<u64>) {
     let mut inputs =
         Inputs { pieces: std::array::from_fn(|_| InputSession::new()), stored_figures: InputSession::new() };
     let probe = ProbeHandle::new();
@@ -113,7 +113,7 @@ fn build(worker: &mut Worker, setup: Setup, report: Sender<Event>) -> (Inputs, P
                 scene.push((pieces.iter().map(|&(piece, _)| piece.clone()).collect::<Vec<_>>(), 1i64));
             }
         });
-        let mut stages = None;
+
         let events = report.clone();
         let counts = scenes.inner.unary::<CapacityContainerBuilder<Vec<_>>, _, _, _>(Pipeline, "annotate", |_, _| {
             move |input, output| {
@@ -123,7 +123,7 @@ fn build(worker: &mut Worker, setup: Setup, report: Sender<Event>) -> (Inputs, P
                         .filter(|&(_, tick, _)| tick % TICKS == CHANGE)
                         .collect();
                     // A panic that left the operator would leave the other workers waiting for this one.
-                    let counts = catch_unwind(AssertUnwindSafe(|| annotate(changes, (&mut stages, &setup), &events)));
+                    let counts = catch_unwind(AssertUnwindSafe(|| annotate(changes, &engine, &events)));
                     match counts.unwrap_or_else(|panic| Err(Error::bug(&*panic))) {
                         Ok(counts) => output.session(&capability).give_iterator(counts.into_iter()),
                         Err(error) => drop(events.send(Event::Failed(error))),
@@ -145,7 +145,8 @@ fn build(worker: &mut Worker, setup: Setup, report: Sender<Event>) -> (Inputs, P
 /// Worker 0 feeds the epochs in. The others have closed their inputs, and only work.
 fn drive(
     worker: &mut Worker,
-    (mut inputs, probe): (Inputs, &ProbeHandle<u64>),
+    mut inputs: Inputs,
+    probe: &ProbeHandle<u64>,
     stored: &[Count],
     epochs: &Receiver<Vec<Touched>>,
     report: &Sender<Event>,
@@ -181,30 +182,22 @@ fn drive(
 }
 
 /// Reports the changed scenes' rows, and returns the changes to the figures.
-fn annotate(
-    changes: Vec<SceneChange>,
-    (stages, setup): (&mut Option<Stages>, &Setup),
-    report: &Sender<Event>,
-) -> Result<Vec<FigureChange>> {
+fn annotate(changes: Vec<SceneChange>, engine: &Engine, report: &Sender<Event>) -> Result<Vec<FigureChange>> {
     let mut counts: Vec<_> = Vec::new();
     let (added, retracted): (Vec<_>, Vec<_>) = changes.into_iter().partition(|&(_, _, sign)| sign > 0);
     for ((image_id, pieces), tick, _) in retracted {
         counts.extend(pieces::counted(&pieces).into_iter().map(|(name, count)| (name, tick, -count)));
         drop(report.send(Event::Retracted(image_id)));
     }
-    for batch in added.chunks(setup.batch_size()) {
-        let stages = match stages {
-            Some(stages) => stages,
-            None => stages.insert(Stages::new(setup.clone())?),
-        };
+    for batch in added.chunks(engine.batch_size) {
         let scenes: Vec<_> =
             batch.iter().map(|((id, pieces), ..)| pieces::into_scene(id.clone(), pieces.clone())).collect();
         let untouched = scenes.iter().filter(|(_, corrections)| corrections.is_empty()).map(|(scene, _)| scene.clone());
-        let mut plain = stages.annotate(untouched)?.into_iter();
+        let mut plain = engine.run(untouched.map(Ok))?.into_iter();
         for (((image_id, pieces), tick, _), (scene, corrections)) in batch.iter().zip(scenes) {
             let row = match corrections.is_empty().then(|| plain.next()).flatten() {
                 Some(row) => row.map(|(scene, solution)| Corrected { scene, solution, unapplied: Vec::new() }),
-                None => stages.correct(scene, &corrections),
+                None => engine.correct(scene, &corrections),
             };
             let own = match &row {
                 Ok(row) => Tallies::of(&row.scene, &row.solution.annotation),

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Watcher;
 use crate::engine::corrections::{Correction, Unapplied};
-use crate::engine::{PixelUse, Setup};
+use crate::engine::{Engine, PixelUse};
 use crate::error::Result;
 use crate::formats::{PassthroughValues, StoredRow};
 use crate::scene::Scene;
@@ -48,7 +48,7 @@ pub(crate) struct Applied {
 /// A locked table, and the dataflow that works out its changes.
 pub(crate) struct Updater {
     table: LockedTable,
-    setup: Setup,
+    engine: Engine,
     dataflow: Differential,
 }
 
@@ -67,10 +67,10 @@ struct Pending {
 
 impl Updater {
     /// Waits that long for another update to end.
-    pub fn open(folder: Folder, setup: Setup, workers: usize, patience: Duration) -> Result<Self> {
-        let table = LockedTable::open(folder, &setup.pipeline, patience)?;
-        let dataflow = Differential::start(setup.clone(), &table.state.tallies, workers);
-        Ok(Self { table, setup, dataflow })
+    pub fn open(folder: Folder, engine: Engine, workers: usize, patience: Duration) -> Result<Self> {
+        let table = LockedTable::open(folder, &engine.pipeline, patience)?;
+        let dataflow = Differential::start(engine.clone(), &table.state.tallies, workers);
+        Ok(Self { table, engine, dataflow })
     }
 
     pub fn epoch(&self) -> u64 {

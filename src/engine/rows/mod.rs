@@ -2,5 +2,13 @@
 
 pub(crate) mod columns;
 mod labelled;
+mod read;
 pub(crate) mod record;
 pub(crate) mod scalar;
+mod write;
+
+pub(crate) use read::{BatchReader, Options};
+pub(crate) use write::{FIELDS, batch, table_columns};
+
+/// An input's other columns by name, with a value for each of its rows.
+pub(crate) type PassthroughColumns = Vec<(String, arrow::array::ArrayRef)>;

@@ -1,38 +1,16 @@
-//! What every scorer offers, and the outputs and losses that they share.
+//! The loss of any scorer's logits, and the probabilities of the thesis's scorers.
 
-use fastrand::Rng;
 use tch::{Reduction, Tensor};
 
 use super::examples::{Example, IGNORED};
-use super::tensors::{sigmoid, softmax, to_rows, to_vec, vector};
+use super::tensors::{to_rows, to_vec, vector};
 use crate::features::Features;
-use crate::grid::{Grid, cells};
+use crate::grid::cells;
 use crate::inference::{CARDINALITIES, Scores};
+use crate::model::outputs::{self, Cell, mention_scores, sigmoid, softmax};
 use crate::scene::{Label, LexicalType};
-use crate::text::Lexicon;
 
-pub(super) trait Scorer: Send {
-    fn score(&self, scenes: &[&Features], lexicon: &Lexicon) -> Vec<Scores>;
-
-    /// The summed loss of the examples.
-    fn loss(&self, examples: &[Example], lexicon: &Lexicon, noise: &mut Rng) -> Tensor;
-
-    fn learning_rate(&self) -> f64;
-}
-
-/// A mention's logits: its cardinality, its type, and that it is visual.
-pub(super) const MENTION_OUTPUTS: usize = CARDINALITIES + LexicalType::COUNT + 1;
-
-/// A scene, and two of its mentions or a mention and a region.
-pub(super) type Cell = (usize, usize, usize);
-
-/// Every mention and region of every scene.
-pub(super) fn link_cells(scenes: &[&Features]) -> Vec<Cell> {
-    let of_scene = |(at, scene): (usize, &&Features)| {
-        cells(scene.mention_count(), scene.layout.len()).map(move |(m, r)| (at, m, r))
-    };
-    scenes.iter().enumerate().flat_map(of_scene).collect()
-}
+pub(super) type Outputs = outputs::Outputs<Tensor>;
 
 /// The thesis's pairs: those of one caption in reading order, or those across captions in both orders.
 pub(super) fn ordered_cells(scenes: &[&Features], same_caption: bool) -> Vec<Cell> {
@@ -47,24 +25,10 @@ pub(super) fn ordered_cells(scenes: &[&Features], same_caption: bool) -> Vec<Cel
     found
 }
 
-/// Where each scene's rows start, when each has `count` of them.
-pub(super) fn offsets(scenes: &[&Features], count: impl Fn(&Features) -> usize) -> Vec<usize> {
-    scenes.iter().scan(0, |total, scene| Some(std::mem::replace(total, *total + count(scene)))).collect()
-}
-
-/// Logits, with the cells that their rows are about. A later row replaces an earlier one of the same cell.
-#[derive(Default)]
-pub(super) struct Outputs {
-    pub relations: Vec<(Vec<Cell>, Tensor)>,
-    pub links: Vec<(Vec<Cell>, Tensor)>,
-    /// One for each round.
-    pub mentions: Vec<Tensor>,
-}
-
 impl Outputs {
     /// Probabilities, for scorers whose pairs are the [`ordered_cells`].
-    pub fn into_scores(self, scenes: &[&Features]) -> Vec<Scores> {
-        let mut scores = mention_scores(scenes, &self.mentions[0]);
+    pub(super) fn into_scores(self, scenes: &[&Features]) -> Vec<Scores> {
+        let mut scores = mention_scores(scenes, &to_rows(&self.mentions[0]));
         for (cells, logits) in &self.relations {
             for (&(at, i, j), logits) in cells.iter().zip(to_rows(logits)) {
                 scores[at].relation[(i, j)] = softmax(logits);
@@ -82,7 +46,7 @@ impl Outputs {
         scores
     }
 
-    pub fn loss(&self, examples: &[Example]) -> Tensor {
+    pub(super) fn loss(&self, examples: &[Example]) -> Tensor {
         let device = self.mentions[0].device();
         let classes = |logits: &Tensor, targets: Vec<i64>| {
             logits.cross_entropy_loss::<Tensor>(&vector(&targets, device), None, Reduction::Sum, IGNORED, 0.0)
@@ -117,21 +81,4 @@ impl Outputs {
         }
         loss
     }
-}
-
-/// Each scene's scores, with relations and affinities still to be filled in.
-pub(super) fn mention_scores(scenes: &[&Features], logits: &Tensor) -> Vec<Scores> {
-    let logits = to_rows::<MENTION_OUTPUTS>(logits);
-    let scores = |(scene, first): (&&Features, usize)| {
-        let count = scene.mention_count();
-        let rows = logits[first..].iter().take(scene.mention_count());
-        Scores {
-            relation: Grid::filled(count, count, [1.0, 0.0, 0.0, 0.0]),
-            affinity: Grid::filled(count, scene.layout.len(), 0.0),
-            cardinality: rows.clone().map(|row| softmax(std::array::from_fn(|k| row[k]))).collect(),
-            types: rows.clone().map(|row| softmax(std::array::from_fn(|k| row[CARDINALITIES + k]))).collect(),
-            visual: rows.map(|row| sigmoid(row[MENTION_OUTPUTS - 1])).collect(),
-        }
-    };
-    scenes.iter().zip(offsets(scenes, Features::mention_count)).map(scores).collect()
 }

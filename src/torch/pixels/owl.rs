@@ -11,8 +11,8 @@ use tch::{Device, Kind, Tensor};
 
 use super::transformer::{Affine, Checkpoint, Encoder, Sequences, TowerShape};
 use crate::error::{Error, InFile, Result};
-use crate::model::tensors::vector;
 use crate::storage::model_folder;
+use crate::torch::tensors::vector;
 
 const FILES: [&str; 3] = ["config.json", "merges.txt", "model.safetensors"];
 /// CLIP's, by colour.
@@ -29,7 +29,7 @@ struct Config {
     vision_config: TowerShape,
 }
 
-pub(in crate::model) struct Owl {
+pub(in crate::torch) struct Owl {
     tokenizer: Tokenizer,
     words: Tensor,
     word_positions: Tensor,

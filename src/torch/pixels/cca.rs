@@ -6,8 +6,8 @@ use tch::{Kind, Tensor};
 
 use super::owl::unit;
 use crate::grid::Grid;
-use crate::model::tensors::{from_grid, table, to_grid};
 use crate::text::{Document, Lexicon};
+use crate::torch::tensors::{from_grid, table, to_grid};
 
 const DIRECTIONS: i64 = 32;
 /// Of the covariance's mean eigenvalue, added to each.

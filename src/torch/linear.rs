@@ -9,10 +9,13 @@ use tch::Tensor;
 use tch::nn::Path;
 
 use super::examples::Example;
-use super::scorer::{Cell, MENTION_OUTPUTS, Outputs, Scorer, link_cells, ordered_cells};
-use super::tensors::{Bags, table};
+use super::loss::{Outputs, ordered_cells};
+use super::scorers::Trainable;
+use super::tensors::table;
 use crate::features::{Features, THESIS_CODES, thesis_pair_features};
 use crate::inference::Scores;
+use crate::model::backend::Bags;
+use crate::model::outputs::{Cell, MENTION_OUTPUTS, link_cells};
 use crate::text::{Lexicon, ParsedMention, WordId, hash};
 
 const PAIR_ROWS: usize = 1 << 18;
@@ -152,7 +155,7 @@ impl Logistic {
     }
 }
 
-impl Scorer for Logistic {
+impl Trainable for Logistic {
     fn score(&self, scenes: &[&Features], lexicon: &Lexicon) -> Vec<Scores> {
         self.forward(scenes, lexicon).into_scores(scenes)
     }

@@ -5,9 +5,9 @@
 use tch::nn::Path;
 use tch::{Device, Tensor};
 
-use crate::features::{PIXEL_FEATURES, PixelFeatures, STANDING_FEATURES};
+use super::features::{PIXEL_FEATURES, PixelFeatures, STANDING_FEATURES};
 use crate::grid::Grid;
-use crate::model::tensors::{Dense, matrix, stacked, thinned, to_vec, vector};
+use crate::torch::tensors::{Dense, matrix, stacked, thinned, to_vec, vector};
 
 const WIDTH: i64 = 48;
 const ROUNDS: usize = 3;

@@ -1,11 +1,11 @@
 //! The pixel heads' features: what was seen of each link, and how a belief in it stands among its rivals.
 
-use super::patch_scores::{PatchScores, Pooled};
-use super::{Layout, damped, largest};
+use super::patch_scores::Pooled;
+use crate::engine::Scored;
+use crate::features::{Features, Layout, damped, features, largest};
 use crate::grid::{Grid, cells};
-use crate::inference::Scores;
 use crate::scene::{Label, LexicalType, Rect};
-use crate::text::{Convention, Document};
+use crate::text::Convention;
 
 pub(crate) const PIXEL_FEATURES: usize = 1 + 3 * SEEN_FEATURES + SETTING_FEATURES + LexicalType::COUNT;
 
@@ -51,11 +51,10 @@ features! {
 
 features! {
     fn setting_features(
-        pixel_features: &PixelFeatures, chains: &Grid<Pooled>, text: (&Document, &Scores), convention: Convention,
-        rect: &Rect, cell: (usize, usize),
+        pixel_features: &PixelFeatures, chains: &Grid<Pooled>, scored: &Scored, convention: Convention,
+        rect: &Rect, index: usize, region: usize,
     ) -> [f32; SETTING_FEATURES] {
-        let (document, scores) = text;
-        let (index, region) = cell;
+        let Scored { features: Features { document, .. }, scores, .. } = scored;
         let mention = &document.mentions[index];
         let holds = |other: Option<usize>| other.map_or(0.0, |other| chains[(other, region)].share_inside);
         ---
@@ -123,18 +122,19 @@ fn log_odds(probability: f32) -> f32 {
 
 impl PixelFeatures {
     /// Regions are in fractions of the picture. Proposed ones have no layout, and those with features of
-    /// their own no `patch_scores`.
+    /// their own nothing `pooled`.
     pub fn new(
-        (document, scores, owners): (&Document, &Scores, &[Option<usize>]),
+        scored: &Scored,
         convention: Convention,
         regions: &[Rect],
         given: Option<&Layout>,
-        patch_scores: Option<&PatchScores>,
+        pooled: Option<[Grid<Pooled>; 3]>,
     ) -> Self {
+        let Scored { features: Features { document, .. }, scores, owners, .. } = scored;
         let mentions = document.mentions.len();
         let count = regions.len();
         let unseen = || std::array::from_fn(|_| Grid::filled(mentions, count, Pooled::default()));
-        let pooled = patch_scores.map_or_else(unseen, |patch_scores| patch_scores.pooled(regions, document, scores));
+        let pooled = pooled.unwrap_or_else(unseen);
         let between = |measure: fn(&Rect, &Rect) -> f64| {
             Grid::from_fn(count, count, |a, b| if a == b { 0.0 } else { measure(&regions[a], &regions[b]) as f32 })
         };
@@ -152,10 +152,10 @@ impl PixelFeatures {
             overlap: between(Rect::iou),
             inside: between(|a, b| a.shared_area(b) / a.area()),
         };
-        let rows = cells(mentions, count).map(|cell @ (mention, region)| {
+        let rows = cells(mentions, count).map(|(mention, region)| {
             let seen = pooled.each_ref().map(|pooled| seen_features(pooled, &pixel_features, mention, region));
             let setting =
-                setting_features(&pixel_features, &pooled[2], (document, scores), convention, &regions[region], cell);
+                setting_features(&pixel_features, &pooled[2], scored, convention, &regions[region], mention, region);
             let mut values = [0.0].iter().chain(seen.as_flattened()).chain(&setting).chain(&scores.types[mention]);
             std::array::from_fn(|_| values.next().copied().unwrap_or_default())
         });

@@ -1,65 +1,39 @@
 //! Affinity from pixels: a frozen vision model, and small heads on what it sees.
 
 mod cca;
+mod features;
 mod head;
 mod owl;
+mod patch_scores;
+mod stage;
 mod training;
 mod transformer;
 mod vision;
 
 pub(super) use owl::Owl;
+pub(super) use stage::PixelScorer;
+pub(crate) use stage::{PictureSource, Vision, pixel_examples};
 pub(crate) use training::{PixelExample, train_pixels};
-pub(super) use vision::see;
-pub(crate) use vision::{Cache, VisionInput, VisionOutput};
+pub(super) use vision::{VisionInput, VisionOutput, see};
 
-use serde::{Deserialize, Serialize};
 use tch::nn::VarStore;
 
-use super::tensors::sigmoid;
-use super::{Calibration, Model};
-use crate::error::{Error, Result};
-use crate::features::PixelFeatures;
+use super::backend::load_weights;
+use crate::error::Result;
 use crate::grid::{Grid, argmax};
 use crate::inference::Scores;
+use crate::model::outputs::sigmoid;
+use crate::model::{Calibration, Model, PixelFacts};
 use crate::scene::LexicalType;
 use crate::text::{Document, Lexicon};
 use cca::{Cca, mention_vectors};
+use features::PixelFeatures;
 use head::Head;
 
-pub(crate) const DEFAULT_VISION: &str = "google/owlvit-base-patch32";
+const DEFAULT_VISION: &str = "google/owlvit-base-patch32";
 
-/// A pipeline's `[pictures]`; docs/pictures.md describes each key.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct PictureSettings {
-    pub vision: Option<String>,
-    pub half_precision: bool,
-    /// Left open, the command decides by its input.
-    pub detect: Option<bool>,
-}
-
-impl Default for PictureSettings {
-    fn default() -> Self {
-        Self { vision: None, half_precision: true, detect: None }
-    }
-}
-
-/// What a model file says of its pixel heads.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct PixelFacts {
-    /// The vision model that they were trained on; `None` for the input's own `features`.
-    pub vision: Option<String>,
-    /// Of a region's features.
-    pub width: usize,
-    cca_calibration: [Calibration; LexicalType::COUNT],
-}
-
-impl PixelFacts {
-    pub const WIDEST: usize = 8192;
-}
-
-/// On the CPU, for one thread's use.
-pub(crate) struct PixelHeads {
+/// On the CPU, for one thread's use at a time.
+struct PixelHeads {
     cca: Cca,
     for_boxes: Head,
     for_detection: Head,
@@ -81,11 +55,10 @@ impl PixelHeads {
         }
     }
 
-    pub fn of(model: &Model) -> Result<Option<Self>> {
-        let (Some(facts), store) = (&model.pixels, VarStore::new(tch::Device::Cpu)) else { return Ok(None) };
+    fn load(model: &Model, facts: &PixelFacts) -> Result<Self> {
+        let store = VarStore::new(tch::Device::Cpu);
         let heads = Self::build([&store; 3], facts, &model.lexicon);
-        model.weights.load_into(&store).map_err(|cause| Error::file(&model.name, cause))?;
-        Ok(Some(heads))
+        load_weights(model, &store).map(|()| heads)
     }
 
     /// By mention and region, in the shared space of words and regions.

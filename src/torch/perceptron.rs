@@ -11,11 +11,12 @@ use tch::nn::Path;
 
 use super::examples::{Example, IGNORED};
 use super::linear::MentionAndLinkWeights;
-use super::scorer::Scorer;
-use super::tensors::{sigmoid, to_vec, vector};
+use super::scorers::Trainable;
+use super::tensors::{to_vec, vector};
 use crate::features::{Features, THESIS_PAIR_FEATURES, thesis_pair_features};
 use crate::grid::pairs;
 use crate::inference::Scores;
+use crate::model::outputs::sigmoid;
 use crate::scene::Label;
 use crate::text::Lexicon;
 
@@ -62,7 +63,7 @@ impl Perceptron {
     }
 }
 
-impl Scorer for Perceptron {
+impl Trainable for Perceptron {
     fn score(&self, scenes: &[&Features], lexicon: &Lexicon) -> Vec<Scores> {
         let mut scores = self.rest.forward(scenes).into_scores(scenes);
         let weights = to_vec(&self.averaged);

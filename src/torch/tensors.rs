@@ -1,7 +1,4 @@
-//! Building blocks that the networks share.
-//!
-//! Scenes differ in size, so nothing is padded: a batch is its scenes' rows end to end, and whatever
-//! crosses rows is a gather or a weighted sum of rows.
+//! Building blocks that libtorch's networks share.
 
 use std::cell::Cell;
 
@@ -9,55 +6,24 @@ use tch::nn::{Init, Path};
 use tch::{Device, Kind, Tensor};
 
 use crate::grid::Grid;
-use crate::text::{Lexicon, WordId};
-
-/// Weighted sums of a table's rows: a sparse matrix, built a row at a time.
-#[derive(Default)]
-pub(super) struct Bags {
-    rows: Vec<i64>,
-    weights: Vec<f32>,
-    starts: Vec<i64>,
-}
+use crate::model::backend::{Bags, word_vector_scale};
+use crate::text::Lexicon;
 
 impl Bags {
-    pub fn push(&mut self, members: impl IntoIterator<Item = (usize, f32)>) {
-        self.starts.push(self.rows.len() as i64);
-        for (row, weight) in members {
-            self.rows.push(row as i64);
-            self.weights.push(weight);
-        }
-    }
-
-    pub fn push_sum(&mut self, rows: impl IntoIterator<Item = usize>) {
-        self.push(rows.into_iter().map(|row| (row, 1.0)));
-    }
-
-    /// Scaled so that the sum of many unrelated rows is as long as one.
-    pub fn push_blend(&mut self, rows: impl IntoIterator<Item = usize>) {
-        let first = self.rows.len();
-        self.push_sum(rows);
-        let weight = ((self.rows.len() - first) as f32).sqrt().recip();
-        self.weights[first..].fill(weight);
-    }
-
-    /// The same bags over other rows.
-    pub fn map_rows(&self, mut map: impl FnMut(usize) -> usize) -> Self {
-        let rows = self.rows.iter().map(|&row| map(row as usize) as i64).collect();
-        Self { rows, weights: self.weights.clone(), starts: self.starts.clone() }
-    }
-
     /// A row for each `per_row` bags, which lie side by side in it.
-    pub fn sums(&self, table: &Tensor, per_row: usize) -> Tensor {
+    pub(super) fn sums(&self, table: &Tensor, per_row: usize) -> Tensor {
         let device = table.device();
-        let width = table.size()[1];
-        let shape = [(self.starts.len() / per_row) as i64, width * per_row as i64];
-        if self.rows.is_empty() {
+        let shape = [(self.ends.len() / per_row) as i64, table.size()[1] * per_row as i64];
+        if self.members.is_empty() {
             return Tensor::zeros(shape, (Kind::Float, device));
         }
-        let rows = vector(&self.rows, device);
-        let starts = vector(&self.starts, device);
-        let weights = Some(vector(&self.weights, device));
-        Tensor::embedding_bag(table, &rows, &starts, false, 0, false, weights, false).0.view(shape)
+        let (rows, weights): (Vec<i64>, Vec<f32>) =
+            self.members.iter().map(|&(row, weight)| (i64::from(row), weight)).unzip();
+        let starts: Vec<i64> = [0].iter().chain(&self.ends).take(self.ends.len()).map(|&start| start.into()).collect();
+        let weights = Some(vector(&weights, device));
+        Tensor::embedding_bag(table, &vector(&rows, device), &vector(&starts, device), false, 0, false, weights, false)
+            .0
+            .view(shape)
     }
 }
 
@@ -106,18 +72,6 @@ pub(super) fn to_rows<const N: usize>(tensor: &Tensor) -> Vec<[f32; N]> {
     rows
 }
 
-/// libtorch's softmax is slow on rows this short.
-pub(super) fn softmax<const N: usize>(logits: [f32; N]) -> [f32; N] {
-    let top = logits.into_iter().fold(f32::MIN, f32::max);
-    let weights = logits.map(|logit| if logit < top - 14.0 { 0.0 } else { (logit - top).exp() });
-    let scale = weights.iter().sum::<f32>().recip();
-    weights.map(|weight| weight * scale)
-}
-
-pub(super) fn sigmoid(logit: f32) -> f32 {
-    (1.0 + (-logit).exp()).recip()
-}
-
 pub(super) fn table(path: &Path, name: &str, rows: usize, width: i64, spread: f64) -> Tensor {
     path.var(
         name,
@@ -126,11 +80,10 @@ pub(super) fn table(path: &Path, name: &str, rows: usize, width: i64, spread: f6
     )
 }
 
-/// The lexicon's vectors, scaled so that their numbers have about unit variance.
 pub(super) fn pretrained_vectors(lexicon: &Lexicon, device: Device) -> Tensor {
     let width = lexicon.vectors.columns();
     let mut vectors = vector(lexicon.vectors.cells(), device).view([-1, width as i64]);
-    vectors *= (width as f64).sqrt() / 2.0;
+    vectors *= word_vector_scale(lexicon);
     vectors
 }
 
@@ -144,27 +97,13 @@ pub(super) fn thinned(tensor: &Tensor, noise: Option<&mut fastrand::Rng>) -> Ten
     tensor * (kept * (256.0 / (256 - DROPPED_OF_256) as f64))
 }
 
-/// Words this common get a learned vector beside their pretrained one.
-pub(super) const LEARNED_WORDS: usize = 6000;
-
-/// A word's row among the learned vectors. Training sometimes hides it, the more often the rarer the
-/// word, so that the networks also learn to do without.
-pub(super) fn learned_row(word: WordId, lexicon: &Lexicon, noise: Option<&mut fastrand::Rng>) -> usize {
-    let hidden = noise.is_some_and(|noise| noise.f32() < 0.02 + 6.0 / (6.0 + lexicon[word].count as f32));
-    if hidden || word.index() >= LEARNED_WORDS { 0 } else { word.index() }
-}
-
 thread_local! {
     static FLOPS: Cell<u64> = const { Cell::new(0) };
 }
 
 /// The floating-point operations of this thread's dense layers since the last call.
-pub(crate) fn take_flops() -> u64 {
+pub(super) fn take_flops() -> u64 {
     FLOPS.take()
-}
-
-pub(super) fn add_flops(flops: u64) {
-    FLOPS.set(FLOPS.get() + flops);
 }
 
 /// An affine map whose input comes in parts, which are never copied side by side.
@@ -199,7 +138,7 @@ impl Dense {
         for (part, weight) in parts.iter().zip(&self.weights).skip(added) {
             let _ = sum.addmm_(part, weight);
         }
-        add_flops(self.flops_per_row * sum.size()[0] as u64);
+        FLOPS.set(FLOPS.get() + self.flops_per_row * sum.size()[0] as u64);
         sum
     }
 }

@@ -7,10 +7,12 @@ use crossbeam::channel::{Receiver, Sender, bounded};
 
 use super::device::use_threads;
 use super::pixels::{Owl, VisionInput, VisionOutput, see};
-use super::{Device, Model, Networks, Scoring, take_flops, tensors};
+use super::scorers::Ensemble;
+use super::tensors::take_flops;
 use crate::error::{Error, Result, panic_message};
 use crate::features::Features;
 use crate::inference::Scores;
+use crate::model::{Device, Model, Scorer, Scoring};
 
 /// Batches that may wait. A worker sends one at a time.
 const QUEUE: usize = 64;
@@ -30,17 +32,24 @@ enum Request {
 }
 
 /// What the thread runs.
-pub(crate) struct DeviceNetworks {
+pub(super) struct DeviceNetworks {
     pub scorer: Option<(Arc<Model>, Scoring)>,
-    /// The vision model's name, the width that its embeddings must have, and whether a GPU may halve its precision.
-    pub vision: Option<(String, Option<usize>, bool)>,
+    pub vision: Option<VisionModel>,
+}
+
+pub(super) struct VisionModel {
+    pub name: String,
+    /// What its embeddings must have, if heads have been trained on them.
+    pub width: Option<usize>,
+    /// Whether a GPU may halve its precision.
+    pub half_precision: bool,
     /// libtorch's threads, on a CPU.
     pub threads: usize,
 }
 
 /// The thread ends when the last of these is dropped.
 #[derive(Clone)]
-pub(crate) struct Gatherer(Sender<Request>);
+pub(super) struct Gatherer(Sender<Request>);
 
 fn stopped() -> Error {
     Error::Failed("a bug in entiflow stopped the device's thread".into())
@@ -54,8 +63,10 @@ impl Gatherer {
         std::thread::spawn(move || {
             let load = || {
                 let networks =
-                    wanted.scorer.map(|(model, scoring)| Networks::new(model, scoring, device)).transpose()?;
-                let Some((name, width, half_precision)) = wanted.vision else { return Ok((networks, None)) };
+                    wanted.scorer.map(|(model, scoring)| Ensemble::load(model, scoring, device)).transpose()?;
+                let Some(VisionModel { name, width, half_precision, threads }) = wanted.vision else {
+                    return Ok((networks, None));
+                };
                 let owl = Owl::open(&name, device.open()?, half_precision)?;
                 if let Some(width) = width.filter(|&width| width != owl.width()) {
                     return Err(Error::file(
@@ -63,7 +74,7 @@ impl Gatherer {
                         format!("its embeddings have {} numbers, and the model was trained on {width}", owl.width()),
                     ));
                 }
-                use_threads(if device == Device::Cpu { wanted.threads } else { 1 });
+                use_threads(if device == Device::Cpu { threads } else { 1 });
                 Ok((networks, Some(owl)))
             };
             match catch_unwind(AssertUnwindSafe(load)).unwrap_or_else(|panic| Err(failure(&panic_message(&*panic)))) {
@@ -76,24 +87,26 @@ impl Gatherer {
         loaded.recv().map_err(|_| stopped())?.map(|()| Self(requests))
     }
 
-    pub fn score(&self, scenes: Vec<Features>) -> Result<Vec<(Features, Scores)>> {
-        self.ask(scenes, Request::Score)
-    }
-
     pub fn see(&self, views: Vec<VisionInput>) -> Result<Vec<(VisionInput, VisionOutput)>> {
-        self.ask(views, Request::See)
+        self.ask(views, Request::See, &mut 0)
     }
 
-    fn ask<A, B>(&self, items: Vec<A>, request: fn(Job<A, B>) -> Request) -> Result<Vec<(A, B)>> {
+    fn ask<A, B>(&self, items: Vec<A>, request: fn(Job<A, B>) -> Request, flops: &mut u64) -> Result<Vec<(A, B)>> {
         let (reply, answer) = bounded(1);
         self.0.send(request(Job { items, reply })).map_err(|_| stopped())?;
-        let (results, flops) = answer.recv().map_err(|_| stopped())??;
-        tensors::add_flops(flops);
+        let (results, spent) = answer.recv().map_err(|_| stopped())??;
+        *flops += spent;
         Ok(results)
     }
 }
 
-fn serve(queue: &Receiver<Request>, device: Device, networks: Option<&Networks>, owl: Option<&Owl>) {
+impl Scorer for Gatherer {
+    fn score(&self, scenes: Vec<Features>, flops: &mut u64) -> Result<Vec<(Features, Scores)>> {
+        self.ask(scenes, Request::Score, flops)
+    }
+}
+
+fn serve(queue: &Receiver<Request>, device: Device, networks: Option<&Ensemble>, owl: Option<&Owl>) {
     let _no_gradients = tch::no_grad_guard();
     let mut most_scenes = 4096;
     let mut most_pictures = if device == Device::Cpu { 2 } else { 128 };
@@ -106,13 +119,12 @@ fn serve(queue: &Receiver<Request>, device: Device, networks: Option<&Networks>,
                 Request::See(job) => to_see.push(job),
             }
         }
-        networks
-            .into_iter()
-            .zip([to_score])
-            .for_each(|(networks, jobs)| run_together(jobs, &mut most_scenes, |scenes| networks.score(scenes)));
-        owl.into_iter()
-            .zip([to_see])
-            .for_each(|(owl, jobs)| run_together(jobs, &mut most_pictures, |views| see(owl, views)));
+        if let Some(networks) = networks {
+            run_together(to_score, &mut most_scenes, |scenes| networks.score(scenes));
+        }
+        if let Some(owl) = owl {
+            run_together(to_see, &mut most_pictures, |views| see(owl, views));
+        }
     }
 }
 

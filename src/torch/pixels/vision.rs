@@ -7,13 +7,13 @@ use indexmap::IndexSet;
 use tch::{Kind, Tensor};
 
 use super::owl::{Owl, PATCH_EXTRAS, unit};
+use super::patch_scores::PatchScores;
 use crate::error::Result;
-use crate::features::PatchScores;
 use crate::grid::Grid;
-use crate::model::tensors::{to_grid, to_rows, vector};
 use crate::scene::{Rect, Scene};
 use crate::storage::Location;
 use crate::text::{Document, Lexicon, WordId, normalised};
+use crate::torch::tensors::{to_grid, to_rows, vector};
 
 /// A picture and its captions' phrases, with whatever is known of them already.
 pub(crate) struct VisionInput {
@@ -94,7 +94,7 @@ pub(crate) struct VisionOutput {
 }
 
 /// Computes what the views lack, in one pass of each tower.
-pub(in crate::model) fn see(owl: &Owl, views: &[&VisionInput]) -> Vec<VisionOutput> {
+pub(in crate::torch) fn see(owl: &Owl, views: &[&VisionInput]) -> Vec<VisionOutput> {
     let pictures: Vec<_> = views.iter().filter(|view| view.patches.is_none()).map(|view| &view.pixels).collect();
     let unread = || views.iter().filter(|view| view.embeddings.is_none()).map(|view| &view.phrases);
     let phrases: Vec<&str> = unread().flatten().map(String::as_str).collect();

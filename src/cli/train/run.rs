@@ -1,45 +1,24 @@
-use std::path::PathBuf;
+//! `entiflow train`, in a build with libtorch.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use clap::Args;
-
-use super::{EngineOptions, cores, open_input, say, warn};
-use crate::engine::{Pipeline, PixelUse, Setup, Stages};
+use super::Train;
+use crate::cli::progress::Progress;
+use crate::cli::{cores, open_input, say, warn};
+use crate::engine::{Pipeline, PixelUse};
 use crate::error::{Error, InFile, Result};
 use crate::eval::GoldSet;
-use crate::model::{Corpus, Model, PixelExample, Start, train, train_pixels};
+use crate::model::{Device, MAGIC, Model};
+use crate::setup::{Pictures, Setup};
 use crate::storage::Location;
 use crate::text::{Convention, Lexicon, derive_labels};
-
-const EXAMPLES: &str = "\
-Examples:
-  entiflow train flickr30k/train.txt my-gold.jsonl -o my.model
-  entiflow train flickr30k/train.txt -o logistic.model --pipeline logistic
-  entiflow train my-gold.jsonl --images pictures --cache seen -o my.model --pipeline pixel-heads";
-
-/// Train a model on labelled scenes
-#[derive(Args)]
-#[command(after_help = EXAMPLES)]
-pub(super) struct Train {
-    /// Labelled scene tables, Flickr30k Entities folders, or lists of ids inside such a folder
-    #[arg(required = true)]
-    gold: Vec<String>,
-    /// The model file to write
-    #[arg(short, long, value_name = "MODEL")]
-    output: PathBuf,
-    /// A word table, in place of the words of --model or of the built-in model
-    #[arg(long, value_name = "FILE")]
-    words: Option<PathBuf>,
-    /// Labelled scenes outside the training data, on which to calibrate link confidences
-    #[arg(long, value_name = "GOLD")]
-    calibrate: Option<String>,
-    #[command(flatten)]
-    engine: EngineOptions,
-}
+use crate::torch::{Corpus, PictureSource, PixelExample, Start, Vision, pixel_examples, train, train_pixels};
 
 impl Train {
-    pub fn run(self) -> Result<()> {
+    pub(in crate::cli) fn run(self) -> Result<()> {
         let pipeline = self.engine.pipeline()?;
         let started = Instant::now();
         let folder = self.check_output()?;
@@ -74,10 +53,12 @@ impl Train {
         let has_features =
             corpus.scenes.iter().flat_map(|(gold, _)| &gold.scene.regions).any(|region| region.features.is_some());
         if pipeline.training.pixel_epochs > 0 && (pictures.is_some() || has_features) {
-            let setup =
-                Setup::for_training(pipeline.clone(), Arc::new(model.clone()), self.engine.device, pictures, cores())?;
-            let examples = pixel_examples(&corpus, &setup)?;
-            train_pixels(&mut model, examples, setup.vision.map(|vision| vision.name), &pipeline.training, &progress)?;
+            let start_vision = |Pictures { folder, cache }| {
+                Vision::start(PictureSource { folder, cache, threads: cores() }, &pipeline, &model, self.engine.device)
+            };
+            let vision = pictures.map(start_vision).transpose()?;
+            let examples = look_at_corpus(&corpus, &pipeline, &model, vision.as_ref())?;
+            train_pixels(&mut model, examples, vision.map(|vision| vision.name), &pipeline.training, &progress)?;
         }
         let bytes = model.to_bytes().in_file(self.output.display())?;
         let summary = format!("wrote {} ({:.1} MB)", self.output.display(), bytes.len() as f64 / 1e6);
@@ -90,7 +71,7 @@ impl Train {
     fn check_output(&self) -> Result<PathBuf> {
         let name = self.output.display();
         let folder = std::path::absolute(&self.output).in_file(self.output.display())?.with_file_name("");
-        if self.output.exists() && !Model::is_at(&self.output) {
+        if self.output.exists() && !holds_a_model(&self.output) {
             return Err(Error::file(name, "it exists and is not an entiflow model, so it is left alone"));
         }
         std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).in_file(name)?;
@@ -98,18 +79,33 @@ impl Train {
     }
 }
 
+/// Whether a file starts as a model does, or is empty.
+fn holds_a_model(path: &Path) -> bool {
+    let mut start = Vec::new();
+    path.is_file()
+        && std::fs::File::open(path).and_then(|file| file.take(8).read_to_end(&mut start)).is_ok()
+        && (start.is_empty() || start == MAGIC)
+}
+
 /// Looks at every scene, under the built-in pipeline of its convention.
-fn pixel_examples(corpus: &Corpus, setup: &Setup) -> Result<Vec<PixelExample>> {
+fn look_at_corpus(
+    corpus: &Corpus,
+    pipeline: &Pipeline,
+    model: &Model,
+    vision: Option<&Vision>,
+) -> Result<Vec<PixelExample>> {
+    /// Enough to keep a GPU busy, and few enough that progress shows on a CPU.
+    const PICTURES_AT_ONCE: usize = 16;
+    let model = Arc::new(model.clone());
     let mut examples = Vec::new();
     let mut faults = Vec::new();
-    let mut progress = super::progress::Progress::default();
+    let mut progress = Progress::default();
     for (convention, name) in [(Convention::Coco, "coco"), (Convention::Flickr30k, "flickr30k")] {
-        let mut setup = setup.clone();
-        setup.pipeline = Arc::new(Pipeline { limits: setup.pipeline.limits, ..Pipeline::open(name)? });
+        let own_pipeline = Arc::new(Pipeline { limits: pipeline.limits, ..Pipeline::open(name)? });
+        let engine = Setup::new(own_pipeline, model.clone(), Device::Cpu, None, 1)?.engine;
         let golds: Vec<_> = corpus.scenes.iter().filter(|(_, own)| *own == convention).map(|(gold, _)| gold).collect();
-        let stages = Stages::new(setup)?;
-        for batch in golds.chunks(stages.setup.batch_size()) {
-            for example in stages.pixel_examples(batch)? {
+        for batch in golds.chunks(PICTURES_AT_ONCE) {
+            for example in pixel_examples(&engine, vision, batch)? {
                 match example {
                     Ok(example) => examples.push(example),
                     Err(PixelUse::Failed(fault)) => faults.push(fault),

@@ -8,12 +8,15 @@ use tch::Tensor;
 use tch::nn::{LSTM, Path, RNN, RNNConfig};
 
 use super::examples::Example;
-use super::scorer::{Cell, MENTION_OUTPUTS, Outputs, Scorer, link_cells, offsets, ordered_cells};
-use super::tensors::{Bags, Dense, matrix, pretrained_vectors, table, vector};
+use super::loss::{Outputs, ordered_cells};
+use super::scorers::Trainable;
+use super::tensors::{Dense, matrix, pretrained_vectors, table, vector};
 use crate::features::{
     CODE_COUNT, Features, REGION_FEATURES, THESIS_CODES, THESIS_PAIR_FEATURES, thesis_pair_features,
 };
 use crate::inference::Scores;
+use crate::model::backend::Bags;
+use crate::model::outputs::{Cell, MENTION_OUTPUTS, link_cells, offsets};
 use crate::text::Lexicon;
 
 const LSTM_WIDTH: i64 = 200;
@@ -173,7 +176,7 @@ impl ThesisNetwork {
     }
 }
 
-impl Scorer for ThesisNetwork {
+impl Trainable for ThesisNetwork {
     fn score(&self, scenes: &[&Features], lexicon: &Lexicon) -> Vec<Scores> {
         self.forward(scenes, lexicon, false).into_scores(scenes)
     }

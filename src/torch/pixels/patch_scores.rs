@@ -1,6 +1,6 @@
 //! The vision model's scores of its own boxes, pooled over a scene's.
 
-use super::largest;
+use crate::features::largest;
 use crate::grid::Grid;
 use crate::inference::Scores;
 use crate::scene::{Label, Rect};
@@ -31,6 +31,8 @@ pub(super) struct Pooled {
     pub share_inside: f32,
 }
 
+/// The share of a patch's box that has to lie in a region to count as inside it.
+const PATCH_INSIDE: f64 = 0.8;
 const FLOOR: f32 = -10.0;
 
 impl PatchScores {
@@ -59,9 +61,15 @@ impl PatchScores {
     }
 
     /// By mention and region: its phrase, its head, and the phrases of its likely chain.
-    pub(super) fn pooled(&self, regions: &[Rect], document: &Document, scores: &Scores) -> [Grid<Pooled>; 3] {
+    pub(super) fn pooled(
+        &self,
+        regions: &[Rect],
+        overlaps: &Grid<f32>,
+        document: &Document,
+        scores: &Scores,
+    ) -> [Grid<Pooled>; 3] {
         let mentions = self.phrases.rows();
-        let overlaps = self.overlaps(regions);
+
         let mut chains = Grid::filled(mentions, self.boxes.len(), 0.0);
         for mention in 0..mentions {
             let weight = |other: usize| {
@@ -82,7 +90,7 @@ impl PatchScores {
         // Per region: each patch that matters, with its overlap, its misfit and whether it lies inside.
         let near = regions.iter().enumerate().map(|(region, rect)| {
             let patches = self.boxes.iter().zip(overlaps.row(region)).enumerate().map(|(patch, (own, &overlap))| {
-                (patch, overlap, 4.0 * (overlap + 1e-3).ln(), rect.shared_area(own) > 0.8 * own.area())
+                (patch, overlap, 4.0 * (overlap + 1e-3).ln(), rect.shared_area(own) > PATCH_INSIDE * own.area())
             });
             patches.filter(|&(_, overlap, _, inside)| overlap > 0.1 || inside).collect()
         });

@@ -2,31 +2,33 @@
 
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
-use tch::nn::{AdamW, OptimizerConfig, VarStore};
+use tch::nn::VarStore;
 use tch::{Reduction, Tensor};
 
 use super::cca::{Cca, mention_vectors};
 use super::head::Head;
-use super::{PixelFacts, PixelHeads, squashed};
+use super::stage::HeadInput;
+use super::{PixelHeads, squashed};
+use crate::engine::Scored;
 use crate::error::{Error, Result};
-use crate::features::{Features, PixelFeatures};
+use crate::features::Features;
 use crate::grid::{Grid, argmax, cells};
-use crate::inference::Scores;
-use crate::model::training::Progress;
-use crate::model::{Calibration, Model, Training};
+use crate::model::{Calibration, Model, PixelFacts, Training};
 use crate::scene::{Gold, LexicalType, Rect};
 use crate::text::{Convention, Lexicon};
+use crate::torch::backend::save_weights;
+use crate::torch::optimiser::{Progress, Schedule, with_repeats};
 
 /// As in the thesis, so that common phrases do not drown the rest.
 const BOXES_A_PHRASE: usize = 10;
 /// One scene in so many calibrates the baseline, and is kept out of its fit.
 const HELD_OUT: usize = 5;
 const BATCH: usize = 8;
+const RATE: f64 = 4e-3;
 
 /// One head's input, and by mention and region its target; `None` where there is no label.
 struct Lesson {
-    pixel_features: PixelFeatures,
-    region_vectors: Grid<f32>,
+    input: HeadInput,
     targets: Grid<Option<bool>>,
 }
 
@@ -41,10 +43,10 @@ pub(crate) struct PixelExample {
 
 impl PixelExample {
     /// From the pixel features of the gold scene's boxes, with their features.
-    pub fn new(
+    pub(super) fn new(
         gold: &Gold,
-        (features, scores): (&Features, &Scores),
-        (pixel_features, region_vectors): (PixelFeatures, Grid<f32>),
+        Scored { features, scores, .. }: &Scored,
+        input: HeadInput,
         convention: Convention,
         lexicon: &Lexicon,
     ) -> Self {
@@ -57,26 +59,20 @@ impl PixelExample {
             mention_vectors: mention_vectors(document, lexicon),
             mentions: phrases.zip(scores.types.iter().map(|types| argmax(types))).collect(),
             convention,
-            with_boxes: Lesson { pixel_features, region_vectors, targets },
+            with_boxes: Lesson { input, targets },
             without_boxes: None,
         }
     }
 
     /// Adds the pixel features of proposed boxes, in pixels. One is right at an intersection over union of a half.
-    pub fn add_proposals(
-        &mut self,
-        gold: &Gold,
-        features: &Features,
-        proposals: &[Rect],
-        seen: (PixelFeatures, Grid<f32>),
-    ) {
+    pub(super) fn add_proposals(&mut self, gold: &Gold, features: &Features, proposals: &[Rect], input: HeadInput) {
         // COCO boxes only its categories, so there a mention without a box teaches nothing.
         let exhaustive = self.convention == Convention::Flickr30k;
         let targets = targets(gold, features, proposals.len(), |boxes, proposal| {
             let mut rects = boxes.iter().filter_map(|&region| gold.scene.regions[region].rect());
             (exhaustive || !boxes.is_empty()).then(|| rects.any(|rect| rect.iou(&proposals[proposal]) >= 0.5))
         });
-        self.without_boxes = Some(Lesson { pixel_features: seen.0, region_vectors: seen.1, targets });
+        self.without_boxes = Some(Lesson { input, targets });
     }
 }
 
@@ -105,8 +101,9 @@ pub(crate) fn train_pixels(
 ) -> Result<()> {
     let unseen =
         || Error::Failed("no linked box has a picture or features, so there is nothing to learn from pixels".into());
-    let width = examples.first().ok_or_else(unseen)?.with_boxes.region_vectors.columns();
-    if width > PixelFacts::WIDEST || examples.iter().any(|example| example.with_boxes.region_vectors.columns() != width)
+    let width = examples.first().ok_or_else(unseen)?.with_boxes.input.region_vectors.columns();
+    if width > PixelFacts::WIDEST
+        || examples.iter().any(|example| example.with_boxes.input.region_vectors.columns() != width)
     {
         return Err(Error::Failed(format!("all regions' features need one length, of at most {}", PixelFacts::WIDEST)));
     }
@@ -119,7 +116,7 @@ pub(crate) fn train_pixels(
     let mut seen = FxHashMap::<u64, usize>::default();
     let mut pairs = Vec::new();
     for (_, example) in (1..).zip(&examples).filter(|(number, _)| number % HELD_OUT != 0) {
-        let Lesson { targets, region_vectors, .. } = &example.with_boxes;
+        let Lesson { targets, input: HeadInput { region_vectors, .. } } = &example.with_boxes;
         for (mention, region) in cells(targets.rows(), targets.columns()).filter(|&cell| targets[cell] == Some(true)) {
             let count = seen.entry(example.mentions[mention].0).or_default();
             *count += 1;
@@ -135,25 +132,27 @@ pub(crate) fn train_pixels(
     facts.cca_calibration = calibrate(&cca, examples.iter().skip(HELD_OUT - 1).step_by(HELD_OUT));
     for PixelExample { mention_vectors, with_boxes, without_boxes, .. } in &mut examples {
         for lesson in [with_boxes].into_iter().chain(without_boxes) {
-            lesson.pixel_features.set_cosines(&cca.cosines(mention_vectors, &lesson.region_vectors));
+            lesson.input.features.set_cosines(&cca.cosines(mention_vectors, &lesson.input.region_vectors));
         }
     }
 
-    let repeated = examples.iter().flat_map(|example| {
-        std::iter::repeat_n(
-            example,
-            if example.convention == Convention::Coco { settings.coco_repeats.max(1).into() } else { 1 },
-        )
-    });
-    let with_boxes = repeated.map(|example| &example.with_boxes).collect();
+    let with_boxes = with_repeats(examples.iter().map(|example| (&example.with_boxes, example.convention)), settings);
     let without_boxes = examples.iter().flat_map(|example| &example.without_boxes).collect();
     std::thread::scope(|scope| {
         let heads = [("pixels", for_boxes, with_boxes), ("detection", for_detection, without_boxes)];
-        for ((name, head, lessons), store) in heads.into_iter().zip(&stores[1..]) {
-            scope.spawn(move || fit(name, (&head, store), lessons, settings, progress));
+        for ((network, head, lessons), store) in heads.into_iter().zip(&stores[1..]) {
+            let schedule = Schedule {
+                network,
+                epochs: settings.pixel_epochs,
+                batch_size: BATCH,
+                rate: RATE,
+                weight_decay: settings.weight_decay,
+                seed: settings.seed.into(),
+            };
+            scope.spawn(move || schedule.fit(store, lessons, progress, |batch, noise| loss(&head, batch, noise)));
         }
     });
-    stores.iter().try_for_each(|store| model.weights.take_from(store)).map_err(Error::Failed)?;
+    stores.iter().try_for_each(|store| save_weights(store, &mut model.weights))?;
     model.pixels = Some(facts);
     Ok(())
 }
@@ -161,7 +160,7 @@ pub(crate) fn train_pixels(
 fn calibrate<'a>(cca: &Cca, examples: impl Iterator<Item = &'a PixelExample>) -> [Calibration; LexicalType::COUNT] {
     let mut by_type: [Vec<(f32, bool)>; LexicalType::COUNT] = Default::default();
     for PixelExample { mention_vectors, mentions, with_boxes, .. } in examples {
-        let cosines = cca.cosines(mention_vectors, &with_boxes.region_vectors);
+        let cosines = cca.cosines(mention_vectors, &with_boxes.input.region_vectors);
         for cell in cells(cosines.rows(), cosines.columns()) {
             by_type[mentions[cell.0].1]
                 .extend(with_boxes.targets[cell].map(|linked| (squashed(cosines[cell]), linked)));
@@ -170,42 +169,18 @@ fn calibrate<'a>(cca: &Cca, examples: impl Iterator<Item = &'a PixelExample>) ->
     by_type.map(|links| Calibration::fit(&links))
 }
 
-fn fit(
-    name: &str,
-    (head, store): (&Head, &VarStore),
-    mut lessons: Vec<&Lesson>,
-    settings: &Training,
-    progress: Progress,
-) {
-    const RATE: f64 = 4e-3;
-    crate::model::device::use_threads(1);
-    let epochs = if lessons.is_empty() { 0 } else { settings.pixel_epochs };
-    let optimizer = AdamW { wd: settings.weight_decay, beta2: 0.99, ..AdamW::default() }.build(store, RATE);
-    let mut optimizer = optimizer.expect("AdamW takes any store");
-    let mut noise = Rng::with_seed(settings.seed.into());
-    let steps = (lessons.len().div_ceil(BATCH) * usize::from(epochs)) as f64;
-    let mut step = 0.0;
-    for epoch in 1..=epochs {
-        noise.shuffle(&mut lessons);
-        let mut total = 0.0;
-        for batch in lessons.chunks(BATCH) {
-            step += 1.0;
-            optimizer.set_lr(RATE * (step / (0.03 * steps)).min(1.0 - (step - 1.0) / steps));
-            let column = |value: fn(Option<bool>) -> bool| {
-                let cells = batch.iter().flat_map(|lesson| lesson.targets.cells());
-                Tensor::from_slice(&cells.map(|&target| f32::from(value(target))).collect::<Vec<_>>())
-            };
-            let targets = column(|target| target == Some(true));
-            let weights = column(|target| target.is_some());
-            let (rounds, _) =
-                head.forward(&batch.iter().map(|lesson| &lesson.pixel_features).collect::<Vec<_>>(), Some(&mut noise));
-            let losses = rounds
-                .iter()
-                .map(|logits| logits.binary_cross_entropy_with_logits(&targets, Some(&weights), None, Reduction::Sum));
-            let loss = losses.sum::<Tensor>();
-            optimizer.backward_step(&loss);
-            total += loss.double_value(&[]);
-        }
-        progress(name, epoch, epochs, total / lessons.len() as f64);
-    }
+/// The summed loss of all rounds.
+fn loss(head: &Head, batch: &[&Lesson], noise: &mut Rng) -> Tensor {
+    let column = |value: fn(Option<bool>) -> bool| {
+        let cells = batch.iter().flat_map(|lesson| lesson.targets.cells());
+        Tensor::from_slice(&cells.map(|&target| f32::from(value(target))).collect::<Vec<_>>())
+    };
+    let targets = column(|target| target == Some(true));
+    let weights = column(|target| target.is_some());
+    let inputs: Vec<_> = batch.iter().map(|lesson| &lesson.input.features).collect();
+    let (rounds, _) = head.forward(&inputs, Some(noise));
+    rounds
+        .iter()
+        .map(|logits| logits.binary_cross_entropy_with_logits(&targets, Some(&weights), None, Reduction::Sum))
+        .sum()
 }

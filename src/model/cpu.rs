@@ -1,0 +1,71 @@
+//! A model's tagger and scorers on the native back end, ready for any number of threads.
+
+use std::sync::Arc;
+
+use super::native::{Instructions, Native, NativeWeights};
+use super::network::Network;
+use super::tagger::Tagger;
+use super::{Model, Scorer, Scoring, mean_scores, runs};
+use crate::error::Result;
+use crate::features::Features;
+use crate::inference::Scores;
+use crate::scene::Span;
+use crate::text::{Convention, Lexicon, Tokens};
+
+/// Few enough that a layer's rows are still in the cache when the next one reads them.
+const TOKENS_AT_ONCE: usize = 128;
+const CELLS_AT_ONCE: usize = 768;
+
+pub(crate) struct NativeTagger {
+    tagger: Tagger<Native>,
+    instructions: Instructions,
+}
+
+impl NativeTagger {
+    pub fn new(weights: &NativeWeights, model: &Model) -> Result<Self, String> {
+        let instructions = weights.instructions();
+        let tagger = Tagger::new(weights, &model.architecture, &model.lexicon)?;
+        Ok(Self { tagger: tagger.tabulated(&Native::new(instructions), &model.lexicon), instructions })
+    }
+
+    /// Each scene's mentions, in reading order.
+    pub fn chunk(
+        &self,
+        scenes: &[&Tokens],
+        convention: Convention,
+        lexicon: &Lexicon,
+        flops: &mut u64,
+    ) -> Vec<Vec<Span>> {
+        let backend = Native::new(self.instructions);
+        let runs = runs(scenes, TOKENS_AT_ONCE, |tokens| tokens.all.len());
+        let spans = runs.flat_map(|run| self.tagger.chunk(&backend, run, convention, lexicon)).collect();
+        *flops += backend.flops();
+        spans
+    }
+}
+
+pub(crate) struct NativeScorer {
+    model: Arc<Model>,
+    members: Vec<Network<Native>>,
+    instructions: Instructions,
+}
+
+impl NativeScorer {
+    pub fn new(weights: &NativeWeights, model: Arc<Model>, scoring: Scoring) -> Result<Self, String> {
+        let Model { architecture, lexicon, .. } = &*model;
+        let member = |member| Network::new(weights, member, architecture, scoring, lexicon);
+        let members = architecture.members(scoring).map(member).collect::<Result<_, _>>()?;
+        Ok(Self { model, members, instructions: weights.instructions() })
+    }
+}
+
+impl Scorer for NativeScorer {
+    fn score(&self, scenes: Vec<Features>, flops: &mut u64) -> Result<Vec<(Features, Scores)>> {
+        let backend = Native::new(self.instructions);
+        let scores = mean_scores(&scenes.iter().collect::<Vec<_>>(), CELLS_AT_ONCE, &self.members, |member, run| {
+            member.score(&backend, run, &self.model.lexicon)
+        });
+        *flops += backend.flops();
+        Ok(scenes.into_iter().zip(scores).collect())
+    }
+}

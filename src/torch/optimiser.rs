@@ -1,0 +1,64 @@
+//! The training loop of every network.
+
+use fastrand::Rng;
+use tch::Tensor;
+use tch::nn::{AdamW, OptimizerConfig, VarStore};
+
+use super::device::use_one_thread;
+use crate::model::Training;
+use crate::text::Convention;
+
+/// Told of each finished epoch: the network's name, the epoch and their number, and the mean loss of a batch.
+pub(crate) type Progress<'a> = &'a (dyn Fn(&str, u16, u16, f64) + Sync);
+
+pub(super) struct Schedule<'a> {
+    pub network: &'a str,
+    pub epochs: u16,
+    pub batch_size: usize,
+    pub rate: f64,
+    pub weight_decay: f64,
+    pub seed: u64,
+}
+
+/// What an epoch sees: each example once, and those of COCO's convention several times.
+pub(super) fn with_repeats<T: Clone>(examples: impl Iterator<Item = (T, Convention)>, settings: &Training) -> Vec<T> {
+    let repeats = |convention| if convention == Convention::Coco { settings.coco_repeats.max(1).into() } else { 1 };
+    examples.flat_map(|(example, convention)| std::iter::repeat_n(example, repeats(convention))).collect()
+}
+
+impl Schedule<'_> {
+    /// AdamW, with a rate that rises briefly and then falls to nothing.
+    pub fn fit<T>(
+        &self,
+        store: &VarStore,
+        mut examples: Vec<T>,
+        progress: Progress,
+        loss: impl Fn(&[T], &mut Rng) -> Tensor,
+    ) {
+        let Self { network, epochs, batch_size, rate, weight_decay, seed } = *self;
+        if examples.is_empty() {
+            return;
+        }
+        use_one_thread();
+        let steps_per_epoch = examples.len().div_ceil(batch_size);
+        let steps = (steps_per_epoch * usize::from(epochs)) as f64;
+        let adam = AdamW { wd: weight_decay, beta2: 0.99, ..AdamW::default() };
+        let mut optimiser = adam.build(store, rate).expect("AdamW takes any store");
+        let mut noise = Rng::with_seed(seed);
+        let mut step = 0.0;
+        for epoch in 1..=epochs {
+            noise.shuffle(&mut examples);
+            let mut total = 0.0;
+            for batch in examples.chunks(batch_size) {
+                step += 1.0;
+                optimiser.set_lr(rate * (step / (0.03 * steps)).min(1.0 - (step - 1.0) / steps));
+                let loss = loss(batch, &mut noise);
+                if loss.requires_grad() {
+                    optimiser.backward_step(&loss);
+                }
+                total += loss.double_value(&[]);
+            }
+            progress(network, epoch, epochs, total / steps_per_epoch as f64);
+        }
+    }
+}

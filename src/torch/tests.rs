@@ -1,0 +1,117 @@
+//! Holds the native back end to libtorch, on seeded random scenes and weights.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use pulp::Arch;
+use tch::nn::VarStore;
+
+use super::backend::{Torch, load_weights, save_weights};
+use super::scorers::{self, Ensemble};
+use crate::features::Features;
+use crate::inference::Scores;
+use crate::model::tagger::Tagger;
+use crate::model::{
+    Architecture, Device, Instructions, Model, NativeScorer, NativeTagger, NativeWeights, Scorer, Scoring, Weights,
+};
+use crate::scene::{Region, Scene};
+use crate::text::{Convention, Document, Tokens};
+
+const THINGS: [&str; 9] =
+    ["a man", "two dogs", "his red hat", "a slice of pizza", "it", "some zorbs", "the old bus", "women", "a hot dog"];
+const JOINTS: [&str; 5] = [" chases ", " next to ", " and ", ", holding ", " who is with "];
+const CATEGORIES: [Option<&str>; 5] = [Some("person"), Some("dog"), Some("hot dog"), Some("bus"), None];
+
+/// Some have no captions, and some no boxes.
+fn scene(random: &mut Rng) -> Scene {
+    let caption = |random: &mut Rng| {
+        let first = THINGS[random.usize(..THINGS.len())].to_owned();
+        (0..random.usize(..4))
+            .fold(first, |text, _| text + JOINTS[random.usize(..JOINTS.len())] + THINGS[random.usize(..THINGS.len())])
+    };
+    let captions: Vec<String> = (0..random.usize(..6)).map(|_| caption(random)).collect();
+    let regions = (0..random.usize(..8)).map(|_| {
+        Region::new(std::array::from_fn(|_| 10.0 + 200.0 * random.f64()), CATEGORIES[random.usize(..CATEGORIES.len())])
+    });
+    Scene::new("", captions, regions).with_size(500, 400)
+}
+
+/// No width is a whole number of vectors, and no bias is 0.
+fn odd_model(built_in: &Model) -> Model {
+    let architecture = Architecture {
+        mention_width: 43,
+        pair_width: 35,
+        link_width: 9,
+        rounds: 3,
+        members: 2,
+        tagger_width: 21,
+        tagger_dilations: vec![1, 3, 2],
+        ..Architecture::default()
+    };
+    let store = VarStore::new(tch::Device::Cpu);
+    Tagger::<Torch>::new(&store, &architecture, &built_in.lexicon).unwrap();
+    for member in architecture.members(Scoring::FULL) {
+        scorers::build(&store, member, &architecture, Scoring::FULL, &built_in.lexicon);
+    }
+    let mut variables: Vec<_> = store.variables().into_iter().collect();
+    variables.sort_by(|a, b| a.0.cmp(&b.0));
+    let mut random = Rng::with_seed(2);
+    for (_, mut variable) in variables {
+        let values: Vec<f32> = (0..variable.numel()).map(|_| 0.3 * (random.f32() - 0.5)).collect();
+        tch::no_grad(|| variable.copy_(&tch::Tensor::from_slice(&values).view_as(&variable)));
+    }
+    let mut weights = Weights::default();
+    save_weights(&store, &mut weights).unwrap();
+    Model::new(architecture, built_in.lexicon.clone(), built_in.counts.clone(), weights)
+}
+
+/// Every set of instructions that this processor has.
+fn instruction_sets() -> Vec<Instructions> {
+    let mut sets = vec![Arch::Scalar, Arch::new()];
+    #[cfg(target_arch = "x86_64")]
+    sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
+    sets.into_iter().map(Instructions::of).collect()
+}
+
+fn numbers(scores: &Scores) -> Vec<f32> {
+    let Scores { relation, affinity, cardinality, visual, types } = scores;
+    [relation.cells().as_flattened(), affinity.cells(), cardinality.as_flattened(), visual, types.as_flattened()]
+        .concat()
+}
+
+#[test]
+fn both_back_ends_find_the_same_mentions_and_scores() {
+    let built_in = Model::built_in().unwrap();
+    let mut random = Rng::with_seed(1);
+    let scenes: Vec<Scene> = (0..40).map(|_| scene(&mut random)).collect();
+    for model in [Arc::new(odd_model(&built_in)), built_in] {
+        let Model { architecture, lexicon, counts, .. } = &*model;
+        let tokens: Vec<Tokens> = scenes.iter().map(|scene| Tokens::of(scene, lexicon)).collect();
+        let tokens: Vec<&Tokens> = tokens.iter().collect();
+        let store = VarStore::new(tch::Device::Cpu);
+        let tagger = Tagger::new(&store, architecture, lexicon).unwrap();
+        load_weights(&model, &store).unwrap();
+        let spans = tagger.chunk(&Torch(store.device()), &tokens, Convention::Coco, lexicon);
+        assert!(spans.iter().flatten().count() > 100, "too few mentions to compare");
+
+        let featurize = |((scene, &tokens), spans): ((&Scene, &&Tokens), &Vec<_>)| {
+            Features::new(scene, Document::parse(tokens.clone(), spans, lexicon), Convention::Coco, lexicon, counts)
+        };
+        let features: Vec<Features> = scenes.iter().zip(&tokens).zip(&spans).map(featurize).collect();
+        let ensemble = Ensemble::load(model.clone(), Scoring::FULL, Device::Cpu).unwrap();
+        let expected = ensemble.score(&features.iter().collect::<Vec<_>>());
+
+        for instructions in instruction_sets() {
+            let weights = NativeWeights::new(&model.weights, instructions);
+            let tagger = NativeTagger::new(&weights, &model).unwrap();
+            assert_eq!(tagger.chunk(&tokens, Convention::Coco, lexicon, &mut 0), spans, "{instructions:?}");
+            let scorer = NativeScorer::new(&weights, model.clone(), Scoring::FULL).unwrap();
+            for ((_, found), expected) in scorer.score(features.clone(), &mut 0).unwrap().iter().zip(&expected) {
+                assert_eq!(numbers(found).len(), numbers(expected).len());
+                for (found, expected) in numbers(found).into_iter().zip(numbers(expected)) {
+                    assert!((found - expected).abs() < 1e-4, "{instructions:?}: {found} is not {expected}");
+                }
+            }
+        }
+    }
+}
