@@ -7,7 +7,7 @@
 use good_lp::{Expression, Variable};
 
 use super::program::{AtMost, Program};
-use super::{Budget, Effort, SEARCH_STEPS, Solver, grounding_search};
+use super::{Budget, Effort, SEARCH_STEPS, Solver, grounding_search, region_search};
 use crate::grid::{Grid, argmax, cells, pairs};
 
 #[derive(Debug, Clone)]
@@ -21,6 +21,14 @@ pub(super) struct Grounding {
     /// By pair of entities, for each box that both take; 0 for related ones.
     pub sharing_penalty: Grid<f64>,
     pub box_minimum: bool,
+}
+
+/// What a search found.
+pub(super) struct Outcome {
+    /// Consistent and best if `proved`; otherwise only a start.
+    pub links: Grid<bool>,
+    pub proved: bool,
+    pub branched: bool,
 }
 
 impl Grounding {
@@ -45,7 +53,9 @@ impl Grounding {
     }
 
     pub fn solve(&self, budget: &mut Budget, effort: &mut Effort) -> Grid<bool> {
-        let searched = budget.lend(SEARCH_STEPS, |budget| grounding_search::search(self, budget));
+        let searched = budget.lend(SEARCH_STEPS, |budget| {
+            region_search::search(self, budget).unwrap_or_else(|| grounding_search::search(self, budget))
+        });
         if searched.proved {
             *(if searched.branched { &mut effort.searched } else { &mut effort.direct }) += 1;
             return searched.links;

@@ -1,4 +1,4 @@
-//! Branch and bound for [`Grounding`].
+//! Branch and bound for any [`Grounding`]: the thesis's gains by count, and scenes of very many entities.
 //!
 //! Alone, an entity takes its top k boxes for the best k. Entities are searched together only once
 //! their choices have clashed, and each branch settles one clash by forcing a link on or off.
@@ -6,18 +6,11 @@
 //! For the bound, each entity's gain by count is replaced by a price a box. Every link then has a
 //! regret of its own for being flipped, and each clash must cost at least its cheapest mend.
 
-use super::grounding::Grounding;
+use super::grounding::{Grounding, Outcome};
 use super::{Budget, TIE};
 use crate::grid::Grid;
 
 const MAX_DEPTH: usize = 400;
-
-pub(super) struct Outcome {
-    /// Consistent and best if `proved`; otherwise only a start.
-    pub links: Grid<bool>,
-    pub proved: bool,
-    pub branched: bool,
-}
 
 #[derive(Clone, Copy)]
 enum Clash {

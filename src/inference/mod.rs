@@ -12,6 +12,8 @@ mod grounding;
 mod grounding_search;
 mod printed;
 mod program;
+mod region_search;
+mod region_takers;
 mod relation_search;
 mod relations;
 mod schemes;
@@ -103,3 +105,12 @@ const SEARCH_STEPS: u64 = 3_000_000;
 
 /// Gains closer than this are ties, which go to whatever was found first.
 const TIE: f64 = 1e-9;
+
+/// The members of a set, lowest first.
+fn bits(mut set: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        lowest
+    })
+}

@@ -5,7 +5,7 @@
 //! costs, shared out so that no pair pays twice, give the bound.
 
 use super::relations::Gains;
-use super::{Budget, TIE};
+use super::{Budget, TIE, bits};
 use crate::grid::{Grid, pairs};
 
 /// Masks over a pair's four labels: those in which the first mention is within the second, and not.
@@ -56,14 +56,6 @@ pub(super) fn search(gains: &Gains, budget: &mut Budget) -> (Option<Grid<bool>>,
     search.descend(value, 0);
     let order = search.best.map(|(_, rows)| Grid::from_fn(count, count, |i, j| rows[i] >> j & 1 == 1));
     (order, search.complete)
-}
-
-fn bits(mut set: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
-        set &= set.wrapping_sub(1);
-        lowest
-    })
 }
 
 /// A mask as the pair in the other order has it.

@@ -7,7 +7,7 @@ use super::relations::{self, Gains};
 use super::schemes::Scheme;
 use super::{
     Budget, Constraints, Decisions, Effort, Fact, Givens, Inference, Label, Scores, Solver, decide, greedy,
-    relation_search,
+    grounding_search, region_search, relation_search,
 };
 use crate::grid::{Grid, cells, pairs};
 
@@ -213,6 +213,42 @@ fn grounding_search_matches_its_program_and_brute_force() {
             assert_close(problem.value(&searched), optimum, seed);
         }
     }
+}
+
+/// With the shipped scheme's gains by count: a bonus for the first box, and the same loss for every box.
+fn shipped_grounding(entities: usize, regions: usize, random: &mut Rng) -> Grounding {
+    let mut problem = grounding(entities, regions, random);
+    for entity in 0..entities {
+        let bonus = 2.0 * random.f64();
+        let loss = random.f64();
+        for (count, gain) in problem.count_gains.row_mut(entity).iter_mut().enumerate() {
+            *gain = if count == 0 { 0.0 } else { bonus - loss * count as f64 };
+        }
+    }
+    // Equal boxes make ties, at which prices stall.
+    if regions > 1 && random.bool() {
+        (0..entities).for_each(|entity| problem.gains[(entity, 1)] = problem.gains[(entity, 0)]);
+    }
+    problem
+}
+
+#[test]
+fn the_search_by_region_matches_the_general_search_and_the_program() {
+    let mut branched = 0;
+    for seed in 0..3000 {
+        let random = &mut Rng::with_seed(seed);
+        let problem = shipped_grounding(random.usize(1..=7), random.usize(0..=6), random);
+        let found = region_search::search(&problem, &mut plenty()).unwrap();
+        assert!(found.proved && supersets_hold_links(&problem.below, &found.links), "seed {seed}");
+        assert!(!problem.box_minimum || covers(&found.links), "seed {seed}");
+        let general = grounding_search::search(&problem, &mut plenty());
+        assert_close(problem.value(&found.links), problem.value(&general.links), seed);
+        if seed % 10 == 0 {
+            assert_close(problem.value(&found.links), problem.value(&problem.by_ilp(&mut plenty()).unwrap().0), seed);
+        }
+        branched += usize::from(found.branched);
+    }
+    assert!(branched > 100, "only {branched} problems needed a branch");
 }
 
 #[test]
