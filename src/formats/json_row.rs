@@ -3,18 +3,21 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{DeserializeOwned, Deserializer, MapAccess, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Options;
 use crate::engine::rows::columns::{ColumnNames, OWN, Shape, rename};
-use crate::engine::rows::record::Record;
+use crate::engine::rows::record::{Labels, Record};
 use crate::engine::rows::scalar::Scalar;
 use crate::scene::Gold;
 
 /// An object's keys, with their values' text untouched.
-struct Entries<'a>(Vec<(Cow<'a, str>, Cow<'a, RawValue>)>);
+struct Entries<'a>(Vec<Entry<'a>>);
+
+type Entry<'a> = (Cow<'a, str>, Cow<'a, RawValue>);
 
 impl<'de> Deserialize<'de> for Entries<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -121,16 +124,11 @@ pub(super) fn parse(
     options: &Options,
     place: impl FnOnce() -> String,
 ) -> Result<Gold, String> {
-    let (text, entries) = entries(row, &options.columns)?;
-    let (mut read, mut others): (Vec<_>, Vec<_>) =
-        entries.0.into_iter().partition(|(key, _)| shape.reads(key) && key != "extra");
-    let text = if options.columns.is_empty() && others.is_empty() {
-        Cow::Borrowed(text)
-    } else {
-        read.retain(|(key, _)| options.labels || !OWN.contains(&&**key));
-        serde_json::to_string(&Entries(read)).map_err(|cause| cause.to_string())?.into()
+    let plain = (options.columns.is_empty() && !options.labels).then(|| in_one_pass(row, shape)).flatten();
+    let (mut record, mut others, labels) = match plain {
+        Some((record, others)) => (record, others, None),
+        None => in_steps(row, shape, options)?,
     };
-    let mut record: Record = typed(&text)?;
     others.retain(|(key, value)| key != "extra" || value.get() != "null");
     record.extra = match &others[..] {
         [] => Scalar::Null,
@@ -139,7 +137,74 @@ pub(super) fn parse(
         _ => Scalar::Text(serde_json::to_string(&Entries(others)).map_err(|cause| cause.to_string())?),
     };
     shape.supply_id(&mut record, place);
-    record.into_gold(options.labels.then(|| typed(&text)).transpose()?)
+    record.into_gold(labels)
+}
+
+fn passes_through(key: &str, shape: Shape) -> bool {
+    !shape.reads(key) || key == "extra"
+}
+
+/// Any row's record, its other keys and its labels, or what is wrong with it.
+fn in_steps<'a>(
+    row: &'a [u8],
+    shape: Shape,
+    options: &Options,
+) -> Result<(Record, Vec<Entry<'a>>, Option<Labels>), String> {
+    let (text, entries) = entries(row, &options.columns)?;
+    let (others, mut read): (Vec<_>, Vec<_>) = entries.0.into_iter().partition(|(key, _)| passes_through(key, shape));
+    let text = if options.columns.is_empty() && others.is_empty() {
+        Cow::Borrowed(text)
+    } else {
+        read.retain(|(key, _)| options.labels || !OWN.contains(&&**key));
+        serde_json::to_string(&Entries(read)).map_err(|cause| cause.to_string())?.into()
+    };
+    Ok((typed(&text)?, others, options.labels.then(|| typed(&text)).transpose()?))
+}
+
+/// The same in half the time, for a sound row that has no labels to read and no key to rename.
+fn in_one_pass(row: &[u8], shape: Shape) -> Option<(Record, Vec<Entry<'_>>)> {
+    struct Sorter(Shape);
+
+    impl<'de> Visitor<'de> for Sorter {
+        type Value = (Record, Vec<Entry<'de>>);
+
+        fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+            out.write_str("a JSON object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+            let mut own = OwnKeys { map, shape: self.0, others: Vec::new() };
+            Ok((Record::deserialize(MapAccessDeserializer::new(&mut own))?, own.others))
+        }
+    }
+    let mut text = serde_json::Deserializer::from_str(std::str::from_utf8(row).ok()?);
+    let sorted = text.deserialize_map(Sorter(shape)).ok()?;
+    text.end().ok().map(|()| sorted)
+}
+
+/// An object without the keys that pass through, which it sets aside.
+struct OwnKeys<'de, A> {
+    map: A,
+    shape: Shape,
+    others: Vec<Entry<'de>>,
+}
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for OwnKeys<'de, A> {
+    type Error = A::Error;
+
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, A::Error> {
+        while let Some(key) = self.map.next_key::<&str>()? {
+            if !passes_through(key, self.shape) {
+                return seed.deserialize(key.into_deserializer()).map(Some);
+            }
+            self.others.push((key.into(), Cow::Borrowed(self.map.next_value()?)));
+        }
+        Ok(None)
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
+        self.map.next_value_seed(seed)
+    }
 }
 
 /// Tracking the path to a fault is slow, so it is done only once there is one.
