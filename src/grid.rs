@@ -49,6 +49,10 @@ impl<T> Grid<T> {
         &self.cells[row * self.columns..][..self.columns]
     }
 
+    pub fn column(&self, column: usize) -> impl Iterator<Item = &T> {
+        self.cells.chunks_exact(self.columns).map(move |row| &row[column])
+    }
+
     pub fn row_mut(&mut self, row: usize) -> &mut [T] {
         &mut self.cells[row * self.columns..][..self.columns]
     }

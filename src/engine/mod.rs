@@ -80,7 +80,7 @@ impl Engine {
     }
 
     pub(crate) fn with_parts(pipeline: Arc<Pipeline>, model: Arc<Model>, parts: TorchParts) -> Result<Self> {
-        let weights = NativeWeights::new(&model.weights, Instructions::best());
+        let weights = NativeWeights { weights: &model.weights, instructions: Instructions::best() };
         let tagger = Arc::new(NativeTagger::new(&weights, &model).in_file(&model.name)?);
         let scorer = match parts.scorer {
             Some(scorer) => scorer,

@@ -4,6 +4,8 @@
 //! taken. These features give the next round that view: the first round's soft entities, their
 //! rivals, and their boxes.
 
+use std::cell::OnceCell;
+
 use super::layout::REDRAWN;
 use super::{Features, largest};
 use crate::grid::Grid;
@@ -39,35 +41,59 @@ pub(crate) struct Weights {
 }
 
 impl Weights {
-    /// Scales down each row whose sum is past `cap`.
-    fn new(rows: usize, columns: usize, cap: f32, weight: impl Fn(usize, usize) -> f32) -> Self {
-        let mut weights = Self { entries: Vec::with_capacity(rows * 4), ends: Vec::with_capacity(rows + 1) };
-        weights.ends.push(0);
-        for row in 0..rows {
-            let start = weights.entries.len();
-            weights.entries.extend((0..columns).map(|c| (c, weight(row, c))).filter(|&(_, w)| w > NEGLIGIBLE));
-            let total: f32 = weights.entries[start..].iter().map(|(_, weight)| weight).sum();
-            if total > cap {
-                weights.entries[start..].iter_mut().for_each(|(_, weight)| *weight *= cap / total);
+    /// Scales down each row whose sum is past 1.
+    fn new<W: Iterator<Item = f32>>(rows: usize, row: impl Fn(usize) -> W) -> Self {
+        let mut entries = Vec::with_capacity(rows * 6);
+        let mut ends = Vec::with_capacity(rows + 1);
+        ends.push(0);
+        for index in 0..rows {
+            let start = entries.len();
+            let mut total = 0.0;
+            for (column, weight) in row(index).enumerate() {
+                if weight > NEGLIGIBLE {
+                    entries.push((column, weight));
+                    total += weight;
+                }
             }
-            weights.ends.push(weights.entries.len());
+            if total > 1.0 {
+                entries[start..].iter_mut().for_each(|(_, weight)| *weight *= 1.0 / total);
+            }
+            ends.push(entries.len());
         }
-        weights
+        Self { entries, ends }
     }
 
+    #[inline]
     pub fn row(&self, row: usize) -> &[(usize, f32)] {
         &self.entries[self.ends[row]..self.ends[row + 1]]
     }
 
+    #[inline]
     fn mean(&self, row: usize, value: impl Fn(usize) -> f32) -> f32 {
         self.row(row).iter().map(|&(column, weight)| weight * value(column)).sum()
     }
 
     fn times(&self, matrix: &Grid<f32>) -> Grid<f32> {
-        let mut product = Grid::filled(self.ends.len() - 1, matrix.columns(), 0.0);
-        for row in 0..product.rows() {
-            for &(source, weight) in self.row(row) {
-                product.row_mut(row).iter_mut().zip(matrix.row(source)).for_each(|(sum, x)| *sum += weight * x);
+        match matrix.columns() {
+            8.. => self.times_in_blocks::<8>(matrix),
+            4.. => self.times_in_blocks::<4>(matrix),
+            _ => self.times_in_blocks::<1>(matrix),
+        }
+    }
+
+    /// Sums `N` columns at a time, in registers. A row's last block may overlap the one before it.
+    fn times_in_blocks<const N: usize>(&self, matrix: &Grid<f32>) -> Grid<f32> {
+        let columns = matrix.columns();
+        let mut product = Grid::filled(self.ends.len() - 1, columns, 0.0);
+        for row in (0..product.rows()).filter(|&row| !self.row(row).is_empty()) {
+            let entries = self.row(row);
+            for first in (0..columns.div_ceil(N)).map(|block| (block * N).min(columns - N)) {
+                let mut sums = [0.0; N];
+                for &(source, weight) in entries {
+                    let block = &matrix.cells()[source * columns + first..][..N];
+                    sums.iter_mut().zip(block).for_each(|(sum, value)| *sum += weight * value);
+                }
+                product.row_mut(row)[first..][..N].copy_from_slice(&sums);
             }
         }
         product
@@ -86,21 +112,31 @@ pub(crate) struct BeliefSummary<'a> {
     pub regions: Weights,
     pub describers: Weights,
     chain_length: Vec<f32>,
-    /// The beliefs of a mention's whole entity.
-    entity_coreference: Grid<f32>,
-    entity_subset: Grid<f32>,
-    entity_link: Grid<f32>,
-    /// How much a mention's entity shares a caption with another mention without being it.
-    entity_apart: Grid<f32>,
-    /// How much of a region lies in a mention's boxes, and how much it holds them.
-    in_boxes_of: Grid<f32>,
-    around_boxes_of: Grid<f32>,
-    /// How much a region is one of a mention's boxes drawn again.
-    redrawn_boxes_of: Grid<f32>,
     /// By mention: its expected number of boxes.
     box_count: Vec<f32>,
     /// By region: the expected number of entities that take it.
     takers: Vec<f32>,
+    /// Only pairs and links that are in doubt need these, and many scenes have none.
+    of_pairs: OnceCell<PairSummary>,
+    of_links: OnceCell<LinkSummary>,
+    /// How much a region is one of a mention's boxes drawn again; `None` if no box of the scene is.
+    redrawn_boxes_of: Option<Grid<f32>>,
+}
+
+/// The beliefs of a mention's whole entity, by mention and mention.
+struct PairSummary {
+    coreference: Grid<f32>,
+    subset: Grid<f32>,
+    /// How much the entity shares a caption with another mention without being it.
+    apart: Grid<f32>,
+}
+
+/// By mention and region.
+struct LinkSummary {
+    entity_link: Grid<f32>,
+    /// How much of a region lies in a mention's boxes, and how much it holds them.
+    in_boxes_of: Grid<f32>,
+    around_boxes_of: Grid<f32>,
 }
 
 impl<'a> BeliefSummary<'a> {
@@ -108,36 +144,69 @@ impl<'a> BeliefSummary<'a> {
         let Beliefs { coreference, subset, link } = beliefs;
         let mentions = link.rows();
         let boxes = link.columns();
-        let layout = &features.layout;
-        let entity = Weights::new(mentions, mentions, 1.0, |i, j| if i == j { 1.0 } else { coreference[(i, j)] });
-        let regions = Weights::new(mentions, boxes, 1.0, |mention, region| link[(mention, region)]);
-        let mut apart = Grid::filled(mentions, mentions, 0.0);
-        for i in 0..mentions {
-            for j in features.document.neighbours(i).filter(|&j| j != i) {
-                apart[(i, j)] = 1.0 - coreference[(i, j)];
-            }
-        }
+        let overlaps = &features.layout.overlaps;
+        let with_itself = |mention: usize| {
+            let partners = coreference.row(mention).iter().enumerate();
+            partners.map(move |(other, &belief)| if other == mention { 1.0 } else { belief })
+        };
+        let regions = Weights::new(mentions, |mention| link.row(mention).iter().copied());
         let chain_length: Vec<f32> = (0..mentions).map(|m| 1.0 + coreference.row(m).iter().sum::<f32>()).collect();
+        let mut takers = vec![0.0; boxes];
+        for (mention, length) in chain_length.iter().enumerate() {
+            takers.iter_mut().zip(link.row(mention)).for_each(|(takers, linked)| *takers += linked / length);
+        }
+        let redrawn = || Grid::from_fn(boxes, boxes, |a, b| f32::from(REDRAWN.contains(&overlaps[(a, b)])));
+        let any_redrawn = overlaps.cells().iter().any(|overlap| REDRAWN.contains(overlap));
         Self {
             features,
             beliefs,
-            subsets: Weights::new(mentions, mentions, 1.0, |i, j| subset[(j, i)]),
-            supersets: Weights::new(mentions, mentions, 1.0, |i, j| subset[(i, j)]),
-            describers: Weights::new(boxes, mentions, 1.0, |region, mention| link[(mention, region)]),
-            entity_coreference: entity.times(coreference),
-            entity_subset: entity.times(subset),
-            entity_link: entity.times(link),
-            entity_apart: entity.times(&apart),
-            in_boxes_of: regions.times(&Grid::from_fn(boxes, boxes, |whole, part| layout.inside[(part, whole)])),
-            around_boxes_of: regions.times(&layout.inside),
-            redrawn_boxes_of: regions
-                .times(&Grid::from_fn(boxes, boxes, |a, b| f32::from(REDRAWN.contains(&layout.overlap(a, b))))),
+            entity: Weights::new(mentions, with_itself),
+            subsets: Weights::new(mentions, |mention| subset.column(mention).copied()),
+            supersets: Weights::new(mentions, |mention| subset.row(mention).iter().copied()),
+            describers: Weights::new(boxes, |region| link.column(region).copied()),
+            redrawn_boxes_of: any_redrawn.then(|| regions.times(&redrawn())),
             box_count: (0..mentions).map(|mention| link.row(mention).iter().sum()).collect(),
-            takers: (0..boxes).map(|r| (0..mentions).map(|m| link[(m, r)] / chain_length[m]).sum()).collect(),
+            of_pairs: OnceCell::new(),
+            of_links: OnceCell::new(),
+            takers,
             chain_length,
-            entity,
             regions,
         }
+    }
+
+    fn of_pairs(&self) -> &PairSummary {
+        self.of_pairs.get_or_init(|| {
+            let Beliefs { coreference, subset, .. } = self.beliefs;
+            let mut apart = Grid::filled(subset.rows(), subset.rows(), 0.0);
+            for i in 0..apart.rows() {
+                for j in self.features.document.neighbours(i).filter(|&j| j != i) {
+                    apart[(i, j)] = 1.0 - coreference[(i, j)];
+                }
+            }
+            let entity = &self.entity;
+            PairSummary {
+                coreference: entity.times(coreference),
+                subset: entity.times(subset),
+                apart: entity.times(&apart),
+            }
+        })
+    }
+
+    fn of_links(&self) -> &LinkSummary {
+        self.of_links.get_or_init(|| {
+            let inside = &self.features.layout.inside;
+            let holding = Grid::from_fn(inside.rows(), inside.rows(), |whole, part| inside[(part, whole)]);
+            LinkSummary {
+                entity_link: self.entity.times(&self.beliefs.link),
+                in_boxes_of: self.regions.times(&holding),
+                around_boxes_of: self.regions.times(inside),
+            }
+        })
+    }
+
+    /// A feature of the boxes that are drawn twice, which is 0 in a scene without any.
+    fn if_redrawn(&self, feature: impl Fn(&Grid<f32>) -> f32) -> f32 {
+        self.redrawn_boxes_of.as_ref().map_or(0.0, feature)
     }
 }
 
@@ -175,12 +244,13 @@ features! {
     pub(crate) fn pair_beliefs(summary: &BeliefSummary, i: usize, j: usize) -> [f32; PAIR_BELIEFS] {
         let Beliefs { coreference, subset, link } = summary.beliefs;
         let document = &summary.features.document;
+        let entity = summary.of_pairs();
         let between = |matrix: &Grid<f32>, a: usize, b: usize| summary.entity.mean(b, |other| matrix[(a, other)]);
-        let rival = |a: usize, b: usize| largest(document.neighbours(b).filter(|&k| k != b).map(|k| summary.entity_coreference[(a, k)]));
+        let rival = |a: usize, b: usize| largest(document.neighbours(b).filter(|&k| k != b).map(|k| entity.coreference[(a, k)]));
         let beside = |a: usize, b: usize| largest(document.neighbours(b).map(|k| subset[(a, k)].max(subset[(k, a)])));
         let linked = |a: Option<usize>, b: Option<usize>| a.zip(b).map_or(0.0, |pair| coreference[pair]);
         let shared_boxes = |a: usize, b: usize| summary.regions.mean(a, |region| link[(b, region)]);
-        let redrawn = |a: usize, b: usize| summary.regions.row(b).iter().map(|&(region, _)| link[(b, region)] * summary.redrawn_boxes_of[(a, region)]).sum::<f32>();
+        let redrawn = |a: usize, b: usize| summary.if_redrawn(|of| summary.regions.row(b).iter().map(|&(region, _)| link[(b, region)] * of[(a, region)]).sum());
         let mut shared = 0.0;
         let mut either = 0.5;
         let () = coreference.row(i).iter().zip(coreference.row(j)).for_each(|(a, b)| (shared, either) = (shared + a * b, either + a + b - a * b));
@@ -189,12 +259,12 @@ features! {
         i_subset: subset[(i, j)],
         j_subset: subset[(j, i)],
         shared_partners: shared / either,
-        i_with_entity: summary.entity_coreference[(j, i)],
-        j_with_entity: summary.entity_coreference[(i, j)],
-        entities_coreferent: between(&summary.entity_coreference, i, j),
-        i_entity_subset: between(&summary.entity_subset, i, j),
-        j_entity_subset: between(&summary.entity_subset, j, i),
-        seen_apart: (between(&summary.entity_apart, i, j) * summary.chain_length[i].max(summary.chain_length[j])).min(2.0),
+        i_with_entity: entity.coreference[(j, i)],
+        j_with_entity: entity.coreference[(i, j)],
+        entities_coreferent: between(&entity.coreference, i, j),
+        i_entity_subset: between(&entity.subset, i, j),
+        j_entity_subset: between(&entity.subset, j, i),
+        seen_apart: (between(&entity.apart, i, j) * summary.chain_length[i].max(summary.chain_length[j])).min(2.0),
         i_rival: rival(i, j),
         j_rival: rival(j, i),
         i_set_in_caption: beside(i, j),
@@ -217,7 +287,8 @@ features! {
     pub(crate) fn link_beliefs(summary: &BeliefSummary, mention: usize, region: usize) -> [f32; LINK_BELIEFS] {
         let Beliefs { coreference, subset, link } = summary.beliefs;
         let document = &summary.features.document;
-        let row = summary.entity_link.row(mention);
+        let boxes = summary.of_links();
+        let row = boxes.entity_link.row(mention);
         let unrelated = |k: usize| if k == mention { 0.0 } else { 1.0 - coreference[(mention, k)] - subset[(mention, k)] - subset[(k, mention)] };
         let mut rival_sum = 0.0;
         let mut rival_best = 0.0f32;
@@ -241,14 +312,14 @@ features! {
         share_of_boxes: linked / (summary.box_count[mention] + 0.02),
         behind_best_box: largest(row.iter().copied()) - entity_linked,
         better_boxes: squashed(row.iter().filter(|&&other| other > entity_linked).sum()),
-        in_own_boxes: summary.in_boxes_of[(mention, region)],
-        around_own_boxes: summary.around_boxes_of[(mention, region)],
-        redraws_own_box: summary.redrawn_boxes_of[(mention, region)],
-        redraws_related_box: summary.subsets.mean(mention, |k| summary.redrawn_boxes_of[(k, region)]) + summary.supersets.mean(mention, |k| summary.redrawn_boxes_of[(k, region)]),
-        in_previous_boxes: near(&summary.in_boxes_of, previous),
-        around_previous_boxes: near(&summary.around_boxes_of, previous),
-        in_next_boxes: near(&summary.in_boxes_of, next),
-        around_next_boxes: near(&summary.around_boxes_of, next),
-        in_subject_boxes: near(&summary.in_boxes_of, |document, k| Some(document.neighbours(k).start)),
+        in_own_boxes: boxes.in_boxes_of[(mention, region)],
+        around_own_boxes: boxes.around_boxes_of[(mention, region)],
+        redraws_own_box: summary.if_redrawn(|of| of[(mention, region)]),
+        redraws_related_box: summary.if_redrawn(|of| summary.subsets.mean(mention, |k| of[(k, region)]) + summary.supersets.mean(mention, |k| of[(k, region)])),
+        in_previous_boxes: near(&boxes.in_boxes_of, previous),
+        around_previous_boxes: near(&boxes.around_boxes_of, previous),
+        in_next_boxes: near(&boxes.in_boxes_of, next),
+        around_next_boxes: near(&boxes.around_boxes_of, next),
+        in_subject_boxes: near(&boxes.in_boxes_of, |document, k| Some(document.neighbours(k).start)),
     }
 }

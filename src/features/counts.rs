@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Layout;
+use super::{Counts, Layout};
 use crate::grid::{cells, pairs};
 use crate::scene::{Gold, Label};
 use crate::text::{Convention, Document, ParsedMention, Token};
@@ -10,22 +10,24 @@ use crate::text::{Convention, Document, ParsedMention, Token};
 /// Images, by convention and then by label. For links the labels are "no" and "yes".
 pub(crate) type Tally = [[u16; 4]; 2];
 
+/// [`Counts`] that training is still adding to.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Counts(pub FxHashMap<u64, Tally>);
+pub(crate) struct Counter(FxHashMap<u64, Tally>);
 
 /// Which of a mention's nouns a link count is about.
 #[derive(Clone, Copy)]
-pub(super) enum Noun {
+enum Noun {
     Head = 1,
     Container = 2,
 }
 
-/// The key, and whether the two mentions changed places in it.
-fn relation_key(a: &ParsedMention, b: &ParsedMention) -> (u64, bool) {
-    let side = |mention: &ParsedMention| u64::from(mention.lemma.0) << 1 | u64::from(mention.plural);
-    let a = side(a);
-    let b = side(b);
-    (a.min(b) << 30 | a.max(b), a > b)
+fn side(mention: &ParsedMention) -> u64 {
+    u64::from(mention.lemma.0) << 1 | u64::from(mention.plural)
+}
+
+/// The lesser [`side`] comes first in it.
+fn relation_key(a: u64, b: u64) -> u64 {
+    a.min(b) << 30 | a.max(b)
 }
 
 fn link_key(noun: Noun, token: &Token, category: u32) -> u64 {
@@ -33,14 +35,15 @@ fn link_key(noun: Noun, token: &Token, category: u32) -> u64 {
 }
 
 /// How much was seen, then each other label's share of it, shrunk towards none.
+#[inline]
 pub(super) fn rates(counts: [u16; 4]) -> [f32; 4] {
-    let counts = counts.map(f32::from);
+    let counts: [f32; 4] = std::array::from_fn(|label| counts[label].into());
     let total: f32 = counts.iter().sum();
     let share = 1.0 / (total + 1.0);
     [total / (total + 6.0), counts[1] * share, counts[2] * share, counts[3] * share]
 }
 
-impl Counts {
+impl Counter {
     /// Counts each outcome once, however many captions repeat it.
     pub fn add(&mut self, gold: &Gold, document: &Document, layout: &Layout, convention: Convention) {
         let labelled = (0..gold.spans().len()).filter(|&m| !gold.unlabelled[m]);
@@ -48,9 +51,9 @@ impl Counts {
         let mut outcomes = FxHashSet::default();
         for ((i, a), (j, b)) in pairs(labelled.len()).map(|(i, j)| (labelled[i], labelled[j])) {
             if a.span.caption_index != b.span.caption_index {
-                let (key, swapped) = relation_key(a, b);
+                let key = relation_key(side(a), side(b));
                 let label = Label::of(gold.is_within(i, j), gold.is_within(j, i));
-                outcomes.insert((key, if swapped { label.reversed() } else { label } as usize));
+                outcomes.insert((key, if side(a) > side(b) { label.reversed() } else { label } as usize));
             }
         }
         for (mention, category) in cells(labelled.len(), layout.categories.len()) {
@@ -69,7 +72,7 @@ impl Counts {
     }
 
     /// These counts less those of `part`, without the entries that say too little to keep.
-    pub fn without(&self, part: &Self) -> Self {
+    pub fn without(&self, part: &Self) -> Counts {
         let remaining = self.0.iter().map(|(key, tally)| {
             let part = part.0.get(key).copied().unwrap_or_default();
             let left: Tally = std::array::from_fn(|c| std::array::from_fn(|l| tally[c][l].saturating_sub(part[c][l])));
@@ -79,19 +82,49 @@ impl Counts {
             let unrelated = u32::from(coco[0]) * 2 + u32::from(flickr[0]);
             coco[1..].iter().chain(&flickr[1..]).any(|&count| count > 0) || unrelated >= 6
         };
-        Self(remaining.filter(|(_, tally)| telling(tally)).collect())
+        Counts::new(remaining.filter(|(_, tally)| telling(tally)).collect::<Vec<_>>().into_iter())
+    }
+}
+
+impl Counts {
+    /// In the order of [`pairs`].
+    pub(super) fn relation_tallies(&self, mentions: &[ParsedMention]) -> Vec<Tally> {
+        let sides: Vec<u64> = mentions.iter().map(side).collect();
+        let mut keys = Vec::with_capacity(sides.len() * sides.len() / 2);
+        let mut swapped = Vec::with_capacity(keys.capacity());
+        for (first, &a) in sides.iter().enumerate() {
+            keys.extend(sides[first + 1..].iter().map(|&b| relation_key(a, b)));
+            swapped.extend(sides[first + 1..].iter().map(|&b| a > b));
+        }
+        let mut tallies = self.look_up(&keys);
+        for (tally, swapped) in tallies.iter_mut().zip(swapped) {
+            let [coco, flickr] = *tally;
+            *tally = if swapped { [Label::reverse_scores(coco), Label::reverse_scores(flickr)] } else { *tally };
+        }
+        tallies
     }
 
-    pub(super) fn relation_tally(&self, a: &ParsedMention, b: &ParsedMention) -> Tally {
-        let (key, swapped) = relation_key(a, b);
-        let tally = self.0.get(&key).copied().unwrap_or_default();
-        if swapped { tally.map(Label::reverse_scores) } else { tally }
+    /// For each mention its head with each category, and then its container with each, if it has one.
+    pub(super) fn link_rates(&self, mentions: &[ParsedMention], layout: &Layout) -> impl Iterator<Item = LinkRate> {
+        let mut keys = Vec::with_capacity(2 * mentions.len() * layout.categories.len());
+        for mention in mentions {
+            keys.extend(layout.categories.iter().map(|category| link_key(Noun::Head, &mention.head, category.key)));
+            if let Some(container) = &mention.container {
+                keys.extend(
+                    layout.categories.iter().map(|category| link_key(Noun::Container, container, category.key)),
+                );
+            }
+        }
+        self.look_up(&keys).into_iter().map(|[coco, flickr]| {
+            let [seen, linked, ..] = rates(std::array::from_fn(|label| coco[label].saturating_add(flickr[label])));
+            LinkRate { seen, linked }
+        })
     }
+}
 
-    /// How much was seen of this noun beside this category, and how often the two were linked.
-    pub(super) fn link_rate(&self, noun: Noun, token: &Token, category: u32) -> (f32, f32) {
-        let [coco, flickr] = self.0.get(&link_key(noun, token, category)).copied().unwrap_or_default();
-        let [seen, linked, ..] = rates(std::array::from_fn(|label| coco[label].saturating_add(flickr[label])));
-        (seen, linked)
-    }
+/// How much was seen of a noun beside a category, and how often the two were linked.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct LinkRate {
+    pub seen: f32,
+    pub linked: f32,
 }

@@ -52,6 +52,8 @@ pub(crate) struct Layout {
     pub shapes: Vec<Shape>,
     /// The share of the row's box that lies in the column's; 0 on the diagonal.
     pub inside: Grid<f32>,
+    /// Intersection over union; 0 on the diagonal.
+    pub overlaps: Grid<f32>,
     pub categories: Vec<Category>,
     /// The picture's width and height, or else the boxes' reach.
     pub frame: [f64; 2],
@@ -60,7 +62,12 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn new(scene: &Scene, lexicon: &Lexicon) -> Self {
         let usable = scene.regions.iter().enumerate().filter_map(|(index, r)| Some((index, scene.visible_rect(r)?)));
-        let (sources, rects): (Vec<usize>, Vec<Rect>) = usable.unzip();
+        let mut sources = Vec::with_capacity(scene.regions.len());
+        let mut rects = Vec::with_capacity(scene.regions.len());
+        for (source, rect) in usable {
+            sources.push(source);
+            rects.push(rect);
+        }
         let side = |given: Option<u32>, edge: fn(&Rect) -> f64| {
             given.filter(|&side| side > 0).map_or_else(|| rects.iter().map(edge).fold(0.0, f64::max), f64::from)
         };
@@ -68,21 +75,21 @@ impl Layout {
         let height = side(scene.image_height, |r| r.bottom);
 
         let mut categories: Vec<Category> = Vec::new();
+        let mut spellings: Vec<(&str, Option<usize>)> = Vec::new();
         let mut shapes = Vec::with_capacity(rects.len());
         for (rect, region) in rects.iter().zip(sources.iter().map(|&index| &scene.regions[index])) {
-            let name = region
-                .category
-                .as_deref()
-                .map(|name| normalised(name.trim_matches(|letter: char| !letter.is_alphanumeric())).replace('_', " "));
-            let category = name.filter(|name| !name.is_empty()).map(|name| {
-                let key = hash(name.as_bytes());
-                let at = categories.iter().position(|known| known.key == key).unwrap_or_else(|| {
-                    categories.push(Category::new(&name, key, lexicon));
-                    categories.len() - 1
-                });
-                categories[at].regions.push(shapes.len());
-                at
+            // A scene's boxes share few names, and each spelling is read once.
+            let category = region.category.as_deref().and_then(|spelling| {
+                if let Some(&(_, known)) = spellings.iter().find(|(known, _)| *known == spelling) {
+                    return known;
+                }
+                let category = place_category(spelling, &mut categories, lexicon);
+                spellings.push((spelling, category));
+                category
             });
+            if let Some(at) = category {
+                categories[at].regions.push(shapes.len());
+            }
             shapes.push(Shape {
                 centre_x: ((rect.left + rect.right) / 2.0 / width) as f32,
                 centre_y: ((rect.top + rect.bottom) / 2.0 / height) as f32,
@@ -102,7 +109,12 @@ impl Layout {
         let inside = Grid::from_fn(rects.len(), rects.len(), |a, b| {
             if a == b { 0.0 } else { (rects[a].shared_area(&rects[b]) / rects[a].area()) as f32 }
         });
-        Self { sources, shapes, inside, categories, frame: [width, height] }
+        let overlaps = Grid::from_fn(rects.len(), rects.len(), |a, b| {
+            let first = inside[(a, b)];
+            let second = inside[(b, a)];
+            first * second / (first + second - first * second + 1e-9)
+        });
+        Self { sources, shapes, inside, overlaps, categories, frame: [width, height] }
     }
 
     pub fn len(&self) -> usize {
@@ -114,17 +126,25 @@ impl Layout {
         self.inside[(part, whole)] > INSIDE
     }
 
-    /// Intersection over union; 0 for a box and itself.
-    pub fn overlap(&self, a: usize, b: usize) -> f32 {
-        let first = self.inside[(a, b)];
-        let second = self.inside[(b, a)];
-        first * second / (first + second - first * second + 1e-9)
-    }
-
     /// The larger of the shares that each box has in the other.
     pub fn contact(&self, a: usize, b: usize) -> f32 {
         self.inside[(a, b)].max(self.inside[(b, a)])
     }
+}
+
+/// Where the category of this spelling is in the list, which gains it if need be. `None` if the spelling has no name.
+fn place_category(spelling: &str, categories: &mut Vec<Category>, lexicon: &Lexicon) -> Option<usize> {
+    let mut name = normalised(spelling.trim_matches(|letter: char| !letter.is_alphanumeric()));
+    if name.contains('_') {
+        name = name.replace('_', " ");
+    }
+    let key = hash(name.as_bytes());
+    (!name.is_empty()).then(|| {
+        categories.iter().position(|known| known.key == key).unwrap_or_else(|| {
+            categories.push(Category::new(&name, key, lexicon));
+            categories.len() - 1
+        })
+    })
 }
 
 impl Category {
@@ -180,7 +200,7 @@ features! {
         inside_kin: largest(kin().map(|other| layout.inside[(index, other)])),
         boxes_held: damped(others().filter(|&other| layout.is_inside(other, index)).count()),
         holders: damped(others().filter(|&other| layout.is_inside(index, other)).count()),
-        overlap: largest(others().map(|other| layout.overlap(index, other))),
+        overlap: largest(others().map(|other| layout.overlaps[(index, other)])),
         redrawn: REDRAWN.contains(&overlap),
         duplicated: overlap >= REDRAWN.end,
         x_in_holder: in_holder(|own, holder| (own.centre_x - holder.centre_x).abs() / holder.width * 3.0),

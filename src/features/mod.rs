@@ -12,6 +12,7 @@ macro_rules! features {
         pub(crate) const $count: usize = [$(stringify!($name)),*].len();
 
         $(#[$doc])*
+        #[inline(always)]
         $vis fn $function($($argument: $type),*) -> [f32; $count] {
             $(let $pattern = $setup;)*
             $(let $name = $value;)*
@@ -22,6 +23,7 @@ macro_rules! features {
 pub(crate) use features;
 
 mod beliefs;
+mod count_table;
 mod counts;
 mod layout;
 mod link;
@@ -32,7 +34,8 @@ pub(crate) use beliefs::{
     BeliefSummary, Beliefs, LINK_BELIEFS, MENTION_BELIEFS, PAIR_BELIEFS, REGION_BELIEFS, link_beliefs, mention_beliefs,
     pair_beliefs, region_beliefs,
 };
-pub(crate) use counts::Counts;
+pub(crate) use count_table::Counts;
+pub(crate) use counts::Counter;
 pub(crate) use layout::{Layout, REGION_FEATURES, TOUCHING, WORN};
 pub(crate) use link::LINK_FEATURES;
 pub(crate) use pair::{PAIR_FEATURES, THESIS_PAIR_FEATURES, thesis_pair_features};

@@ -5,7 +5,7 @@
 use super::counts::{Tally, rates};
 use super::singleton::Standing;
 use super::{Counts, damped, largest};
-use crate::grid::{Grid, pairs};
+use crate::grid::Grid;
 use crate::scene::LexicalType;
 use crate::text::{Convention, Document, Gender, Lexicon, Lists, ParsedMention, WordId, antecedent};
 
@@ -23,11 +23,20 @@ impl<'a> Rivals<'a> {
     pub fn new(document: &'a Document, standings: &'a [Standing], lexicon: &'a Lexicon) -> Self {
         let mentions = &document.mentions;
         let mut similarity = Grid::filled(mentions.len(), mentions.len(), 0.0);
-        for (i, j) in pairs(mentions.len()) {
-            let a = &mentions[i];
-            let b = &mentions[j];
-            let value = if a.head.lemma_key == b.head.lemma_key { 1.0 } else { lexicon.similarity(a.lemma, b.lemma) };
-            (similarity[(i, j)], similarity[(j, i)]) = (value, value);
+        let first_of_lemma =
+            |own: &ParsedMention| mentions.iter().position(|other| other.head.lemma_key == own.head.lemma_key);
+        let firsts: Vec<usize> = mentions.iter().filter_map(first_of_lemma).collect();
+        for j in 0..mentions.len() {
+            for i in 0..j {
+                // Captions repeat each other's nouns, so most pairs of lemmas have been compared already.
+                let value = match (firsts[i], firsts[j]) {
+                    (a, b) if a == b => 1.0,
+                    earlier if earlier != (i, j) => similarity[earlier],
+                    _ => lexicon.similarity(mentions[i].lemma, mentions[j].lemma),
+                };
+                similarity[(i, j)] = value;
+                similarity[(j, i)] = value;
+            }
         }
         let best_in_caption = Grid::from_fn(mentions.len(), document.captions.len(), |mention, caption| {
             largest(similarity.row(mention)[document.captions[caption].clone()].iter().copied())
@@ -39,6 +48,19 @@ impl<'a> Rivals<'a> {
 
 fn same(a: Option<WordId>, b: Option<WordId>) -> bool {
     a.is_some() && a == b
+}
+
+/// Whether the shorter lemma, of three letters or more, is a part of the longer.
+#[inline(always)]
+fn one_spells_the_other(a: &ParsedMention, b: &ParsedMention, lexicon: &Lexicon) -> bool {
+    let shared = a.lemma_bigrams & b.lemma_bigrams;
+    if shared != a.lemma_bigrams && shared != b.lemma_bigrams {
+        return false;
+    }
+    let first = lexicon[a.lemma].text.as_bytes();
+    let second = lexicon[b.lemma].text.as_bytes();
+    let (short, long) = if first.len() < second.len() { (first, second) } else { (second, first) };
+    short.len() > 2 && (a.lemma == b.lemma || long.windows(short.len()).any(|part| part == short))
 }
 
 /// 1 where two sets of bits meet, -1 where both have members and none is shared, else 0.
@@ -53,14 +75,8 @@ features! {
         let b = &document.mentions[j];
         let at = &a.setting;
         let bt = &b.setting;
-        let a_lemma = lexicon[a.lemma].text.as_bytes();
-        let b_lemma = lexicon[b.lemma].text.as_bytes();
-        let (short, long) = if a_lemma.len() < b_lemma.len() { (a_lemma, b_lemma) } else { (b_lemma, a_lemma) };
-        let a_first = lexicon[a.first_word].listed.lists;
-        let b_first = lexicon[b.first_word].listed.lists;
         let a_categories = a.head_naming.all();
         let b_categories = b.head_naming.all();
-        let of_type = |m: usize| document.mentions[document.neighbours(m)].iter().filter(|o| o.lexical_type == a.lexical_type).count();
         ---
         caption_match: a.span.caption_index == b.span.caption_index,
         adjacent: caption_match && i + 1 == j,
@@ -68,16 +84,16 @@ features! {
         lemma_match: a.head.lemma_key == b.head.lemma_key,
         head_number_match: a.head.plural == b.head.plural,
         head_match: lemma_match && head_number_match,
-        substring_match: short.len() > 2 && long.windows(short.len()).any(|part| part[0] == short[0] && part == short),
+        substring_match: one_spells_the_other(a, b, lexicon),
         extent_match: a.extent != 0 && a.extent == b.extent,
-        personal_pronoun_match: a.first_word == b.first_word && a_first.contains(Lists::POSSESSIVE),
+        personal_pronoun_match: a.first_word == b.first_word && a.first_lists.contains(Lists::POSSESSIVE),
         type_match: a.lexical_type == b.lexical_type,
         type_match_other: type_match && a.lexical_type == LexicalType::Other,
-        type_match_only: type_match && of_type(i) == 1 && of_type(j) == 1,
+        type_match_only: type_match && a.only_of_type && b.only_of_type,
         category_match: (f32::from(a_categories & b_categories != 0) + f32::from(a_categories != 0 && a_categories == b_categories)) / 2.0,
         left_chunk_match: at.left_chunk == bt.left_chunk,
         right_chunk_match: at.right_chunk == bt.right_chunk,
-        determiner_plurality_match: (a_first & b_first).intersects(Lists::SINGULAR_DETERMINER | Lists::PLURAL_DETERMINER),
+        determiner_plurality_match: (a.first_lists & b.first_lists).intersects(Lists::SINGULAR_DETERMINER | Lists::PLURAL_DETERMINER),
         both_subjects: at.subject_of.is_some() && bt.subject_of.is_some(),
         both_objects: at.object_of.is_some() && bt.object_of.is_some(),
         subject_of_match: same(at.subject_of, bt.subject_of),
@@ -92,7 +108,8 @@ features! {
         let Rivals { document, lexicon, standings, .. } = rivals;
         let a = &document.mentions[i];
         let b = &document.mentions[j];
-        let [own, other] = [convention as usize, 1 - convention as usize].map(|side| rates(tally[side]));
+        let own = rates(tally[convention as usize]);
+        let other = rates(tally[1 - convention as usize]);
         let next = document.next(i).zip(document.next(j));
         let previous = document.previous(i).zip(document.previous(j));
         let likeness = |pair: Option<(usize, usize)>| pair.map_or(0.0, |pair| rivals.similarity[pair]);
@@ -132,17 +149,19 @@ features! {
 
 pub(crate) const PAIR_FEATURES: usize = THESIS_PAIR_FEATURES + CONTEXT_FEATURES;
 
-/// In the order of [`pairs`].
+/// In the order of [`crate::grid::pairs`].
 pub(super) fn all_pair_features(rivals: &Rivals, counts: &Counts, convention: Convention) -> Vec<[f32; PAIR_FEATURES]> {
     let mentions = &rivals.document.mentions;
-    // Looked up in a loop of their own, so that their cache misses overlap.
-    let mut tallies = Vec::with_capacity(mentions.len() * mentions.len() / 2);
-    pairs(mentions.len()).for_each(|(i, j)| tallies.push((i, j, counts.relation_tally(&mentions[i], &mentions[j]))));
-    let row = |(i, j, tally)| {
-        let mut row = [0.0; PAIR_FEATURES];
-        row[..THESIS_PAIR_FEATURES].copy_from_slice(&thesis_pair_features(rivals.document, rivals.lexicon, i, j));
-        row[THESIS_PAIR_FEATURES..].copy_from_slice(&context_features(rivals, tally, convention, i, j));
-        row
-    };
-    tallies.into_iter().map(row).collect()
+    let mut tallies = &counts.relation_tallies(mentions)[..];
+    let mut rows = vec![[0.0; PAIR_FEATURES]; tallies.len()];
+    let mut rest = &mut rows[..];
+    for i in 0..mentions.len() {
+        let later = mentions.len() - i - 1;
+        let own = rest.split_off_mut(..later).unwrap_or_default().iter_mut();
+        for ((row, &tally), j) in own.zip(tallies.split_off(..later).unwrap_or_default()).zip(i + 1..) {
+            row[..THESIS_PAIR_FEATURES].copy_from_slice(&thesis_pair_features(rivals.document, rivals.lexicon, i, j));
+            row[THESIS_PAIR_FEATURES..].copy_from_slice(&context_features(rivals, tally, convention, i, j));
+        }
+    }
+    rows
 }

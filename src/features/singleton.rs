@@ -126,7 +126,7 @@ features! {
         plural_peers: per_caption(standing.plural_peers),
         lone_caption: document.captions.len() == 1,
         regions: damped(layout.len()),
-        candidate_regions: damped(namings.candidates(layout, index).count()),
+        candidate_regions: damped(namings.candidates(index).len()),
         best_link_rate: largest(fits.iter().map(|fit| fit.head_rate)),
     }
 }

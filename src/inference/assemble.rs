@@ -82,11 +82,12 @@ fn inherit_confidences(entities: &mut [Entity], subset: &Relation) {
 fn mention(scene: &Scene, parsed: &ParsedMention, lexicon: &Lexicon) -> Mention {
     let span = parsed.span;
     let head = slice_chars(&scene.captions[span.caption_index].text, parsed.head.char_start, parsed.head.char_end);
-    let plain = normalised(head);
     let lemma = match parsed.lemma {
-        WordId::UNKNOWN if parsed.head.plural => plain.strip_suffix('s').unwrap_or(&plain).to_owned(),
-        WordId::UNKNOWN => plain,
-        known => lexicon[known].text.to_string(),
+        WordId::UNKNOWN => {
+            let plain = normalised(head);
+            plain.strip_suffix('s').filter(|_| parsed.head.plural).unwrap_or(&plain).to_owned()
+        }
+        known => lexicon[known].text.as_str().to_owned(),
     };
     Mention {
         caption_index: span.caption_index,

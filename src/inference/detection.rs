@@ -21,7 +21,7 @@ pub(super) fn choose(
 ) -> Grid<bool> {
     let label = |a: usize, b: usize| labels[(chains[a][0], chains[b][0])];
     let kind = |entity: usize| argmax(&scores.types[chains[entity][0]]);
-    let copies = |a: usize, b: usize| a == b || layout.overlap(a, b) > 0.4 || layout.contact(a, b) > 0.9;
+    let copies = |a: usize, b: usize| a == b || layout.overlaps[(a, b)] > 0.4 || layout.contact(a, b) > 0.9;
     let best = |entity: usize| gains.row(entity).iter().copied().fold(0.0, f32::max);
     let subsets = |entity: usize| (0..chains.len()).filter(|&other| label(other, entity) == Label::Subset).count();
     let mut order: Vec<usize> = (0..chains.len()).collect();
@@ -38,7 +38,7 @@ pub(super) fn choose(
         own.sort_unstable();
         own.dedup();
         let score = |region: usize| {
-            let contested = rivals.iter().any(|&other| other == region || layout.overlap(region, other) > 0.7);
+            let contested = rivals.iter().any(|&other| other == region || layout.overlaps[(region, other)] > 0.7);
             gains[(entity, region)] * if contested { TAKEN } else { 1.0 }
         };
         // A box that a superset may not have is closed to its subsets too.

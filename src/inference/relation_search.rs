@@ -112,7 +112,7 @@ impl Search<'_> {
     /// A lower bound on the cost of mending every broken triple, and the dearest triple's three mends.
     fn conflicts(&mut self) -> (f64, Option<[Mend; 3]>) {
         let count = self.within.len();
-        (0..count).for_each(|row| self.charged.row_mut(row).fill(0.0));
+        self.charged.cells_mut().fill(0.0);
         let mut loss = 0.0;
         let mut dearest = -1.0;
         let mut conflict = None;

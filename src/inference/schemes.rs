@@ -217,15 +217,24 @@ impl Deciding<'_> {
     fn relations(&mut self, weights: [f32; 4]) -> Grid<Label> {
         let relation = &self.scores.relation;
         let mentions = self.scores.mentions();
-        let gains = Grid::from_fn(mentions, mentions, |i, j| {
-            let forward = relation[(i, j)];
-            let backward = Label::reverse_scores(relation[(j, i)]);
-            let gain = |label: usize| match self.givens.constraints {
-                Some(facts) if i != j && !facts.allows(i, j, Label::ALL[label]) => -PROHIBITIVE,
-                _ => f64::from(weights[label]) * (f64::from(forward[label]) + f64::from(backward[label])),
-            };
-            if self.visual[i] && self.visual[j] { std::array::from_fn(gain) } else { [1.0, 0.0, 0.0, 0.0] }
-        });
+        let weights = weights.map(f64::from);
+        let mut gains = Grid::filled(mentions, mentions, [1.0, 0.0, 0.0, 0.0]);
+        for i in (0..mentions).filter(|&i| self.visual[i]) {
+            for j in (i + 1..mentions).filter(|&j| self.visual[j]) {
+                let forward = relation[(i, j)];
+                let backward = Label::reverse_scores(relation[(j, i)]);
+                let mut own: [f64; 4] =
+                    std::array::from_fn(|at| weights[at] * (f64::from(forward[at]) + f64::from(backward[at])));
+                if let Some(facts) = self.givens.constraints {
+                    Label::ALL
+                        .into_iter()
+                        .filter(|&label| !facts.allows(i, j, label))
+                        .for_each(|label| own[label as usize] = -PROHIBITIVE);
+                }
+                gains[(i, j)] = own;
+                gains[(j, i)] = Label::reverse_scores(own);
+            }
+        }
         let within = relations::solve(&gains, &mut self.budget, &mut self.effort);
         Grid::from_fn(mentions, mentions, |i, j| Label::of(within[(i, j)], within[(j, i)]))
     }

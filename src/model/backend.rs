@@ -4,16 +4,14 @@
 //! for training and on a GPU. Scenes differ in size, so nothing is padded: a batch is its scenes' rows end to end, and
 //! whatever crosses rows is a gather or a weighted sum of rows.
 
-use std::borrow::Borrow;
-
 use crate::text::{Lexicon, WordId};
 
 pub(crate) trait Backend {
     type Matrix;
     /// An affine map whose input comes in parts, which are never copied side by side.
     type Dense;
-    /// The lexicon's vectors, which a back end may share between networks.
-    type WordVectors: Borrow<Self::Matrix>;
+    /// The lexicon's vectors, times [`word_vector_scale`].
+    type WordVectors;
 
     /// Several runs of rows, end to end.
     fn stack<const N: usize>(&self, parts: &[&[[f32; N]]]) -> Self::Matrix;
@@ -27,6 +25,12 @@ pub(crate) trait Backend {
 
     /// A row for each `per_row` bags, whose sums lie side by side in it.
     fn bag_sums(&self, table: &Self::Matrix, bags: &Bags, per_row: usize) -> Self::Matrix;
+
+    /// The same over the lexicon's vectors.
+    fn word_sums(&self, vectors: &Self::WordVectors, bags: &Bags, per_row: usize) -> Self::Matrix;
+
+    /// The same numbers, with each row cut into this many.
+    fn split_rows(&self, matrix: Self::Matrix, pieces: usize) -> Self::Matrix;
 
     fn add(&self, sum: Self::Matrix, other: &Self::Matrix) -> Self::Matrix;
 
@@ -73,6 +77,29 @@ pub(crate) trait Parameters<B: Backend> {
     fn table(&self, name: &str, rows: usize, width: usize, spread: f64) -> Result<B::Matrix, String>;
 
     fn dense(&self, name: &str, inputs: &[usize], outputs: usize) -> Result<B::Dense, String>;
+
+    /// `None` for weights that training may still change. Of the others, what each word adds is worked out ahead.
+    fn final_weights(&self) -> Option<&dyn FinalWeights<B>> {
+        None
+    }
+}
+
+pub(crate) trait FinalWeights<B: Backend> {
+    fn backend(&self) -> B;
+
+    /// A layer's map of every word's vector.
+    fn word_table(&self, layer: &B::Dense, vectors: &B::WordVectors) -> B::Matrix;
+
+    /// One part of a stored layer as a layer of its own, with no bias. The part's input is `slots` vectors of `width`
+    /// side by side, and the new layer maps one such vector to what it would add from each slot, side by side.
+    fn dense_part(
+        &self,
+        name: &str,
+        part: usize,
+        width: usize,
+        slots: usize,
+        outputs: usize,
+    ) -> Result<B::Dense, String>;
 }
 
 /// What scales the lexicon's unit vectors so that their numbers have about unit variance.
@@ -114,8 +141,18 @@ impl Bags {
         Self { members: Vec::with_capacity(bags * members_each), ends: Vec::with_capacity(bags) }
     }
 
+    /// A bag for each row.
+    pub fn of_each(rows: &[u32]) -> Self {
+        Self { members: rows.iter().map(|&row| (row, 1.0)).collect(), ends: (1..=rows.len() as u32).collect() }
+    }
+
     pub fn push(&mut self, members: impl IntoIterator<Item = (usize, f32)>) {
         self.members.extend(members.into_iter().map(|(row, weight)| (row as u32, weight)));
+        self.close();
+    }
+
+    /// Ends the bag whose members have been pushed one by one.
+    pub fn close(&mut self) {
         self.ends.push(self.members.len() as u32);
     }
 

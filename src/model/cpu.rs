@@ -23,9 +23,9 @@ pub(crate) struct NativeTagger {
 
 impl NativeTagger {
     pub fn new(weights: &NativeWeights, model: &Model) -> Result<Self, String> {
-        let instructions = weights.instructions();
+        let instructions = weights.instructions;
         let tagger = Tagger::new(weights, &model.architecture, &model.lexicon)?;
-        Ok(Self { tagger: tagger.tabulated(&Native::new(instructions), &model.lexicon), instructions })
+        Ok(Self { tagger, instructions })
     }
 
     /// Each scene's mentions, in reading order.
@@ -55,7 +55,7 @@ impl NativeScorer {
         let Model { architecture, lexicon, .. } = &*model;
         let member = |member| Network::new(weights, member, architecture, scoring, lexicon);
         let members = architecture.members(scoring).map(member).collect::<Result<_, _>>()?;
-        Ok(Self { model, members, instructions: weights.instructions() })
+        Ok(Self { model, members, instructions: weights.instructions })
     }
 }
 

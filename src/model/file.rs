@@ -115,7 +115,8 @@ impl Model {
             )
             .into());
         }
-        let mut archive = Vec::new();
+        // Room that stays unused is never touched, and growing would copy it all.
+        let mut archive = Vec::with_capacity(2 * frame.len());
         let unpacked = zstd::Decoder::new(frame)?.take(LARGEST_ARCHIVE).read_to_end(&mut archive);
         unpacked.map_err(|cause| format!("the model is truncated or damaged: {cause}"))?;
         let archive = SafeTensors::deserialize(&archive)?;
@@ -126,22 +127,20 @@ impl Model {
         let (&[words, width @ (1..)], Dtype::I8) = (vectors.shape(), vectors.dtype()) else {
             return Err("the word vectors are malformed".into());
         };
-        let vectors =
-            Grid::from_fn(words, width, |word, axis| f32::from(vectors.data()[word * width + axis] as i8) / 127.0);
-        let lexicon = Lexicon::new(std::str::from_utf8(archive.tensor("words")?.data())?.to_owned(), vectors)?;
+        let vectors = Grid::from_cells(words, width, vectors.data().iter().map(|&byte| byte as i8).collect());
+        let lexicon = Lexicon::new(std::str::from_utf8(archive.tensor("words")?.data())?.to_owned(), vectors.into())?;
 
         let steps = archive.tensor("count_keys")?;
         let tallies = archive.tensor("counts")?;
-        let keys = steps.data().as_chunks().0.iter().scan(0u64, |key, &step| {
-            *key = key.wrapping_add(u64::from_le_bytes(step));
-            Some(*key)
+        let mut key = 0u64;
+        let keys = steps.data().as_chunks().0.iter().map(|&step| {
+            key = key.wrapping_add(u64::from_le_bytes(step));
+            key
         });
         let tally = |bytes: &[u8; 16]| {
             std::array::from_fn(|c| std::array::from_fn(|l| u16::from_le_bytes(bytes.as_chunks().0[4 * c + l])))
         };
-        let mut counts = Counts::default();
-        counts.0.reserve(steps.data().len() / 8);
-        counts.0.extend(keys.zip(tallies.data().as_chunks().0.iter().map(tally)));
+        let counts = Counts::new(keys.zip(tallies.data().as_chunks().0.iter().map(tally)));
 
         let weights = archive.iter().filter(|(_, view)| view.dtype() == Dtype::F16).filter_map(|(name, view)| {
             let values = view.data().as_chunks().0.iter().map(|&bytes| f16::from_le_bytes(bytes)).collect();
@@ -160,15 +159,15 @@ impl Model {
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>, Cause> {
-        let mut counts: Vec<_> = self.counts.0.iter().collect();
+        let mut counts: Vec<_> = self.counts.entries().collect();
         counts.sort_unstable();
         // Differences between sorted keys compress far better than the keys.
-        let steps = counts.iter().scan(0, |last, &(&key, _)| Some(key - std::mem::replace(last, key)));
+        let steps = counts.iter().scan(0, |last, &(key, _)| Some(key - std::mem::replace(last, key)));
         let tallies = counts.iter().flat_map(|(_, tally)| tally.as_flattened()).flat_map(|count| count.to_le_bytes());
         let vectors = &self.lexicon.vectors;
         let header = serde_json::to_vec(&self.architecture)?;
         let calibration = serde_json::to_vec(&self.calibration)?;
-        let rounded = vectors.cells().iter().map(|value| (value * 127.0).round() as i8 as u8);
+        let rounded = vectors.cells().iter().map(|&steps| steps as u8);
         let mut parts: Vec<(String, Dtype, Vec<usize>, Vec<u8>)> = vec![
             ("architecture".into(), Dtype::U8, vec![header.len()], header),
             ("calibration".into(), Dtype::U8, vec![calibration.len()], calibration),

@@ -11,6 +11,7 @@ mod network;
 pub(crate) mod outputs;
 mod settings;
 pub(crate) mod tagger;
+mod word_layer;
 
 pub(crate) use calibration::Calibration;
 pub(crate) use cpu::{NativeScorer, NativeTagger};

@@ -3,31 +3,26 @@
 //! The first round scores every pair and link from its features. Each later round lets a mention see
 //! the entity, subsets and boxes that the last round gave it, and scores again only what was in doubt.
 
-use std::borrow::Borrow;
-
-use super::backend::{Backend, Bags, Finish, LEARNED_WORDS, Parameters, Training, learned_row};
+use super::backend::{Backend, Bags, Finish, LEARNED_WORDS, Parameters, Training};
 use super::judge::{End, Judge, JudgeShape, Judged, Open};
 use super::outputs::{MENTION_OUTPUTS, Outputs, link_cells, mention_scores, offsets, pair_cells, sigmoid, softmax};
+use super::word_layer::{WORD_BAGS, WordLayer};
 use super::{Architecture, Scoring, scorer_name};
 use crate::features::{
     BeliefSummary, Beliefs, CODE_COUNT, Features, LINK_BELIEFS, LINK_FEATURES, MENTION_BELIEFS, MENTION_CODES,
-    MENTION_FEATURES, PAIR_BELIEFS, PAIR_FEATURES, REGION_BELIEFS, REGION_FEATURES, link_beliefs, mention_beliefs,
-    pair_beliefs, region_beliefs,
+    PAIR_BELIEFS, PAIR_FEATURES, REGION_BELIEFS, REGION_FEATURES, link_beliefs, mention_beliefs, pair_beliefs,
+    region_beliefs,
 };
 use crate::grid::pairs;
 use crate::inference::Scores;
 use crate::scene::Label;
-use crate::text::{Lexicon, WordId};
+use crate::text::Lexicon;
 
-/// A mention's bags of words: its head, its container, its other words, and those just before and after it.
-const WORD_BAGS: usize = 5;
 const CONTEXT_WORDS: usize = 3;
 
 pub(crate) struct Network<B: Backend> {
-    pretrained: B::WordVectors,
-    learned: B::Matrix,
     codes: B::Matrix,
-    mention_input: B::Dense,
+    mention_input: WordLayer<B>,
     region_input: B::Dense,
     rounds: Vec<Round<B>>,
     mention_output: B::Dense,
@@ -113,11 +108,10 @@ impl<B: Backend> Network<B> {
                 links: Judge::new(source, &name("links"), &links, first)?,
             })
         };
+        let learned = source.table(&name("learned"), LEARNED_WORDS, words, 0.0)?;
         Ok(Self {
-            pretrained: source.word_vectors(lexicon),
-            learned: source.table(&name("learned"), LEARNED_WORDS, words, 0.0)?,
             codes: source.table(&name("codes"), CODE_COUNT, mention, 0.05)?,
-            mention_input: source.dense(&name("mention_input"), &[WORD_BAGS * words, MENTION_FEATURES], mention)?,
+            mention_input: WordLayer::new(source, learned, &name("mention_input"), mention, lexicon)?,
             region_input: source.dense(&name("region_input"), &[REGION_FEATURES, words], region)?,
             rounds: (0..architecture.rounds.min(scoring.rounds.get())).map(round).collect::<Result<_, String>>()?,
             mention_output: source.dense(&name("mention_output"), &[mention], MENTION_OUTPUTS)?,
@@ -197,7 +191,7 @@ impl<B: Backend> Network<B> {
     }
 
     /// The states of mentions and regions before any has seen another.
-    fn embed(&self, batch: &Batch<B>, lexicon: &Lexicon, mut noise: Training<B::Matrix>) -> States<B::Matrix> {
+    fn embed(&self, batch: &Batch<B>, lexicon: &Lexicon, noise: Training<B::Matrix>) -> States<B::Matrix> {
         let mut words = Bags::with_capacity(WORD_BAGS * batch.mention_count(), 2);
         let mut codes = Bags::with_capacity(batch.mention_count(), MENTION_CODES);
         let mut categories = Bags::with_capacity(batch.region_count(), 2);
@@ -218,16 +212,13 @@ impl<B: Backend> Network<B> {
             }
         }
         let backend = batch.backend;
-        let pretrained = self.pretrained.borrow();
-        let learned = words.map_rows(|word| learned_row(WordId(word), lexicon, noise.as_deref_mut()));
-        let words = backend.bag_sums(pretrained, &words, WORD_BAGS);
-        let words = backend.add(words, &backend.bag_sums(&self.learned, &learned, WORD_BAGS));
-        let words = noise.map(|noise| noise.dropout(&words)).unwrap_or(words);
-        let to_mentions = [&words, &batch.stack(|scene| &scene.mentions)];
+
         let codes = backend.bag_sums(&self.codes, &codes, 1);
-        let to_regions = [&batch.stack(|scene| &scene.regions), &backend.bag_sums(pretrained, &categories, 1)];
+        let features = batch.stack(|scene| &scene.mentions);
+        let names = backend.word_sums(&self.mention_input.pretrained, &categories, 1);
+        let to_regions = [&batch.stack(|scene| &scene.regions), &names];
         States {
-            mentions: backend.dense(&self.mention_input, Some(codes), &to_mentions, Finish::Relu),
+            mentions: self.mention_input.apply(backend, codes, &words, &features, lexicon, noise),
             regions: backend.dense(&self.region_input, None, &to_regions, Finish::Relu),
         }
     }

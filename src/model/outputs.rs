@@ -71,13 +71,42 @@ pub(crate) fn mention_scores(scenes: &[&Features], logits: &[[f32; MENTION_OUTPU
     scenes.iter().zip(offsets(scenes, Features::mention_count)).map(scores).collect()
 }
 
-pub(crate) fn softmax<const N: usize>(logits: [f32; N]) -> [f32; N] {
-    let top = logits.into_iter().fold(f32::MIN, f32::max);
-    let weights = logits.map(|logit| if logit < top - 14.0 { 0.0 } else { (logit - top).exp() });
-    let scale = weights.iter().sum::<f32>().recip();
-    weights.map(|weight| weight * scale)
+#[inline]
+pub(crate) fn softmax<const N: usize>(mut logits: [f32; N]) -> [f32; N] {
+    let top = logits.iter().fold(f32::MIN, |top, &logit| if logit > top { logit } else { top });
+    for logit in &mut logits {
+        *logit = small_exp(*logit - top);
+    }
+    let scale = logits.iter().sum::<f32>().recip();
+    for weight in &mut logits {
+        *weight *= scale;
+    }
+    logits
+}
+
+/// The exponential of a number up to 0, or 0 where that is negligible. Unlike the system's, it compiles to vector
+/// instructions, and gives the same bits everywhere.
+#[inline(always)]
+fn small_exp(x: f32) -> f32 {
+    // Adding this leaves the nearest whole number in a float's low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    let rounded = x * std::f32::consts::LOG2_E + ROUNDER;
+    let rest = x - (rounded - ROUNDER) * std::f32::consts::LN_2;
+    let taylor =
+        [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0].iter().fold(1.0 / 720.0, |sum, term| sum * rest + term);
+    let power_of_two = f32::from_bits((rounded.to_bits() << 23).wrapping_add(1.0f32.to_bits()));
+    if x < -14.0 { 0.0 } else { taylor * power_of_two }
 }
 
 pub(crate) fn sigmoid(logit: f32) -> f32 {
     (1.0 + (-logit).exp()).recip()
+}
+
+#[test]
+fn the_small_exponential_is_the_systems() {
+    for x in (0..=14_000).map(|step| step as f32 / -1000.0) {
+        assert!((small_exp(x) / x.exp() - 1.0).abs() < 1e-6, "{x}");
+    }
+    assert_eq!([-14.5, -1e30, f32::NEG_INFINITY].map(small_exp), [0.0; 3]);
+    assert!(small_exp(f32::NAN).is_nan());
 }

@@ -1,7 +1,5 @@
 //! Finds mentions: a few convolutions over the words, then the best valid sequence of tags.
 
-use std::borrow::Borrow;
-
 use super::Architecture;
 use super::backend::{Backend, Bags, Finish, LEARNED_WORDS, Parameters, Training, learned_row};
 use crate::scene::Span;
@@ -36,23 +34,26 @@ impl<B: Backend> Tagger<B> {
         let layer = |(index, &reach): (usize, &u8)| {
             Ok((usize::from(reach), source.dense(&format!("tagger.{index}"), &[3 * width], width)?))
         };
+        let words = lexicon.vectors.columns();
+        let pretrained = source.word_vectors(lexicon);
+        let learned = source.table("tagger.learned", LEARNED_WORDS + ENDINGS + CLASSES + PLACES, width, 0.05)?;
+        let (input, word_table) = match source.final_weights() {
+            None => (source.dense("tagger.input", &[words], width)?, None),
+            Some(weights) => {
+                // The learned rows stand in for the bias.
+                let input = weights.dense_part("tagger.input", 0, words, 1, width)?;
+                let table = weights.word_table(&input, &pretrained);
+                (input, Some(table))
+            }
+        };
         Ok(Self {
-            pretrained: source.word_vectors(lexicon),
-            learned: source.table("tagger.learned", LEARNED_WORDS + ENDINGS + CLASSES + PLACES, width, 0.05)?,
-            input: source.dense("tagger.input", &[lexicon.vectors.columns()], width)?,
-            word_table: None,
+            pretrained,
+            learned,
+            input,
+            word_table,
             layers: architecture.tagger_dilations.iter().enumerate().map(layer).collect::<Result<_, String>>()?,
             output: source.dense("tagger.output", &[width], TAGS)?,
         })
-    }
-
-    /// Turns the first layer into a table, for a tagger that will not be trained.
-    pub fn tabulated(self, backend: &B, lexicon: &Lexicon) -> Self {
-        // Empty bags give the zeros that stand in for the layer's bias, as the learned rows do in `forward`.
-        let empty = Bags { members: Vec::new(), ends: vec![0; lexicon.vectors.rows()] };
-        let zeros = backend.bag_sums(&self.learned, &empty, 1);
-        let table = backend.dense(&self.input, Some(zeros), &[self.pretrained.borrow()], Finish::Linear);
-        Self { word_table: Some(table), ..self }
     }
 
     /// A row of tag logits for each token of each caption.
@@ -82,12 +83,13 @@ impl<B: Backend> Tagger<B> {
             }
         }
         let learned = backend.bag_sums(&self.learned, &learned, 1);
+
         let mut state = match &self.word_table {
-            Some(table) => backend.add(learned, &backend.gather(table, &words, 1)),
             None => {
-                let vectors = backend.gather(self.pretrained.borrow(), &words, 1);
+                let vectors = backend.word_sums(&self.pretrained, &Bags::of_each(&words), 1);
                 backend.dense(&self.input, Some(learned), &[&vectors], Finish::Linear)
             }
+            Some(table) => backend.add(learned, &backend.gather(table, &words, 1)),
         };
         let mut windows = Vec::with_capacity(3 * count);
         for (reach, layer) in &self.layers {
@@ -111,18 +113,20 @@ impl<B: Backend> Tagger<B> {
         let captions: Vec<_> = scenes.iter().flat_map(|tokens| captions_of(tokens, convention)).collect();
         let logits = backend.read::<TAGS>(&self.forward(backend, &captions, lexicon, None));
         let mut rest = &logits[..];
+        let mut choices = Vec::with_capacity(logits.len());
         let spans_of = |tokens: &&Tokens| {
             let mut spans = Vec::with_capacity(tokens.all.len() / 2);
             for (caption_index, (words, _)) in captions_of(tokens, convention).enumerate() {
-                let mut char_start = 0;
-                for (word, tag) in words.iter().zip(best_tags(rest.split_off(..words.len()).unwrap_or_default())) {
-                    if matches!(tag, BEGIN | SINGLE) {
-                        char_start = word.char_start;
-                    }
-                    if matches!(tag, END | SINGLE) {
-                        spans.push(Span { caption_index, char_start, char_end: word.char_end });
-                    }
-                }
+                let logits = rest.split_off(..words.len()).unwrap_or_default();
+                let earlier = spans.len();
+                best_mentions(logits, &mut choices, |first, last| {
+                    spans.push(Span {
+                        caption_index,
+                        char_start: words[first].char_start,
+                        char_end: words[last].char_end,
+                    });
+                });
+                spans[earlier..].reverse();
             }
             spans
         };
@@ -150,24 +154,31 @@ pub(crate) fn captions_of(tokens: &Tokens, convention: Convention) -> impl Itera
     tokens.captions.iter().map(move |caption| (&tokens.all[caption.clone()], convention))
 }
 
-/// Viterbi's algorithm over two states: between mentions, and within one.
-fn best_tags(logits: &[[f32; TAGS]]) -> Vec<usize> {
+/// Viterbi's algorithm over two states: between mentions, and within one. `found` is told the first and last
+/// token of each mention, from the caption's end backwards. `choices` is room to work in.
+fn best_mentions(logits: &[[f32; TAGS]], choices: &mut Vec<[usize; 2]>, mut found: impl FnMut(usize, usize)) {
     let mut between = 0.0;
     let mut within = f32::NEG_INFINITY;
-    let mut choices = Vec::with_capacity(logits.len());
-    for logit in logits {
+    choices.clear();
+    choices.extend(logits.iter().map(|logit| {
         let better = |a: (f32, usize), b: (f32, usize)| if b.0 > a.0 { b } else { a };
         let after = |score: f32, tag: usize| (score + logit[tag], tag);
         let closed = better(better(after(between, OUTSIDE), after(between, SINGLE)), after(within, END));
         let open = better(after(between, BEGIN), after(within, INSIDE));
-        (between, within) = (closed.0, open.0);
-        choices.push([closed.1, open.1]);
-    }
+        between = closed.0;
+        within = open.0;
+        [closed.1, open.1]
+    }));
     let mut open = false;
-    let mut tags = vec![OUTSIDE; logits.len()];
-    for (tag, choice) in tags.iter_mut().zip(choices).rev() {
-        *tag = choice[usize::from(open)];
-        open = matches!(*tag, INSIDE | END);
+    let mut last = 0;
+    for (token, choice) in choices.iter().enumerate().rev() {
+        let tag = choice[usize::from(open)];
+        if matches!(tag, END | SINGLE) {
+            last = token;
+        }
+        if matches!(tag, BEGIN | SINGLE) {
+            found(token, last);
+        }
+        open = matches!(tag, INSIDE | END);
     }
-    tags
 }

@@ -34,11 +34,14 @@ pub(crate) type Count = ((Group, String), i64);
 
 impl Tallies {
     pub fn add(&mut self, group: Group, name: &str, count: i64) {
+        if count == 0 {
+            return;
+        }
         let counts = self.0.entry(group).or_default();
         match counts.get_mut(name) {
             Some(sum) if *sum + count == 0 => drop(counts.remove(name)),
             Some(sum) => *sum += count,
-            None => counts.extend((count != 0).then(|| (name.to_owned(), count))),
+            None => drop(counts.insert(name.to_owned(), count)),
         }
     }
 

@@ -1,11 +1,15 @@
 //! What is known of each word: its lemma, parts of speech, hypernyms, type and vector.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::categories::{NAMINGS, Naming};
 use super::lists::{Listed, Lists, listed};
+use super::word_ids::WordIds;
 use crate::grid::Grid;
 use crate::scene::LexicalType;
 
@@ -42,10 +46,12 @@ pub(crate) struct Word {
     /// WordNet's lexicographer file, below 32.
     pub supersense: u8,
     pub lexical_type: LexicalType,
-    /// Its synonyms and more general words, nearest first.
-    pub hypernyms: Box<[WordId]>,
+    /// Its synonyms and more general words: a stretch of the lexicon's, and a Bloom filter of them.
+    hypernyms: Range<u32>,
+    hypernym_filter: u64,
     pub listed: Listed,
     pub naming: Naming,
+    ends_compound: bool,
 }
 
 impl Word {
@@ -61,15 +67,19 @@ impl Word {
 #[derive(Debug, Clone)]
 pub(crate) struct Lexicon {
     words: Vec<Word>,
-    ids: FxHashMap<CompactString, WordId>,
+    ids: WordIds,
+    hypernyms: Vec<WordId>,
     compounds: FxHashMap<(WordId, WordId), Naming>,
-    /// Unit vectors, a row a word.
-    pub vectors: Grid<f32>,
+    /// Unit vectors, a row a word, in [`Self::VECTOR_STEPS`].
+    pub vectors: Arc<Grid<i8>>,
     /// The word table without its vectors, as the model file stores it.
     pub facts: String,
 }
 
 impl Lexicon {
+    /// What stands for 1 in a vector.
+    pub const VECTOR_STEPS: f32 = 127.0;
+
     /// Reads a word table (docs/training.md): a word a line, its vector in the last column.
     pub fn from_table(table: &str) -> Result<Self, String> {
         let mut facts = String::new();
@@ -86,49 +96,57 @@ impl Lexicon {
         }
         let width = rows.first().ok_or("there are no words")?.len();
         // The model file keeps a byte a number, and training must see what annotation will.
-        let rounded = |word: usize, axis: usize| (rows[word - 1][axis] * 127.0).round() / 127.0;
-        Self::new(facts, Grid::from_fn(rows.len() + 1, width, |w, axis| if w == 0 { 0.0 } else { rounded(w, axis) }))
+        let steps = |word: usize, axis: usize| (rows[word - 1][axis] * Self::VECTOR_STEPS).round() as i8;
+        let vectors = Grid::from_fn(rows.len() + 1, width, |word, axis| if word == 0 { 0 } else { steps(word, axis) });
+        Self::new(facts, vectors.into())
     }
 
-    pub fn new(facts: String, vectors: Grid<f32>) -> Result<Self, String> {
-        let texts = facts.lines().map(|line| line.split('\t').next().unwrap_or_default());
-        let ids: FxHashMap<CompactString, WordId> =
-            texts.zip(1..).map(|(text, id)| (text.into(), WordId(id))).collect();
-        let mut words = vec![Word::default()];
-        for (index, line) in facts.lines().enumerate() {
-            let word = parse_word(line, &ids);
+    pub fn new(facts: String, vectors: Arc<Grid<i8>>) -> Result<Self, String> {
+        let lines: Vec<&str> = facts.lines().collect();
+        let mut ids = WordIds::with_capacity(lines.len());
+        for (line, id) in lines.iter().zip(1..) {
+            ids.insert(fields(line, b'\t').next().unwrap_or_default(), WordId(id));
+        }
+        let mut words = Vec::with_capacity(lines.len() + 1);
+        let mut hypernyms = Vec::new();
+        words.push(Word::default());
+        for (index, line) in lines.iter().enumerate() {
+            let word = parse_word(line, &ids, &mut hypernyms);
             words.push(word.ok_or_else(|| format!("line {}: not the eight columns of a word table", index + 1))?);
         }
         if words.len() != vectors.rows() {
             return Err(format!("{} words have {} vectors", words.len(), vectors.rows()));
         }
-        let mut lexicon = Self { words, ids, compounds: FxHashMap::default(), vectors, facts };
+        let mut lexicon = Self { words, ids, hypernyms, compounds: FxHashMap::default(), vectors, facts };
         lexicon.attach_lists();
         Ok(lexicon)
     }
 
     fn attach_lists(&mut self) {
-        let mut direct = vec![Naming::default(); self.words.len()];
+        let mut direct = FxHashMap::<WordId, Naming>::default();
         for (name, &naming) in NAMINGS.iter() {
             let lemma = |text| self.id(text).map(|id| self[id].lemma);
             match name.split_once(' ') {
                 Some((first, last)) => {
                     if let Some(key) = self.id(first).zip(lemma(last)) {
                         *self.compounds.entry(key).or_default() |= naming;
+                        self.words[key.1.index()].ends_compound = true;
                     }
                 }
-                None => direct[lemma(name).unwrap_or_default().index()] |= naming,
+                None => *direct.entry(lemma(name).unwrap_or_default()).or_default() |= naming,
             }
         }
-        direct[WordId::UNKNOWN.index()] = Naming::default();
+        direct.remove(&WordId::UNKNOWN);
         for index in 0..self.words.len() {
-            let inherited = self[self.words[index].lemma].listed.lists & (Lists::MALE | Lists::FEMALE | Lists::YOUNG);
-            let word = &mut self.words[index];
-            word.listed.lists |= inherited;
-            word.naming = direct[word.lemma.index()];
-            if word.naming.all() == 0 {
-                word.naming.named = word.hypernyms.iter().fold(0, |all, id| all | direct[id.index()].named);
-            }
+            let word = &self.words[index];
+            let inherited = self[word.lemma].listed.lists & (Lists::MALE | Lists::FEMALE | Lists::YOUNG);
+            let naming = direct.get(&word.lemma).copied().unwrap_or_else(|| {
+                let named =
+                    self.hypernyms_of(word).iter().filter_map(|id| direct.get(id)).fold(0, |all, own| all | own.named);
+                Naming { named, loose: 0 }
+            });
+            self.words[index].listed.lists |= inherited;
+            self.words[index].naming = naming;
         }
     }
 
@@ -144,7 +162,7 @@ impl Lexicon {
     }
 
     pub fn id(&self, text: &str) -> Option<WordId> {
-        self.ids.get(text).copied()
+        self.ids.get(text)
     }
 
     /// The word that a lower-case token most likely is.
@@ -187,29 +205,51 @@ impl Lexicon {
 
     /// The categories of a noun, given the word before it: a "hot dog" is no dog.
     pub fn naming(&self, before: Option<WordId>, noun: WordId) -> Naming {
-        let compound = before.and_then(|before| self.compounds.get(&(before, self[noun].lemma)));
+        // Few nouns end a compound, and this runs for every mention.
+        let compound = before
+            .filter(|_| self[self[noun].lemma].ends_compound)
+            .and_then(|before| self.compounds.get(&(before, self[noun].lemma)));
         compound.copied().unwrap_or(self[noun].naming)
     }
 
     /// Whether `general` is a synonym or hypernym of `specific`.
+    #[inline]
     pub fn is_kind_of(&self, specific: WordId, general: WordId) -> bool {
-        self[specific].hypernyms.contains(&general)
+        let word = &self[specific];
+        word.hypernym_filter & filter_bit(general) != 0 && self.hypernyms_of(word).contains(&general)
     }
 
-    pub fn vector(&self, word: WordId) -> &[f32] {
-        self.vectors.row(word.index())
+    fn hypernyms_of(&self, word: &Word) -> &[WordId] {
+        &self.hypernyms[word.hypernyms.start as usize..word.hypernyms.end as usize]
+    }
+
+    /// One number of a word's unit vector.
+    pub fn coordinate(&self, word: WordId, axis: usize) -> f32 {
+        f32::from(self.vectors[(word.index(), axis)]) / Self::VECTOR_STEPS
     }
 
     pub fn similarity(&self, a: WordId, b: WordId) -> f32 {
-        // Eight running sums let the compiler use vector instructions.
-        let mut sums = [0.0; 8];
-        let (a_blocks, a_rest) = self.vector(a).as_chunks::<8>();
-        let (b_blocks, b_rest) = self.vector(b).as_chunks::<8>();
-        for (a, b) in a_blocks.iter().zip(b_blocks) {
-            sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
-        }
-        sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
+        // Blocks of a fixed length let the compiler use vector instructions.
+        let dot = |a: &[i8], b: &[i8]| a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum::<i32>();
+        let (a_blocks, a_rest) = self.vectors.row(a.index()).as_chunks::<32>();
+        let (b_blocks, b_rest) = self.vectors.row(b.index()).as_chunks::<32>();
+        let steps = a_blocks.iter().zip(b_blocks).map(|(a, b)| dot(a, b)).sum::<i32>() + dot(a_rest, b_rest);
+        steps as f32 / Self::VECTOR_STEPS.powi(2)
     }
+}
+
+fn filter_bit(word: WordId) -> u64 {
+    1 << (word.0 % u64::BITS)
+}
+
+/// What `split` gives, several times sooner for fields as short as these. Loading a model is mostly this.
+fn fields(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    text.as_bytes().split(move |&byte| byte == separator).map(move |bytes| {
+        let field = &text[start..start + bytes.len()];
+        start += bytes.len() + 1;
+        field
+    })
 }
 
 impl std::ops::Index<WordId> for Lexicon {
@@ -220,28 +260,34 @@ impl std::ops::Index<WordId> for Lexicon {
     }
 }
 
-fn parse_word(line: &str, ids: &FxHashMap<CompactString, WordId>) -> Option<Word> {
-    let mut columns = line.split('\t');
+/// Appends the word's hypernyms to `hypernyms`.
+fn parse_word(line: &str, ids: &WordIds, hypernyms: &mut Vec<WordId>) -> Option<Word> {
+    let mut columns = fields(line, b'\t');
     let text = columns.next()?;
-    let count = columns.next()?;
-    let lemma = columns.next()?;
-    let classes = columns.next()?;
-    let mut parts = classes.chars().map(|class| match class {
+    let count = columns.next()?.parse().ok()?;
+    let lemma = ids.get(columns.next()?).or_else(|| ids.get(text))?;
+    let mut parts = columns.next()?.chars().map(|class| match class {
         'n' => PartOfSpeech::Noun,
         'v' => PartOfSpeech::Verb,
         'a' => PartOfSpeech::Adjective,
         _ => PartOfSpeech::Adverb,
     });
+    let supersense = columns.next()?.parse().ok().filter(|&file| file < 32)?;
+    let lexical_type = LexicalType::from_name(columns.next()?)?;
+    let first = hypernyms.len();
+    hypernyms.extend(fields(columns.next()?, b' ').filter_map(|name| ids.get(name)));
     Some(Word {
         text: text.into(),
-        count: count.parse().ok()?,
-        lemma: *ids.get(lemma).or(ids.get(text))?,
+        count,
+        lemma,
         parts_of_speech: parts.clone().fold(0, |all, part| all | 1 << part as u8),
         usual_part_of_speech: parts.next(),
-        supersense: columns.next()?.parse().ok().filter(|&file| file < 32)?,
-        lexical_type: LexicalType::from_name(columns.next()?)?,
-        hypernyms: columns.next()?.split(' ').filter_map(|name| ids.get(name).copied()).collect(),
+        supersense,
+        lexical_type,
+        hypernyms: first as u32..hypernyms.len() as u32,
+        hypernym_filter: hypernyms[first..].iter().fold(0, |filter, &id| filter | filter_bit(id)),
         listed: listed(text),
         naming: Naming::default(),
+        ends_compound: false,
     })
 }

@@ -17,7 +17,13 @@ pub(crate) struct ParsedMention {
     /// The X of "X of Y": the *group* of people, the *slice* of pizza.
     pub container: Option<Token>,
     pub first_word: WordId,
+    /// The lists that its first word is on.
+    pub first_lists: Lists,
+    /// A Bloom filter of the pairs of neighbouring bytes in its lemma.
+    pub lemma_bigrams: u64,
     pub lexical_type: LexicalType,
+    /// Whether its caption has no other mention of its type.
+    pub only_of_type: bool,
     pub pronoun: Option<PronounType>,
     pub plural: bool,
     /// The number that it states, or 0.
@@ -59,7 +65,10 @@ impl ParsedMention {
             lemma: head_word.lemma,
             container,
             first_word: words[0].word,
+            first_lists: first_word.listed.lists,
+            lemma_bigrams: bigrams(&lexicon[head_word.lemma].text),
             lexical_type: head_word.lexical_type,
+            only_of_type: false,
             pronoun: match before {
                 [] => PronounType::of(head_word.listed.lists),
                 [_] if head_word.is_on(Lists::DEICTIC) && first_word.is_on(Lists::RECIPROCAL) => {
@@ -133,4 +142,9 @@ impl ParsedMention {
     pub fn is_animate(&self) -> bool {
         matches!(self.lexical_type, LexicalType::People | LexicalType::Animals)
     }
+}
+
+fn bigrams(text: &str) -> u64 {
+    let bit = |pair: &[u8]| 1 << ((u32::from(pair[0]) * 11 + u32::from(pair[1])) % u64::BITS);
+    text.as_bytes().windows(2).fold(0, |filter, pair| filter | bit(pair))
 }

@@ -9,6 +9,7 @@ mod pronouns;
 mod syntax;
 mod synthetic;
 mod tokens;
+mod word_ids;
 
 pub(crate) use attachments::owners;
 pub(crate) use categories::{CategorySet, Naming, listed_category};
@@ -24,7 +25,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::scene::Span;
+use crate::scene::{LexicalType, Scene, Span};
 
 /// Whose labelling habits to follow. The corpora differ on pronouns, on what counts as nonvisual,
 /// and on whether every box is described.
@@ -53,13 +54,17 @@ impl Document {
         let first_in = |caption| spans.partition_point(|span| span.caption_index < caption);
         let captions: Vec<_> = (0..tokens.captions.len()).map(|c| first_in(c)..first_in(c + 1)).collect();
         for (caption, members) in tokens.captions.iter().zip(&captions) {
-            syntax::place(&mut mentions[members.clone()], &tokens.all, caption.clone(), lexicon);
+            let members = &mut mentions[members.clone()];
+            syntax::place(members, &tokens.all, caption.clone(), lexicon);
+            let mut of_type = [0; LexicalType::COUNT];
+            members.iter().for_each(|mention| of_type[mention.lexical_type as usize] += 1);
+            members.iter_mut().for_each(|mention| mention.only_of_type = of_type[mention.lexical_type as usize] == 1);
         }
         Self { tokens, mentions, captions }
     }
 
     /// Reads a scene whose mentions are given.
-    pub fn with_given_mentions(scene: &crate::Scene, lexicon: &Lexicon) -> Self {
+    pub fn with_given_mentions(scene: &Scene, lexicon: &Lexicon) -> Self {
         let mut spans = scene.mentions.clone().unwrap_or_default();
         spans.sort_unstable();
         Self::parse(Tokens::of(scene, lexicon), &spans, lexicon)
@@ -70,12 +75,14 @@ impl Document {
         self.captions[self.mentions[mention].span.caption_index].clone()
     }
 
+    #[inline]
     pub fn previous(&self, mention: usize) -> Option<usize> {
-        (mention > self.neighbours(mention).start).then(|| mention - 1)
+        self.mentions[mention].setting.follows_mention.then(|| mention - 1)
     }
 
+    #[inline]
     pub fn next(&self, mention: usize) -> Option<usize> {
-        (mention + 1 < self.neighbours(mention).end).then_some(mention + 1)
+        self.mentions[mention].setting.precedes_mention.then_some(mention + 1)
     }
 
     /// Where one of the document's own spans stands in reading order.

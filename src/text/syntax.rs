@@ -42,6 +42,9 @@ pub(crate) struct Setting {
     /// The tokens between this mention and the one before, or the caption's start.
     pub gap_before: Range<usize>,
     pub gap_after: Range<usize>,
+    /// Whether its caption has a mention before it, and one after it.
+    pub follows_mention: bool,
+    pub precedes_mention: bool,
     pub left_chunk: Chunk,
     pub right_chunk: Chunk,
     pub left_preposition: Option<WordId>,
@@ -77,6 +80,8 @@ pub(super) fn place(mentions: &mut [ParsedMention], tokens: &[Token], caption: R
             subject = Some(index);
         }
         mentions[index].setting = Setting {
+            follows_mention: index > 0,
+            precedes_mention: next.is_some(),
             left_chunk: left.map_or(if index > 0 { Chunk::Noun } else { Chunk::Edge }, chunk),
             right_chunk: right.map_or(if next.is_some() { Chunk::Noun } else { Chunk::Edge }, chunk),
             left_preposition: word_if(left, Chunk::Preposition),

@@ -43,19 +43,28 @@ pub(crate) fn hash(bytes: &[u8]) -> u32 {
     bytes.iter().fold(0x811c_9dc5, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
+#[inline]
 fn push_normalised(text: &mut String, letter: char) {
     match letter {
-        '’' | '‘' | '`' => text.push('\''),
+        '`' => text.push('\''),
+        _ if letter.is_ascii() => text.push(letter.to_ascii_lowercase()),
+        _ => push_normalised_unicode(text, letter),
+    }
+}
+
+#[cold]
+fn push_normalised_unicode(text: &mut String, letter: char) {
+    match letter {
+        '’' | '‘' => text.push('\''),
         '‐' | '‑' | '–' | '—' => text.push('-'),
         '“' | '”' => text.push('"'),
-        _ if letter.is_ascii() => text.push(letter.to_ascii_lowercase()),
         _ => text.extend(letter.nfkd().flat_map(char::to_lowercase).filter(|&part| !is_combining_mark(part))),
     }
 }
 
 /// In lower case and without accents.
 pub(crate) fn normalised(text: &str) -> String {
-    let mut plain = String::new();
+    let mut plain = String::with_capacity(text.len());
     text.chars().for_each(|letter| push_normalised(&mut plain, letter));
     plain
 }
@@ -66,7 +75,12 @@ impl Tokens {
     pub fn of(scene: &Scene, lexicon: &Lexicon) -> Self {
         let mut given = scene.mentions.clone().unwrap_or_default();
         given.sort_unstable();
-        let mut reader = Reader { lexicon, letters: Vec::new(), text: String::new(), tokens: Vec::with_capacity(80) };
+        let mut reader = Reader {
+            lexicon,
+            letters: Vec::with_capacity(128),
+            text: String::with_capacity(32),
+            tokens: Vec::with_capacity(80),
+        };
         let mut captions = Vec::with_capacity(scene.captions.len());
         for (index, caption) in scene.captions.iter().enumerate() {
             reader.letters.clear();
@@ -156,5 +170,6 @@ fn token_length(letters: &[char]) -> usize {
         let accent = ('\u{300}'..='\u{36f}').contains(&letters[at]);
         in_word(at) || accent || joiner && in_word(at + 1)
     };
-    (1..letters.len()).find(|&at| !continues(at)).unwrap_or(letters.len())
+    let plain = letters.iter().take_while(|letter| letter.is_ascii_alphanumeric()).count();
+    (plain.max(1)..letters.len()).find(|&at| letters[at] == ' ' || !continues(at)).unwrap_or(letters.len())
 }

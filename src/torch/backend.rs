@@ -40,6 +40,14 @@ impl Backend for Torch {
         bags.sums(table, per_row)
     }
 
+    fn word_sums(&self, vectors: &Tensor, bags: &Bags, per_row: usize) -> Tensor {
+        bags.sums(vectors, per_row)
+    }
+
+    fn split_rows(&self, matrix: Tensor, pieces: usize) -> Tensor {
+        matrix.reshape([-1, matrix.size()[1] / pieces as i64])
+    }
+
     fn add(&self, sum: Tensor, other: &Tensor) -> Tensor {
         sum + other
     }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
-use crate::features::{Counts, Features, Layout};
+use crate::features::{Counter, Counts, Features, Layout};
 use crate::grid::{Grid, argmax};
 use crate::inference::CARDINALITIES;
 use crate::scene::{Gold, Label, LexicalType, Scene};
@@ -50,15 +50,15 @@ impl Corpus {
 
     /// The counts of the whole corpus, and for each fold those of the others.
     pub(super) fn counts(&self, lexicon: &Lexicon) -> (Counts, Vec<Counts>) {
-        let mut all = Counts::default();
-        let mut folds = vec![Counts::default(); FOLDS];
+        let mut all = Counter::default();
+        let mut folds = vec![Counter::default(); FOLDS];
         for (gold, convention) in &self.scenes {
             let document = Document::with_given_mentions(&gold.scene, lexicon);
             let layout = Layout::new(&gold.scene, lexicon);
             all.add(gold, &document, &layout, *convention);
             folds[fold(&gold.scene)].add(gold, &document, &layout, *convention);
         }
-        (all.without(&Counts::default()), folds.iter().map(|fold| all.without(fold)).collect())
+        (all.without(&Counter::default()), folds.iter().map(|fold| all.without(fold)).collect())
     }
 }
 

@@ -82,7 +82,8 @@ pub(super) fn table(path: &Path, name: &str, rows: usize, width: i64, spread: f6
 
 pub(super) fn pretrained_vectors(lexicon: &Lexicon, device: Device) -> Tensor {
     let width = lexicon.vectors.columns();
-    let mut vectors = vector(lexicon.vectors.cells(), device).view([-1, width as i64]);
+    let mut vectors = vector(lexicon.vectors.cells(), device).view([-1, width as i64]).to_kind(Kind::Float);
+    vectors /= f64::from(Lexicon::VECTOR_STEPS);
     vectors *= word_vector_scale(lexicon);
     vectors
 }

@@ -17,8 +17,17 @@ use crate::model::{
 use crate::scene::{Region, Scene};
 use crate::text::{Convention, Document, Tokens};
 
-const THINGS: [&str; 9] =
-    ["a man", "two dogs", "his red hat", "a slice of pizza", "it", "some zorbs", "the old bus", "women", "a hot dog"];
+const THINGS: [&str; 9] = [
+    "a man",
+    "two dogs",
+    "his red hat",
+    "a slice of pizza",
+    "it",
+    "some zorbs near a gibbon",
+    "the old bus",
+    "women",
+    "a hot dog",
+];
 const JOINTS: [&str; 5] = [" chases ", " next to ", " and ", ", holding ", " who is with "];
 const CATEGORIES: [Option<&str>; 5] = [Some("person"), Some("dog"), Some("hot dog"), Some("bus"), None];
 
@@ -102,7 +111,7 @@ fn both_back_ends_find_the_same_mentions_and_scores() {
         let expected = ensemble.score(&features.iter().collect::<Vec<_>>());
 
         for instructions in instruction_sets() {
-            let weights = NativeWeights::new(&model.weights, instructions);
+            let weights = NativeWeights { weights: &model.weights, instructions };
             let tagger = NativeTagger::new(&weights, &model).unwrap();
             assert_eq!(tagger.chunk(&tokens, Convention::Coco, lexicon, &mut 0), spans, "{instructions:?}");
             let scorer = NativeScorer::new(&weights, model.clone(), Scoring::FULL).unwrap();

@@ -23,7 +23,7 @@ impl PackedDense {
     pub(super) fn new(weights: &[f32], mut bias: Vec<f32>, lanes: usize) -> Self {
         let outputs = bias.len();
         let vectors = outputs.div_ceil(lanes);
-        let tile_vectors = [3, 2].into_iter().find(|&count| vectors.is_multiple_of(count)).unwrap_or(1);
+        let tile_vectors = [2, 3].into_iter().find(|&count| vectors.is_multiple_of(count)).unwrap_or(1);
         let tile_width = tile_vectors * lanes;
         bias.resize(vectors * lanes, 0.0);
         let mut packed = Vec::new();
@@ -48,12 +48,12 @@ pub(super) struct Product<'a> {
 impl WithSimd for Product<'_> {
     type Output = ();
 
-    /// Twelve sums, three weights and an input fill AVX2's sixteen registers.
+    /// A tile's sums, a row of weights and an input have to fit in AVX2's sixteen registers, with one to spare.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         assert_eq!(self.parts.iter().map(|part| part.width).sum::<usize>(), self.layer.inputs);
         match self.layer.tile_vectors {
-            3 => self.in_tiles::<S, 4, 3>(simd),
+            3 => self.in_tiles::<S, 3, 3>(simd),
             2 => self.in_tiles::<S, 6, 2>(simd),
             _ => self.in_tiles::<S, 8, 1>(simd),
         }
@@ -68,6 +68,10 @@ impl Product<'_> {
         let columns = blocks::<S, VECTORS>(&layer.weights).chunks_exact(layer.inputs);
         let row_count = out.rows;
         let out = S::as_mut_simd_f32s(&mut out.values).0.as_chunks_mut::<VECTORS>().0;
+        let earlier = match finish {
+            Finish::ReluPlus(earlier) => blocks::<S, VECTORS>(&earlier.values),
+            _ => &[],
+        };
         let zero = simd.splat_f32s(0.0);
         for (column, weights) in columns.enumerate() {
             for first in (0..row_count).step_by(ROWS) {
@@ -93,8 +97,7 @@ impl Product<'_> {
                         out[at][vector] = match finish {
                             Finish::Linear => sum,
                             Finish::Relu => simd.max_f32s(zero, sum),
-                            Finish::ReluPlus(earlier) => simd
-                                .add_f32s(simd.max_f32s(zero, sum), blocks::<S, VECTORS>(&earlier.values)[at][vector]),
+                            Finish::ReluPlus(_) => simd.add_f32s(simd.max_f32s(zero, sum), earlier[at][vector]),
                         };
                     }
                 }
@@ -118,9 +121,10 @@ fn accumulate<S: Simd, const ROWS: usize, const VECTORS: usize>(
     rows: [usize; ROWS],
 ) -> [[S::f32s; VECTORS]; ROWS] {
     // Cut to the weights' length, so that the loop below needs no bounds checks.
+    let values = &part.values[..];
     let mut inputs: [&[f32]; ROWS] = [&[]; ROWS];
     for row in 0..ROWS {
-        inputs[row] = &part.values[rows[row] * part.stride..][..weights.len()];
+        inputs[row] = &values[rows[row] * part.stride..][..weights.len()];
     }
     for at in 0..weights.len() {
         for row in 0..ROWS {

@@ -3,23 +3,27 @@
 //! Its vector instructions are chosen when a model is loaded: AVX-512, AVX2, NEON or none. A row's numbers are
 //! always added in one order, so a scene's scores do not depend on the scenes that are scored with it.
 
+mod buffers;
 mod dense;
 mod rows;
+mod weights;
 
-use std::cell::{Cell, OnceCell};
+pub(crate) use weights::NativeWeights;
+
+use std::cell::Cell;
 use std::sync::Arc;
 
-use half::slice::HalfFloatSliceExt;
 use pulp::{Arch, Simd, WithSimd};
 
-use super::backend::{Backend, Bags, Combination, Finish, Parameters, word_vector_scale};
-use super::file::Weights;
-use crate::text::Lexicon;
+use super::backend::{Backend, Bags, Combination, Finish};
+use crate::grid::Grid;
+use buffers::{Buffer, Spares};
 use dense::PackedDense;
 
-/// One forward pass's back end.
+/// The back end of one batch's forward passes.
 pub(crate) struct Native {
     instructions: Instructions,
+    spares: Spares,
     flops: Cell<u64>,
 }
 
@@ -55,29 +59,29 @@ pub(crate) struct Matrix {
     width: usize,
     /// From one row's start to the next. A dense layer writes whole vectors, so its rows may end in padding.
     stride: usize,
-    values: Vec<f32>,
+    values: Buffer,
 }
 
 impl Matrix {
     fn unpadded(width: usize, values: Vec<f32>) -> Self {
-        Self { rows: values.len() / width, width, stride: width, values }
+        Self { rows: values.len() / width, width, stride: width, values: values.into() }
     }
 
     #[inline(always)]
     fn row(&self, row: usize) -> &[f32] {
         &self.values[row * self.stride..][..self.width]
     }
+}
 
-    #[inline(always)]
-    fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
-        let width = self.width;
-        self.values.chunks_exact_mut(self.stride).map(move |row| &mut row[..width])
-    }
+/// The lexicon's own bytes, and what one step of them is worth.
+pub(crate) struct WordVectors {
+    steps: Arc<Grid<i8>>,
+    scale: f32,
 }
 
 impl Native {
     pub fn new(instructions: Instructions) -> Self {
-        Self { instructions, flops: Cell::new(0) }
+        Self { instructions, spares: Spares::default(), flops: Cell::new(0) }
     }
 
     /// The floating-point operations of the dense layers so far.
@@ -85,9 +89,19 @@ impl Native {
         self.flops.get()
     }
 
-    fn zeros(&self, rows: usize, width: usize) -> Matrix {
+    /// Its numbers are whatever was there before.
+    fn matrix(&self, rows: usize, width: usize) -> Matrix {
         let stride = width.next_multiple_of(self.instructions.lanes);
-        Matrix { rows, width, stride, values: vec![0.0; rows * stride] }
+        Matrix { rows, width, stride, values: self.spares.take(rows * stride) }
+    }
+
+    fn gather_columns(&self, table: &Matrix, rows: &[u32], per_row: usize, columns: usize) -> Matrix {
+        let mut out = self.matrix(rows.len() / per_row, columns * per_row);
+        self.vectorised(
+            #[inline(always)]
+            || rows::gather(&mut out, table, rows, per_row),
+        );
+        out
     }
 
     /// Runs plain loops compiled for the chosen instructions. They have to be inlined into `work`.
@@ -99,10 +113,16 @@ impl Native {
 impl Backend for Native {
     type Matrix = Matrix;
     type Dense = PackedDense;
-    type WordVectors = Arc<Matrix>;
+    type WordVectors = WordVectors;
 
     fn stack<const N: usize>(&self, parts: &[&[[f32; N]]]) -> Matrix {
-        Matrix::unpadded(N, parts.concat().into_flattened())
+        let rows = parts.iter().map(|part| part.len()).sum();
+        let mut values = self.spares.take(rows * N);
+        let mut rest = &mut values[..];
+        for part in parts.iter().map(|part| part.as_flattened()) {
+            rest.split_off_mut(..part.len()).expect("there is room for every part").copy_from_slice(part);
+        }
+        Matrix { rows, width: N, stride: N, values }
     }
 
     fn read<const N: usize>(&self, matrix: &Matrix) -> Vec<[f32; N]> {
@@ -110,22 +130,33 @@ impl Backend for Native {
     }
 
     fn first_columns(&self, matrix: &Matrix, columns: usize) -> Matrix {
-        let mut out = self.zeros(matrix.rows, columns);
-        out.rows_mut().enumerate().for_each(|(row, out)| out.copy_from_slice(&matrix.row(row)[..columns]));
-        out
+        self.gather_columns(matrix, &(0..matrix.rows as u32).collect::<Vec<_>>(), 1, columns)
     }
 
     fn gather(&self, table: &Matrix, rows: &[u32], per_row: usize) -> Matrix {
-        let mut out = self.zeros(rows.len() / per_row, table.width * per_row);
+        self.gather_columns(table, rows, per_row, table.width)
+    }
+
+    fn word_sums(&self, vectors: &WordVectors, bags: &Bags, per_row: usize) -> Matrix {
+        let width = vectors.steps.columns();
+        let mut out = self.matrix(bags.ends.len() / per_row, width * per_row);
         self.vectorised(
             #[inline(always)]
-            || rows::gather(&mut out, table, rows),
+            || rows::word_sums(&mut out, vectors, bags),
         );
         out
     }
 
+    fn split_rows(&self, matrix: Matrix, pieces: usize) -> Matrix {
+        let width = matrix.width / pieces;
+        if matrix.stride == matrix.width {
+            return Matrix { rows: matrix.rows * pieces, width, stride: width, values: matrix.values };
+        }
+        Matrix::unpadded(width, (0..matrix.rows).flat_map(|row| matrix.row(row)).copied().collect())
+    }
+
     fn bag_sums(&self, table: &Matrix, bags: &Bags, per_row: usize) -> Matrix {
-        let mut out = self.zeros(bags.ends.len() / per_row, table.width * per_row);
+        let mut out = self.matrix(bags.ends.len() / per_row, table.width * per_row);
         self.vectorised(
             #[inline(always)]
             || rows::bag_sums(&mut out, table, bags),
@@ -144,7 +175,7 @@ impl Backend for Native {
 
     fn combine(&self, combination: Combination, sides: [(&Matrix, &[u32]); 2]) -> Matrix {
         let (table, gathered) = sides[0];
-        let mut out = self.zeros(gathered.len(), table.width);
+        let mut out = self.matrix(gathered.len(), table.width);
         self.vectorised(
             #[inline(always)]
             || match combination {
@@ -157,51 +188,9 @@ impl Backend for Native {
 
     fn dense(&self, layer: &PackedDense, start: Option<Matrix>, parts: &[&Matrix], finish: Finish<Matrix>) -> Matrix {
         let has_start = start.is_some();
-        let mut out = start.unwrap_or_else(|| self.zeros(parts[0].rows, layer.outputs));
+        let mut out = start.unwrap_or_else(|| self.matrix(parts[0].rows, layer.outputs));
         self.instructions.arch.dispatch(dense::Product { layer, parts, finish, has_start, out: &mut out });
         self.flops.set(self.flops.get() + (2 * out.rows * layer.inputs * layer.outputs) as u64);
         out
-    }
-}
-
-/// A model file's weights, widened and packed for these instructions.
-pub(crate) struct NativeWeights<'a> {
-    weights: &'a Weights,
-    instructions: Instructions,
-    word_vectors: OnceCell<Arc<Matrix>>,
-}
-
-impl<'a> NativeWeights<'a> {
-    pub fn new(weights: &'a Weights, instructions: Instructions) -> Self {
-        Self { weights, instructions, word_vectors: OnceCell::new() }
-    }
-
-    pub fn instructions(&self) -> Instructions {
-        self.instructions
-    }
-
-    fn values(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>, String> {
-        Ok(self.weights.get(name, shape)?.to_f32_vec())
-    }
-}
-
-impl Parameters<Native> for NativeWeights<'_> {
-    fn word_vectors(&self, lexicon: &Lexicon) -> Arc<Matrix> {
-        let scale = word_vector_scale(lexicon) as f32;
-        let scaled = || lexicon.vectors.cells().iter().map(|value| value * scale).collect();
-        self.word_vectors.get_or_init(|| Arc::new(Matrix::unpadded(lexicon.vectors.columns(), scaled()))).clone()
-    }
-
-    fn table(&self, name: &str, rows: usize, width: usize, _: f64) -> Result<Matrix, String> {
-        Ok(Matrix::unpadded(width, self.values(name, &[rows, width])?))
-    }
-
-    fn dense(&self, name: &str, inputs: &[usize], outputs: usize) -> Result<PackedDense, String> {
-        let mut weights = Vec::new();
-        for (part, &width) in inputs.iter().enumerate() {
-            weights.extend(self.values(&format!("{name}.weight{part}"), &[width, outputs])?);
-        }
-        let bias = self.values(&format!("{name}.bias"), &[outputs])?;
-        Ok(PackedDense::new(&weights, bias, self.instructions.lanes))
     }
 }

@@ -2,13 +2,26 @@
 //!
 //! These are plain loops over blocks of a fixed length, which the compiler turns into the caller's vector instructions.
 
-use super::Matrix;
+use super::{Matrix, WordVectors};
 use crate::model::backend::Bags;
 
-/// Numbers in a block. Every width of the shipped networks is a multiple of it.
-const BLOCK: usize = 8;
-/// Numbers of a bag's sum that stay in registers together.
-const WIDE_BLOCK: usize = 32;
+/// Calls `$block::<N>(column, ..)` for blocks that cover a row, the widest first. A block stays in registers.
+macro_rules! in_blocks {
+    ($width:expr, $block:ident($($argument:expr),*)) => {
+        let mut column = 0;
+        in_blocks!(@each column, $width, $block::<64>(column, $($argument),*), 64);
+        in_blocks!(@each column, $width, $block::<32>(column, $($argument),*), 32);
+        in_blocks!(@each column, $width, $block::<16>(column, $($argument),*), 16);
+        in_blocks!(@each column, $width, $block::<8>(column, $($argument),*), 8);
+        in_blocks!(@each column, $width, $block::<1>(column, $($argument),*), 1);
+    };
+    (@each $column:ident, $width:expr, $call:expr, $length:literal) => {
+        while $column + $length <= $width {
+            $call;
+            $column += $length;
+        }
+    };
+}
 
 #[inline(always)]
 pub(super) fn add(sums: &mut [f32], others: &[f32]) {
@@ -17,64 +30,93 @@ pub(super) fn add(sums: &mut [f32], others: &[f32]) {
     }
 }
 
+/// Of each of these rows, as many columns as `per_row` of them have room for in a row of `out`.
 #[inline(always)]
-pub(super) fn gather(out: &mut Matrix, table: &Matrix, rows: &[u32]) {
-    let per_row = out.width / table.width;
-    for (out, rows) in out.rows_mut().zip(rows.chunks_exact(per_row)) {
-        for (slot, &row) in rows.iter().enumerate() {
-            out[slot * table.width..][..table.width].copy_from_slice(table.row(row as usize));
-        }
-    }
+pub(super) fn gather(out: &mut Matrix, table: &Matrix, rows: &[u32], per_row: usize) {
+    in_blocks!(out.width / per_row, gather_block(out, table, rows, per_row));
 }
 
 #[inline(always)]
 pub(super) fn combine(out: &mut Matrix, sides: [(&Matrix, &[u32]); 2], operation: impl Fn(f32, f32) -> f32) {
-    let [(first, first_rows), (second, second_rows)] = sides;
-    for (out, (&a, &b)) in out.rows_mut().zip(first_rows.iter().zip(second_rows)) {
-        let (out, out_rest) = out.as_chunks_mut::<BLOCK>();
-        let (a, a_rest) = first.row(a as usize).as_chunks::<BLOCK>();
-        let (b, b_rest) = second.row(b as usize).as_chunks::<BLOCK>();
-        for (out, (a, b)) in out.iter_mut().zip(a.iter().zip(b)) {
-            *out = std::array::from_fn(|lane| operation(a[lane], b[lane]));
-        }
-        for (out, (&a, &b)) in out_rest.iter_mut().zip(a_rest.iter().zip(b_rest)) {
-            *out = operation(a, b);
-        }
-    }
+    in_blocks!(out.width, combine_block(out, sides, &operation));
 }
 
-/// `out` starts as zeros.
 #[inline(always)]
 pub(super) fn bag_sums(out: &mut Matrix, table: &Matrix, bags: &Bags) {
-    let per_row = out.width / table.width;
+    in_blocks!(table.width, sum_block(out, table, bags));
+}
+
+#[inline(always)]
+pub(super) fn word_sums(out: &mut Matrix, vectors: &WordVectors, bags: &Bags) {
+    let width = vectors.steps.columns();
+    let per_row = out.width / width;
     let mut start = 0;
-    for (out, ends) in out.rows_mut().zip(bags.ends.chunks_exact(per_row)) {
+    out.values.fill(0.0);
+    for (out, ends) in out.values.chunks_exact_mut(out.stride).zip(bags.ends.chunks_exact(per_row)) {
         for (slot, &end) in ends.iter().enumerate() {
-            let members = &bags.members[start..end as usize];
-            start = end as usize;
-            if !members.is_empty() {
-                let out = &mut out[slot * table.width..][..table.width];
-                let done = sum_blocks::<WIDE_BLOCK>(out, 0, table, members);
-                let done = sum_blocks::<BLOCK>(out, done, table, members);
-                sum_blocks::<1>(out, done, table, members);
+            for &(word, weight) in &bags.members[start..end as usize] {
+                let scale = weight * vectors.scale;
+                for (sum, &steps) in out[slot * width..].iter_mut().zip(vectors.steps.row(word as usize)) {
+                    *sum += scale * f32::from(steps);
+                }
             }
+            start = end as usize;
         }
     }
 }
 
-/// Sums one bag in as many whole blocks as fit from `column` on, and returns where they end.
+/// Reads the same few columns of any row.
 #[inline(always)]
-fn sum_blocks<const N: usize>(out: &mut [f32], mut column: usize, table: &Matrix, members: &[(u32, f32)]) -> usize {
-    while column + N <= out.len() {
-        let mut sums = [0.0; N];
-        for &(row, weight) in members {
-            let values = &table.values[row as usize * table.stride + column..][..N];
-            for lane in 0..N {
-                sums[lane] += weight * values[lane];
-            }
+fn reader<'a, const N: usize>(table: &'a Matrix, column: usize) -> impl Fn(u32) -> &'a [f32; N] {
+    let values = table.values.get(column..).unwrap_or_default();
+    let stride = table.stride;
+    move |row| values[row as usize * stride..].first_chunk().expect("a row is whole")
+}
+
+#[inline(always)]
+fn gather_block<const N: usize>(column: usize, out: &mut Matrix, table: &Matrix, rows: &[u32], per_row: usize) {
+    let read = reader::<N>(table, column);
+    let width = out.width / per_row;
+    for (out, rows) in out.values.chunks_exact_mut(out.stride).zip(rows.chunks_exact(per_row)) {
+        for (slot, &row) in rows.iter().enumerate() {
+            out[slot * width + column..][..N].copy_from_slice(read(row));
         }
-        out[column..][..N].copy_from_slice(&sums);
-        column += N;
     }
-    column
+}
+
+#[inline(always)]
+fn combine_block<const N: usize>(
+    column: usize,
+    out: &mut Matrix,
+    [(first, first_rows), (second, second_rows)]: [(&Matrix, &[u32]); 2],
+    operation: &impl Fn(f32, f32) -> f32,
+) {
+    let read_first = reader::<N>(first, column);
+    let read_second = reader::<N>(second, column);
+    for (out, (&a, &b)) in out.values.chunks_exact_mut(out.stride).zip(first_rows.iter().zip(second_rows)) {
+        let mut block = *read_first(a);
+        for (own, &other) in block.iter_mut().zip(read_second(b)) {
+            *own = operation(*own, other);
+        }
+        out[column..][..N].copy_from_slice(&block);
+    }
+}
+
+#[inline(always)]
+fn sum_block<const N: usize>(column: usize, out: &mut Matrix, table: &Matrix, bags: &Bags) {
+    let read = reader::<N>(table, column);
+    let per_row = out.width / table.width;
+    let mut start = 0;
+    for (out, ends) in out.values.chunks_exact_mut(out.stride).zip(bags.ends.chunks_exact(per_row)) {
+        for (slot, &end) in ends.iter().enumerate() {
+            let mut sums = [0.0; N];
+            for &(row, weight) in &bags.members[start..end as usize] {
+                for (sum, value) in sums.iter_mut().zip(read(row)) {
+                    *sum += weight * value;
+                }
+            }
+            out[slot * table.width + column..][..N].copy_from_slice(&sums);
+            start = end as usize;
+        }
+    }
 }
