@@ -5,10 +5,15 @@ mod cluster;
 mod evaluation;
 mod exports;
 mod inputs;
+mod layout;
+mod library;
+#[cfg(feature = "torch")]
 mod pictures;
 mod rejects;
+mod released;
 mod review;
 mod runs;
 mod support;
+#[cfg(feature = "torch")]
 mod training;
 mod updates;

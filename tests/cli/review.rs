@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 use crate::support::{Running, Sandbox, await_until, gold_scene, list, scenes};
 
-struct Page {
+pub struct Page {
     host: String,
     _server: Running,
 }
 
 impl Page {
-    fn open(sandbox: &Sandbox, arguments: &str) -> Self {
+    pub fn open(sandbox: &Sandbox, arguments: &str) -> Self {
         let mut server = sandbox.start(&format!("review {arguments} --port 0"));
         Self {
             host: server.first_line().trim().trim_start_matches("http://").trim_end_matches('/').into(),
@@ -31,7 +31,7 @@ impl Page {
         (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.into())
     }
 
-    fn get(&self, path: &str) -> Value {
+    pub fn get(&self, path: &str) -> Value {
         serde_json::from_str(&self.send(&format!("GET {path}"), "Host: HOST", "").1).unwrap()
     }
 
@@ -45,7 +45,7 @@ impl Page {
     }
 
     #[track_caller]
-    fn correct(&self, edit: Value) -> Value {
+    pub fn correct(&self, edit: Value) -> Value {
         let (status, answer) = self.submit(json!({ "edit": edit }));
         assert_eq!(status, 200, "{answer}");
         serde_json::from_str::<Value>(&answer).unwrap()["row"].take()
@@ -127,6 +127,7 @@ fn each_correction_holds_and_the_rest_is_solved_around_it() {
 }
 
 #[test]
+#[cfg(feature = "torch")]
 fn corrections_outlive_updates_overwrites_and_another_model() {
     let sandbox = table();
     let page = Page::open(&sandbox, "out");
@@ -164,6 +165,7 @@ fn corrections_outlive_updates_overwrites_and_another_model() {
 }
 
 #[test]
+#[cfg(feature = "torch")]
 fn accepted_scenes_are_gold_until_their_input_changes() {
     let sandbox = table();
     let page = Page::open(&sandbox, "out");

@@ -1,0 +1,118 @@
+//! What a release stored still opens. tests/released/freeze.py made these files with the binary of 742d7dc.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::review::Page;
+use crate::support::{Sandbox, list, read_parquet};
+
+fn version_1() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/v1");
+    for entry in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap).filter(|entry| entry.path().is_file()) {
+        sandbox.write(entry.path().strip_prefix(&root).unwrap().to_str().unwrap(), fs::read(entry.path()).unwrap());
+    }
+    sandbox
+}
+
+/// Later releases may add keys. A confidence may differ in its last digit, as processors do.
+#[track_caller]
+fn assert_holds(found: &Value, stored: &Value, path: &str) {
+    match (found, stored) {
+        (Value::Object(_), Value::Object(stored)) => {
+            stored.iter().for_each(|(key, stored)| assert_holds(&found[key], stored, &format!("{path}.{key}")));
+        }
+        (Value::Array(found), Value::Array(stored)) if found.len() == stored.len() => {
+            found.iter().zip(stored).for_each(|(found, stored)| assert_holds(found, stored, path));
+        }
+        (Value::Number(found), Value::Number(stored)) => {
+            let slack = if path.ends_with("confidence") { 0.0011 } else { 0.0 };
+            assert!(
+                (found.as_f64().unwrap() - stored.as_f64().unwrap()).abs() <= slack,
+                "{path}: {found} is not {stored}"
+            );
+        }
+        _ => assert_eq!(found, stored, "{path}"),
+    }
+}
+
+#[track_caller]
+fn assert_rows(sandbox: &Sandbox, found: Vec<Value>, expected: &str) {
+    assert_holds(&found.into(), &sandbox.read_json(&format!("expected/{expected}.jsonl")).into(), expected);
+}
+
+#[test]
+fn a_finished_folder_opens_and_exports_whole() {
+    let sandbox = version_1();
+    let status = sandbox.json("status finished");
+    assert_holds(&status, &json!({ "complete": true, "rows_out": 8, "epoch": 2 }), "status");
+    let stats = sandbox.read_json("expected/stats.json").remove(0);
+    assert_holds(&sandbox.json("stats finished"), &stats, "stored figures");
+    assert_holds(&sandbox.json("stats finished/scenes"), &stats, "counted figures");
+    assert!(sandbox.succeed("show finished 1").stdout.contains("small horse"));
+    sandbox.fail("annotate first.jsonl second.jsonl -o finished", 0, "already done");
+
+    for format in ["tables", "flickr30k", "mdetr", "odvg", "grit", "coco-entities", "conll", "jsonl"] {
+        sandbox.fail(&format!("export finished --format {format} -o {format}"), 0, "wrote 8 images");
+    }
+    assert_rows(&sandbox, sandbox.read_json("jsonl"), "finished");
+    sandbox.fail("export finished --format jsonl -o accepted.jsonl --accepted", 0, "wrote 1 image");
+}
+
+#[test]
+fn a_finished_folder_takes_updates_and_its_feed_goes_on() {
+    let sandbox = version_1();
+    sandbox.fail("update finished", 0, "0 annotated again");
+    sandbox.fail("update finished first.jsonl", 0, "5 unchanged");
+
+    // A new file name has each scene solved again around its stored corrections.
+    let rename = |mut row: Value| {
+        row["file_name"] = "moved.jpg".into();
+        row
+    };
+    sandbox.write_rows("changes.jsonl", &sandbox.read_json("first.jsonl").into_iter().map(rename).collect::<Vec<_>>());
+    let told = sandbox.fail("update finished changes.jsonl", 0, "5 annotated again");
+    assert!(!told.stderr.contains("does not apply"), "{told:?}");
+    let mut expected = sandbox.read_json("expected/finished.jsonl");
+    expected[..5].iter_mut().for_each(|row| *row = rename(row.take()));
+    assert_holds(&sandbox.rows("finished").into(), &expected.into(), "updated");
+
+    let feed = read_parquet(&[1, 2, 3].map(|epoch| sandbox.path(&format!("finished/feed/epoch-{epoch:08}.parquet"))));
+    let rows_of = |epoch: u64| feed.iter().filter(|row| row["epoch"] == epoch).count();
+    assert_eq!([1, 2, 3].map(rows_of), [4, 10, 10]);
+    assert_eq!(sandbox.json("stats finished"), sandbox.json("stats finished/scenes"));
+}
+
+#[test]
+fn stored_corrections_keep_their_meaning_in_review() {
+    let sandbox = version_1();
+    let page = Page::open(&sandbox, "finished");
+    let stored = sandbox.read_json("expected/finished.jsonl");
+    for (id, corrections) in [1, 2, 2, 1, 1].into_iter().enumerate() {
+        let shown = page.get(&format!("/api/scene?id={id}"));
+        assert_holds(&shown["row"], &stored[id], "reviewed");
+        assert_eq!(list(&shown["corrections"]).len(), corrections);
+        assert!(list(&shown["corrections"]).iter().all(|correction| correction["fault"].is_null()), "{shown}");
+    }
+    let undone = page.correct(json!({ "kind": "undo", "undone": 1 }));
+    assert_holds(&undone, &sandbox.read_json("expected/resumed.jsonl")[0], "undone");
+}
+
+#[test]
+fn an_unfinished_folder_resumes_and_keeps_its_part() {
+    let sandbox = version_1();
+    assert_eq!(sandbox.json("status unfinished")["missing_shards"], json!(["1/2"]));
+    let part = sandbox.parts("unfinished").remove(0);
+    let stored = fs::read(&part).unwrap();
+    sandbox.fail("annotate first.jsonl second.jsonl -o unfinished", 0, "annotated 3 images");
+    assert!(fs::read(&part).unwrap() == stored && sandbox.path("unfinished/_SUCCESS").exists());
+    assert_rows(&sandbox, sandbox.rows("unfinished"), "resumed");
+}
+
+#[test]
+fn a_trained_model_gives_the_rows_that_it_gave() {
+    let sandbox = version_1();
+    assert_rows(&sandbox, sandbox.annotate("first.jsonl --model trained.model"), "trained");
+}
