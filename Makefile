@@ -3,6 +3,11 @@ export SHARED ?= ../shared
 export LIBTORCH ?= $(CURDIR)/.libtorch/torch
 export FLICKR := $(CURDIR)/.work/flickr30k
 export ENTIFLOW := $(CURDIR)/target/release/entiflow
+export ENTIFLOW_LIGHT := $(CURDIR)/target/entiflow-light
+# The benchmarks' baseline, kept outside the tree.
+RELEASE := 742d7dc
+RELEASE_ROOT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/entiflow/$(RELEASE)
+export ENTIFLOW_RELEASED := $(RELEASE_ROOT)/bin/entiflow
 export TRANSFORMERS_PYTHON := $(CURDIR)/.work/transformers/bin/python
 export PICTURES := $(CURDIR)/.work/pictures
 PREFIX ?= /usr/local
@@ -17,8 +22,8 @@ ifeq ($(shell uname -sm),Linux x86_64)
 WHEELS += nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
 endif
 
-.PHONY: libtorch build install run test lint schemas test-system test-install test-highs test-real model pixel-heads variants
-.PHONY: bench-speed bench-memory bench-relations bench-pictures bench-update
+.PHONY: libtorch build light install run test lint schemas test-system test-install test-highs test-real model pixel-heads variants
+.PHONY: bench-speed bench-decisions bench-memory bench-relations bench-pictures bench-update
 .DELETE_ON_ERROR:
 
 # build.rs checks the version too, but torch-sys's C++ may fail before it runs.
@@ -28,6 +33,11 @@ libtorch: | $(LIBTORCH)
 
 build: libtorch
 	cargo build --release --locked
+
+# It shares the full build's compiled dependencies, and leaves that build's binary alone.
+light:
+	CARGO_BUILD_BUILD_DIR=target cargo build --release --locked --no-default-features --target-dir target/light
+	cp -f target/light/release/entiflow $(ENTIFLOW_LIGHT)
 
 # The libraries keep their places relative to each other, as they find each other by them.
 install: INTO = $(DESTDIR)$(PREFIX)
@@ -43,9 +53,9 @@ install: build
 	$(ENTIFLOW) completions zsh > "$(INTO)/share/zsh/site-functions/_entiflow"
 	$(ENTIFLOW) completions fish > "$(INTO)/share/fish/vendor_completions.d/entiflow.fish"
 
-run: build
-	$(ENTIFLOW) annotate examples/scenes.jsonl -o target/example --overwrite
-	$(ENTIFLOW) show target/example savanna
+run: light
+	$(ENTIFLOW_LIGHT) annotate examples/scenes.jsonl -o target/example --overwrite
+	$(ENTIFLOW_LIGHT) show target/example savanna
 
 test: libtorch
 	cargo test --release --locked
@@ -62,7 +72,7 @@ schemas: | $(LIBTORCH)
 	UPDATE_SCHEMAS=1 cargo test --release --lib schemas
 
 # Other tools' files and readers, Chromium, an S3 server, network namespaces and a full disk. The last two need root.
-test-system: build $(TOOLS)/.installed | .work/seaweedfs
+test-system: build light $(TOOLS)/.installed | .work/seaweedfs
 	PATH=$(CURDIR)/.work/seaweedfs/bin:$$PATH $(TOOLS)/pytest tests/system
 
 test-install: libtorch
@@ -90,10 +100,13 @@ variants: .work/coco-labels.jsonl | $(LIBTORCH) $(PICTURES) .work/highs
 	$(WITH_HIGHS) cargo build --release --locked --features highs
 	$(WITH_HIGHS) $(PYTHON) benches/variants.py .work/coco-labels.jsonl .work/variants docs/variants.md
 
-bench-speed: | $(LIBTORCH) .work/peer
+bench-speed: light | $(LIBTORCH) $(ENTIFLOW_RELEASED) $(FLICKR) .work/peer
 	PEER_PYTHON=.work/peer/bin/python cargo bench --bench speed
 
-bench-memory: | $(LIBTORCH)
+bench-decisions: light | $(LIBTORCH) $(ENTIFLOW_RELEASED) $(FLICKR)
+	cargo bench --bench decisions
+
+bench-memory: light | $(LIBTORCH)
 	cargo bench --bench memory
 
 bench-relations: | $(LIBTORCH) $(FLICKR) .work/highs
@@ -102,13 +115,16 @@ bench-relations: | $(LIBTORCH) $(FLICKR) .work/highs
 bench-pictures: build | .work/transformers
 	$(TRANSFORMERS_PYTHON) benches/pictures.py $(ENTIFLOW) $(addprefix $(SHARED)/data/coco-labelled/,train.jsonl images)
 
-bench-update: | $(LIBTORCH)
+bench-update: light | $(LIBTORCH)
 	cargo bench --bench update
 
 # What the targets above fetch or derive
 
 $(CURDIR)/.libtorch/torch:
 	$(PYTHON) -m pip install --no-compile --no-deps --target .libtorch $(WHEELS)
+
+$(ENTIFLOW_RELEASED): | $(LIBTORCH)
+	cargo install --locked --git file://$(CURDIR) --rev $(RELEASE) --root $(RELEASE_ROOT)
 
 $(TOOLS)/.installed: requirements-dev.txt
 	$(PYTHON) -m venv .work/python

@@ -9,7 +9,7 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use serde_json::Value;
-use support::{annotate, corpus, shared};
+use support::{Build, corpus, shared};
 
 /// train2017 has 118,287 images, and val2017 5,000.
 const COPIES: u64 = 24;
@@ -17,18 +17,26 @@ const COPIES: u64 = 24;
 fn main() {
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("out");
+    let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/scenes.jsonl");
+    for build in [Build::Full, Build::Light] {
+        let cost = build.annotate(&[&example], "coco", &output, 2);
+        println!("{build:?}, the example: {:.0} MB, {:.2} CPU-seconds", cost.peak_megabytes, cost.cpu_seconds);
+    }
     for images in std::env::var("IMAGES").unwrap_or("25000 250000".into()).split(' ').map(|size| size.parse().unwrap())
     {
-        let cost = annotate(&[&corpus(folder.path(), images)], &output, 2);
-        println!("{images} images: {:.0} MB, {:.0} s", cost.peak_megabytes, cost.wall_seconds);
+        let input = corpus(folder.path(), images);
+        for build in [Build::Full, Build::Light] {
+            let cost = build.annotate(&[&input], "coco", &output, 2);
+            println!("{build:?}, {images} images: {:.0} MB, {:.0} s", cost.peak_megabytes, cost.wall_seconds);
+        }
     }
     let [captions, instances] = ["captions.json", "instances.json"].map(|name| folder.path().join(name));
     enlarge("captions.json", &captions);
     enlarge("instances.json", &instances);
-    let cost = annotate(&[&captions, &instances], &output, 2);
+    let cost = Build::Light.annotate(&[&captions, &instances], "coco", &output, 2);
     let size = instances.metadata().unwrap().len() / 1_000_000;
     println!(
-        "{} images as COCO JSON, with {size} MB of instances: {:.0} MB, {:.0} s",
+        "Light, {} images as COCO JSON, with {size} MB of instances: {:.0} MB, {:.0} s",
         COPIES * 5000,
         cost.peak_megabytes,
         cost.wall_seconds

@@ -16,7 +16,7 @@ fn main() {
         let pipeline = folder.path().join("pipeline.toml");
         let settings = format!("convention = 'flickr30k'\ninference = {{ scheme = '{scheme}', solver = 'highs', budget = 1_000_000_000_000 }}");
         std::fs::write(&pipeline, settings).unwrap();
-        let output = support::entiflow().arg("eval").arg(&gold).args(["--json", "--device", "cpu", "--limit", IMAGES, "--pipeline"]).arg(pipeline).output().unwrap();
+        let output = support::Build::Full.command().arg("eval").arg(&gold).args(["--json", "--device", "cpu", "--limit", IMAGES, "--pipeline"]).arg(pipeline).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let spent = &serde_json::from_slice::<Value>(&output.stdout).unwrap()["inference"];
         assert_eq!(spent["problems"]["unproved"], 0);

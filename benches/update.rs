@@ -8,7 +8,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use support::{annotate, corpus, entiflow, measure};
+use support::{Build, corpus, measure};
 
 const IMAGES: usize = 100_000;
 const EPOCHS: usize = 1000;
@@ -25,10 +25,10 @@ fn main() {
         format!("{row}\n")
     };
 
-    let fresh = annotate(&[&input], &output, 2);
+    let fresh = Build::Light.annotate(&[&input], "coco", &output, 2);
     let changes = folder.path().join("changes.jsonl");
     std::fs::write(&changes, (0..100).map(|step| changed(step * IMAGES / 100)).collect::<String>()).unwrap();
-    let update = measure(entiflow().arg("update").args([&output, &changes]).stderr(Stdio::null()));
+    let update = measure(Build::Light.command().arg("update").args([&output, &changes]).stderr(Stdio::null()));
     let part = update.cpu_seconds;
     let whole = fresh.cpu_seconds;
     println!("100 of {IMAGES} images: {part:.2} CPU-seconds, a fresh run {whole:.1}, ratio {:.3}", part / whole);
@@ -36,7 +36,7 @@ fn main() {
     watch(&output, &folder.path().join("inbox"), |epoch| changed(epoch * 97 % IMAGES));
 
     let larger = folder.path().join("larger");
-    annotate(&[&corpus(folder.path(), 125_000)], &larger, 2);
+    Build::Light.annotate(&[&corpus(folder.path(), 125_000)], "coco", &larger, 2);
     open_scene(&larger, serde_json::from_str::<Value>(rows[IMAGES - 1]).unwrap()["image_id"].as_str().unwrap());
 }
 
@@ -44,8 +44,15 @@ fn main() {
 fn watch(output: &Path, inbox: &Path, change: impl Fn(usize) -> String) {
     const TIMED: usize = 20;
     std::fs::create_dir(inbox).unwrap();
-    let mut watcher =
-        entiflow().arg("update").arg(output).arg("--watch").arg(inbox).stderr(Stdio::null()).spawn().unwrap();
+    let mut watcher = Build::Light
+        .command()
+        .arg("update")
+        .arg(output)
+        .arg("--watch")
+        .arg(inbox)
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let send = |epoch: usize| std::fs::write(inbox.join(format!("{epoch:04}.jsonl")), change(epoch)).unwrap();
     let await_epoch = |epoch: usize| {
         while !output.join(format!("feed/epoch-{:08}.parquet", epoch + 1)).exists() {
@@ -70,7 +77,8 @@ fn watch(output: &Path, inbox: &Path, change: impl Fn(usize) -> String) {
 
 fn open_scene(table: &Path, image_id: &str) {
     let started = Instant::now();
-    let mut server = entiflow()
+    let mut server = Build::Light
+        .command()
         .arg("review")
         .arg(table)
         .args(["--port", "0"])

@@ -10,11 +10,12 @@ import pytest
 
 
 class Entiflow:
-    def __init__(self, folder):
+    def __init__(self, folder, binary):
         self.folder = folder
+        self.binary = binary
 
     def start(self, *arguments, prefix=(), env=None):
-        command = [*prefix, os.environ["ENTIFLOW"], *map(str, arguments)]
+        command = [*prefix, self.binary, *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(command, cwd=self.folder, env=env, text=True, **pipes)
 
@@ -59,4 +60,4 @@ def made_up_scene(number):
 
 @pytest.fixture
 def entiflow(tmp_path):
-    return Entiflow(tmp_path)
+    return Entiflow(tmp_path, os.environ["ENTIFLOW"])

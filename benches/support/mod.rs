@@ -18,8 +18,38 @@ pub fn shared(path: &str) -> PathBuf {
     Path::new(&std::env::var_os("SHARED").unwrap_or("../shared".into())).join(path)
 }
 
-pub fn entiflow() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_entiflow"))
+/// A path that the Makefile passes on.
+pub fn from_make(variable: &str) -> PathBuf {
+    std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set; run this benchmark with make")).into()
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Build {
+    /// The binary of 742d7dc.
+    Released,
+    Full,
+    Light,
+}
+
+impl Build {
+    pub fn command(self) -> Command {
+        Command::new(match self {
+            Self::Released => from_make("ENTIFLOW_RELEASED"),
+            Self::Full => env!("CARGO_BIN_EXE_entiflow").into(),
+            Self::Light => from_make("ENTIFLOW_LIGHT"),
+        })
+    }
+
+    pub fn annotate(self, inputs: &[&Path], pipeline: &str, output: &Path, workers: usize) -> Cost {
+        let options = ["--pipeline", pipeline, "--overwrite", "--device", "cpu", "--workers", &workers.to_string()];
+        measure(self.command().arg("annotate").args(inputs).args(options).arg("-o").arg(output).stderr(Stdio::null()))
+    }
+}
+
+pub fn stdout_of(command: &mut Command) -> Vec<u8> {
+    let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
 }
 
 #[expect(clippy::zombie_processes, reason = "wait4 reaps the child")]
@@ -42,9 +72,18 @@ pub fn measure(command: &mut Command) -> Cost {
     }
 }
 
-pub fn annotate(inputs: &[&Path], output: &Path, workers: usize) -> Cost {
-    let options = ["--overwrite", "--device", "cpu", "--workers", &workers.to_string(), "-o"];
-    measure(entiflow().arg("annotate").args(inputs).args(options).arg(output).stderr(Stdio::null()))
+/// Flickr30k's test split as JSON Lines: with its labels, or `raw`, with none and no mentions.
+pub fn flickr_test(folder: &Path, raw: bool) -> PathBuf {
+    let corpus = from_make("FLICKR");
+    let path = folder.join("flickr-test.jsonl");
+    let tool = |name: &str, arguments: [&Path; 2]| {
+        std::fs::write(&path, stdout_of(Command::new("python3").arg(shared(name)).args(arguments))).unwrap();
+    };
+    tool("tools/flickr_gold.py", [&corpus, &corpus.join("test.txt")]);
+    if raw {
+        tool("tools/score.py", [Path::new("strip"), &path]);
+    }
+    path
 }
 
 /// COCO val2017 as JSON Lines, repeated under new ids to this many images.
