@@ -87,29 +87,40 @@ pub(crate) fn argmax<T: PartialOrd>(values: &[T]) -> usize {
     (1..values.len()).fold(0, |best, i| if values[i] > values[best] { i } else { best })
 }
 
-/// The connected components of the items `0..count`, in order of their first members.
-pub(crate) fn components(count: usize, joined: impl Fn(usize, usize) -> bool) -> Vec<Vec<usize>> {
-    let mut placed = vec![false; count];
-    let mut found = Vec::new();
-    for first in 0..count {
-        if placed[first] {
-            continue;
-        }
-        let mut members = vec![first];
-        let mut visited = 0;
-        while let Some(&member) = members.get(visited) {
-            visited += 1;
-            for (other, placed) in placed.iter_mut().enumerate().skip(first + 1) {
-                if !*placed && joined(member, other) {
-                    *placed = true;
-                    members.push(other);
-                }
-            }
-        }
-        members.sort_unstable();
-        found.push(members);
+/// The connected components of the items `0..count`: for each item, an earlier one of its component, or itself.
+pub(crate) struct Components(Vec<usize>);
+
+impl Components {
+    /// `joined` is asked once about each pair, the earlier item first.
+    pub fn of(count: usize, mut joined: impl FnMut(usize, usize) -> bool) -> Self {
+        let mut components = Self((0..count).collect());
+        pairs(count).filter(|&(a, b)| joined(a, b)).for_each(|(a, b)| components.join(a, b));
+        components
     }
-    found
+
+    fn first_member(&self, mut item: usize) -> usize {
+        while self.0[item] != item {
+            item = self.0[item];
+        }
+        item
+    }
+
+    fn join(&mut self, a: usize, b: usize) {
+        let a = self.first_member(a);
+        let b = self.first_member(b);
+        self.0[a.max(b)] = a.min(b);
+    }
+
+    /// Each component's members in order, in order of their first members.
+    pub fn into_lists(mut self) -> impl Iterator<Item = Vec<usize>> {
+        for item in 0..self.0.len() {
+            self.0[item] = self.0[self.0[item]];
+        }
+        (0..self.0.len()).filter_map(move |first| {
+            let members = (first..self.0.len()).filter(|&item| self.0[item] == first);
+            (self.0[first] == first).then(|| members.collect())
+        })
+    }
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use timely::worker::Worker;
 use super::workers::Shared;
 use crate::engine::{Batch, Engine, Solution, batch_end};
 use crate::error::{Error, Result};
-use crate::formats::{PassthroughColumns, Place};
+use crate::formats::{PartRows, PassthroughColumns, Place};
 use crate::table::{Costs, Receipt, Stage};
 
 /// A batch on its way, with what each stage has spent on it.
@@ -131,43 +131,58 @@ fn stage<'scope, A: 'static, B: 'static>(
 }
 
 fn write(input: Parcels<'_, Solution>, shared: Arc<Shared>, under_way: UnderWay) {
-    let mut results = Vec::new();
-    let mut receipt = Receipt::default();
+    let mut open = OpenUnit::default();
     input.sink(Pipeline, Stage::Write.name(), move |(input, _)| {
         input.for_each_stamp(|_, parcels| {
             for Parcel { batch, costs, closing } in parcels.flat_map(|parcels| parcels.drain(..)) {
                 shared.progress.add_rows(batch.len());
-                receipt.costs += costs;
-                results.extend(batch);
-                if let Some(closing) = closing {
-                    shared.attempt(|| {
-                        commit(&shared, closing, std::mem::take(&mut results), std::mem::take(&mut receipt))
-                    });
-                }
+                shared.attempt(|| {
+                    open.add(batch, costs);
+                    closing.map_or(Ok(()), |closing| std::mem::take(&mut open).commit(&shared, closing))
+                });
                 under_way.set(false);
             }
         });
     });
 }
 
-fn commit(shared: &Shared, closing: Closing, results: Batch<Solution>, mut receipt: Receipt) -> Result<()> {
-    let started = Instant::now();
-    let kept = results.iter().map(Result::is_ok).collect();
-    let mut scenes = Vec::with_capacity(results.len());
-    for (result, (place, image_id)) in results.into_iter().zip(closing.origins) {
-        match result {
-            Ok((scene, solution)) => {
-                receipt.add_row(&scene, &solution);
-                scenes.push((scene, solution.annotation));
-            }
-            Err(reason) => receipt.add_reject(place, image_id, reason.to_string()),
+/// What has reached the writer of the unit that is under way.
+#[derive(Default)]
+struct OpenUnit {
+    rows: PartRows,
+    /// For each row that came in: why it was rejected, if it was.
+    faults: Vec<Option<Error>>,
+    receipt: Receipt,
+}
+
+impl OpenUnit {
+    fn add(&mut self, batch: Batch<Solution>, mut costs: Costs) {
+        let started = Instant::now();
+        for result in batch {
+            let added = result.map(|(scene, solution)| {
+                self.receipt.add_row(&scene, &solution);
+                self.rows.push(scene, solution.annotation);
+            });
+            self.faults.push(added.err());
         }
+        costs.of(Stage::Write).seconds = started.elapsed().as_secs_f64();
+        self.receipt.costs += costs;
     }
-    let part = shared.encoder.encode(&scenes, &closing.passed, kept)?;
-    receipt.starts_file = shared.job.input.starts_file(closing.unit);
-    receipt.lines = closing.lines;
-    receipt.costs.of(Stage::Write).seconds = started.elapsed().as_secs_f64();
-    shared.folder.commit(closing.unit, &receipt, part)?;
-    shared.progress.add_rejects(receipt.counts.rejects);
-    Ok(())
+
+    fn commit(self, shared: &Shared, closing: Closing) -> Result<()> {
+        let Self { rows, faults, mut receipt } = self;
+        let started = Instant::now();
+        let part = shared.encoder.encode(rows, &closing.passed, faults.iter().map(Option::is_none).collect())?;
+        for (fault, (place, image_id)) in faults.into_iter().zip(closing.origins) {
+            if let Some(reason) = fault {
+                receipt.add_reject(place, image_id, reason.to_string());
+            }
+        }
+        receipt.starts_file = shared.job.input.starts_file(closing.unit);
+        receipt.lines = closing.lines;
+        receipt.costs.of(Stage::Write).seconds += started.elapsed().as_secs_f64();
+        shared.folder.commit(closing.unit, &receipt, part)?;
+        shared.progress.add_rejects(receipt.counts.rejects);
+        Ok(())
+    }
 }

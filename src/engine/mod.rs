@@ -25,7 +25,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use crate::error::{Error, InFile, Result};
 use crate::model::{Instructions, Model, NativeScorer, NativeTagger, NativeWeights, Scorer};
 use crate::scene::{Annotation, Scene};
-use rows::{BatchReader, FIELDS, Options};
+use rows::{BatchReader, FIELDS, Options, kept_rows, table_columns};
 
 /// Annotates Arrow batches, on the calling thread.
 ///
@@ -132,7 +132,8 @@ impl Engine {
             }
         }
         let schema: SchemaRef = Arc::new(Schema::new([&FIELDS[..], &reader.passed_fields()].concat()));
-        rows::batch(schema, &rows, &reader.passed_columns(batch), &kept)
+        kept_rows(&reader.passed_columns(batch), &kept)
+            .and_then(|passed| RecordBatch::try_new(schema, [table_columns(&rows), passed].concat()))
             .map_err(|cause| Error::Failed(format!("cannot build the scene table: {cause}")))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::chains::{self, Chain};
 use super::reading::{Judged, Reading};
 use super::{BINS, detection, ratio};
-use crate::grid::{argmax, cells, components};
+use crate::grid::{Components, argmax, cells};
 use crate::inference::CARDINALITIES;
 use crate::scene::{Gold, Label, LexicalType, Region, RelationKind, Span};
 
@@ -60,8 +60,8 @@ impl<'a> Side<'a> {
         let joined = |a: usize, b: usize| labels(visual[a].1, visual[b].1) == (Label::Coreference, Label::Coreference);
         Self {
             spans: kept.iter().map(|&(_, index)| reading.mentions[index].span).collect(),
-            chains: components(visual.len(), joined)
-                .into_iter()
+            chains: Components::of(visual.len(), joined)
+                .into_lists()
                 .map(|chain| chain.into_iter().map(|at| visual[at].0).collect())
                 .collect(),
             null: pairs_where(&|labels, ordered| ordered && labels == (Label::Null, Label::Null)),

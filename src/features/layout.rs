@@ -1,10 +1,8 @@
 //! A scene's usable boxes: their geometry and categories.
 
-use super::link::Namings;
-use super::{damped, largest};
 use crate::grid::Grid;
 use crate::scene::{Rect, Scene};
-use crate::text::{CategorySet, Convention, Lexicon, WordId, hash, listed_category, normalised};
+use crate::text::{CategorySet, Lexicon, WordId, hash, listed_category, normalised};
 
 /// The share of a box that has to lie in another for the scorer to see it as inside. Trained models depend on it.
 const INSIDE: f32 = 0.75;
@@ -158,59 +156,5 @@ impl Category {
         let noun_key =
             if last == WordId::UNKNOWN { hash(texts.last().unwrap_or(&"").as_bytes()) | 1 << 31 } else { noun.0 };
         Self { key, words, noun, noun_key, listed, regions: Vec::new() }
-    }
-}
-
-features! {
-    pub(super) fn region_features(layout: &Layout, namings: &Namings, convention: Convention, index: usize) -> [f32; REGION_FEATURES] {
-        let shapes = &layout.shapes;
-        let own = &layout.shapes[index];
-        let others = || (0..layout.len()).filter(move |&other| other != index);
-        let kin = || others().filter(|&other| shapes[other].category == own.category);
-        let salience = |region: usize| shapes[region].category.map_or(0.0, |category| namings.salience[category]);
-        let props = || others().filter(|&other| shapes[other].category != own.category && salience(other) > 0.0);
-        let holder = others().filter(|&o| layout.is_inside(index, o)).map(|o| &shapes[o]).reduce(|a, b| if b.area < a.area { b } else { a });
-        let in_holder = |measure: fn(&Shape, &Shape) -> f32| holder.map_or(0.0, |holder| measure(own, holder).clamp(-2.0, 2.0));
-        let apart = |other: usize| (own.centre_x - shapes[other].centre_x).abs() + (own.centre_y - shapes[other].centre_y).abs();
-        let is_twin = |other: &Shape| (other.aspect - own.aspect).abs() < 0.5 && (0.5..2.0).contains(&(other.area / own.area));
-        ---
-        centre_x: own.centre_x * 4.0 - 2.0,
-        centre_y: own.centre_y * 4.0 - 2.0,
-        off_centre: centre_x.abs(),
-        width: own.width * 2.0,
-        height: own.height * 2.0,
-        size: own.area.sqrt() * 2.0,
-        log_area: own.area.ln().max(-10.0) / 2.0 + 2.0,
-        aspect: own.aspect,
-        at_side: own.width / 2.0 + (own.centre_x - 0.5).abs() > 0.49,
-        at_top: own.centre_y - own.height / 2.0 < 0.01,
-        at_bottom: own.centre_y + own.height / 2.0 > 0.99,
-        crowd: own.crowd,
-        has_category: own.category.is_some(),
-        all_described: convention == Convention::Flickr30k,
-        regions: damped(layout.len()),
-        size_rank: damped(others().filter(|&other| shapes[other].area > own.area).count()),
-        kin_count: damped(kin().count()),
-        kin_rank: damped(own.size_rank),
-        largest_of_kin: own.size_rank == 0,
-        size_among_kin: (own.area / largest(kin().map(|other| shapes[other].area)).max(own.area)).sqrt(),
-        next_smaller_kin: (largest(kin().map(|other| shapes[other].area).filter(|&area| area <= own.area)) / own.area).sqrt(),
-        twins: damped(kin().filter(|&other| is_twin(&shapes[other])).count()),
-        kin_held: damped(kin().filter(|&other| layout.is_inside(other, index)).count()),
-        inside_kin: largest(kin().map(|other| layout.inside[(index, other)])),
-        boxes_held: damped(others().filter(|&other| layout.is_inside(other, index)).count()),
-        holders: damped(others().filter(|&other| layout.is_inside(index, other)).count()),
-        overlap: largest(others().map(|other| layout.overlaps[(index, other)])),
-        redrawn: REDRAWN.contains(&overlap),
-        duplicated: overlap >= REDRAWN.end,
-        x_in_holder: in_holder(|own, holder| (own.centre_x - holder.centre_x).abs() / holder.width * 3.0),
-        y_in_holder: in_holder(|own, holder| (own.centre_y - holder.centre_y) / holder.height * 3.0),
-        width_in_holder: in_holder(|own, holder| own.width / holder.width),
-        height_in_holder: in_holder(|own, holder| own.height / holder.height),
-        holder_aspect: in_holder(|_, holder| holder.aspect),
-        mentioned: salience(index),
-        touches_mentioned: largest(props().map(|other| layout.contact(index, other) * salience(other))),
-        touches_chief_mentioned: largest(props().filter(|&o| shapes[o].size_rank == 0).map(|other| layout.contact(index, other))),
-        near_mentioned: largest(props().map(|other| (1.0 - 2.0 * apart(other)) * salience(other))),
     }
 }

@@ -28,6 +28,7 @@ mod counts;
 mod layout;
 mod link;
 mod pair;
+mod region;
 mod singleton;
 
 pub(crate) use beliefs::{
@@ -36,9 +37,10 @@ pub(crate) use beliefs::{
 };
 pub(crate) use count_table::Counts;
 pub(crate) use counts::Counter;
-pub(crate) use layout::{Layout, REGION_FEATURES, TOUCHING, WORN};
+pub(crate) use layout::{Layout, TOUCHING, WORN};
 pub(crate) use link::LINK_FEATURES;
 pub(crate) use pair::{PAIR_FEATURES, THESIS_PAIR_FEATURES, thesis_pair_features};
+pub(crate) use region::REGION_FEATURES;
 pub(crate) use singleton::{CODE_COUNT, MENTION_CODES, MENTION_FEATURES, THESIS_CODES};
 
 use crate::scene::Scene;
@@ -73,7 +75,7 @@ impl Features {
                 .collect(),
             mentions: mentions.map(|m| singleton::values(&document, &standings[m], &naming, &layout, m)).collect(),
             pairs: pair::all_pair_features(&rivals, counts, convention),
-            regions: (0..layout.len()).map(|r| layout::region_features(&layout, &naming, convention, r)).collect(),
+            regions: (0..layout.len()).map(|r| region::region_features(&layout, &naming, convention, r)).collect(),
             links: link::all_link_features(&document, &layout, &naming),
             document,
             layout,
@@ -87,9 +89,17 @@ impl Features {
 
 /// A count on a scale that suits a network's input.
 pub(crate) fn damped(count: usize) -> f32 {
-    count as f32 / (count as f32 + 3.0)
+    // Through i32, since an unsigned integer is slow to convert.
+    let count = count as i32 as f32;
+    count / (count + 3.0)
 }
 
 pub(crate) fn largest(values: impl IntoIterator<Item = f32>) -> f32 {
-    values.into_iter().fold(0.0, |largest, value| if value > largest { value } else { largest })
+    values.into_iter().fold(0.0, larger_of)
+}
+
+/// One instruction, where `f32::max` takes several to pass over a NaN.
+#[inline]
+fn larger_of(a: f32, b: f32) -> f32 {
+    if b > a { b } else { a }
 }

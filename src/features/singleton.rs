@@ -23,29 +23,59 @@ pub(super) struct Standing {
     pub fullest_caption: usize,
 }
 
+/// The mentions of one lexical type that are no anaphors, in a caption or a whole image.
+#[derive(Clone, Copy, Default)]
+struct Peers {
+    singular: usize,
+    plural: usize,
+    quantity: u8,
+}
+
+fn peers_by_type(mentions: &[ParsedMention]) -> [Peers; LexicalType::COUNT] {
+    let mut all = [Peers::default(); LexicalType::COUNT];
+    for mention in mentions.iter().filter(|mention| !mention.is_anaphor()) {
+        let peers = &mut all[mention.lexical_type as usize];
+        peers.singular += usize::from(!mention.plural);
+        peers.plural += usize::from(mention.plural);
+        peers.quantity = peers.quantity.max(mention.quantity);
+    }
+    all
+}
+
 pub(super) fn standings(document: &Document) -> Vec<Standing> {
-    let standing = |(index, own): (usize, &ParsedMention)| {
-        let mut standing = Standing::default();
-        for caption in &document.captions {
-            let here = caption.contains(&index);
-            let mut of_type = 0;
-            for (other_index, other) in caption.clone().zip(&document.mentions[caption.clone()]) {
-                let same_lemma = usize::from(other.head.lemma_key == own.head.lemma_key);
-                *(if here { &mut standing.lemma_here } else { &mut standing.lemma_elsewhere }) += same_lemma;
-                if other.lexical_type == own.lexical_type && !other.is_anaphor() {
-                    of_type += 1;
-                    standing.peer_quantity = standing.peer_quantity.max(other.quantity);
-                    standing.type_rank += usize::from(here && other_index < index);
-                    standing.type_count += usize::from(here);
-                    standing.plural_peers += usize::from(!here && other.plural);
-                    standing.singular_peers += usize::from(!here && !other.plural);
-                }
-            }
-            standing.fullest_caption = standing.fullest_caption.max(of_type);
+    let mentions = &document.mentions;
+    let in_image = peers_by_type(mentions);
+    let lemmas: Vec<u32> = mentions.iter().map(|mention| mention.head.lemma_key).collect();
+    let mut fullest = [0; LexicalType::COUNT];
+    let mut standings = Vec::with_capacity(mentions.len());
+    for caption in &document.captions {
+        let in_caption = peers_by_type(&mentions[caption.clone()]);
+        let mut ranks = [0; LexicalType::COUNT];
+        for own in &mentions[caption.clone()] {
+            let kind = own.lexical_type as usize;
+            let uses = |lemmas: &[u32]| {
+                lemmas.iter().map(|&lemma| u32::from(lemma == own.head.lemma_key)).sum::<u32>() as usize
+            };
+            let lemma_here = uses(&lemmas[caption.clone()]);
+            let type_count = in_caption[kind].singular + in_caption[kind].plural;
+            standings.push(Standing {
+                type_rank: ranks[kind],
+                type_count,
+                lemma_here,
+                lemma_elsewhere: uses(&lemmas) - lemma_here,
+                singular_peers: in_image[kind].singular - in_caption[kind].singular,
+                plural_peers: in_image[kind].plural - in_caption[kind].plural,
+                peer_quantity: in_image[kind].quantity,
+                fullest_caption: 0,
+            });
+            ranks[kind] += usize::from(!own.is_anaphor());
+            fullest[kind] = type_count.max(fullest[kind]);
         }
-        standing
-    };
-    document.mentions.iter().enumerate().map(standing).collect()
+    }
+    for (standing, mention) in standings.iter_mut().zip(mentions) {
+        standing.fullest_caption = fullest[mention.lexical_type as usize];
+    }
+    standings
 }
 
 /// Declares one-hot features as `name[size]: value`; larger values share the last position.

@@ -26,7 +26,7 @@ pub(crate) use discover::is_table_name;
 pub(crate) use input::{Input, Signature};
 pub(crate) use part::{Part, PassthroughValues, StoredRow};
 pub(crate) use picture::PictureFolder;
-pub(crate) use table::{PartEncoder, SCHEMA_VERSION, row_as_json};
+pub(crate) use table::{PartEncoder, PartRows, SCHEMA_VERSION, row_as_json};
 
 use std::fmt;
 use std::sync::Arc;

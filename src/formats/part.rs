@@ -175,7 +175,7 @@ impl PartEncoder {
     }
 
     fn groups_of(&self, pieces: &[RecordBatch]) -> Result<Vec<(Bytes, RowGroupMetaData)>> {
-        let bytes = Bytes::from(self.write(&concat_batches(&self.schema, pieces).map_err(unwritable)?)?);
+        let bytes = Bytes::from(self.write(&[concat_batches(&self.schema, pieces).map_err(unwritable)?])?);
         let metadata = ParquetMetaDataReader::new().parse_and_finish(&bytes).map_err(unwritable)?;
         Ok(metadata.row_groups().iter().map(|group| (bytes.clone(), group.clone())).collect())
     }
@@ -216,9 +216,7 @@ impl PartEncoder {
         let fields: Vec<_> = own
             .chain([Field::new("epoch", DataType::Int64, false), Field::new("diff", DataType::Int32, false)])
             .collect();
-        self.write(
-            &RecordBatch::try_new(Arc::new(Schema::new(fields)), [rows.columns(), &more].concat())
-                .map_err(unwritable)?,
-        )
+        let feed = RecordBatch::try_new(Arc::new(Schema::new(fields)), [rows.columns(), &more].concat());
+        self.write(&[feed.map_err(unwritable)?])
     }
 }

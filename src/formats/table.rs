@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 
 use crate::engine::Pipeline;
-use crate::engine::rows::{self, FIELDS};
+use crate::engine::rows::{FIELDS, kept_rows, table_columns};
 use crate::error::{Error, Result};
 use crate::scene::{Annotation, Caption, Entity, Mention, Region, Relation, Reviewed, Scene, Solved, Span};
 
@@ -128,19 +128,45 @@ impl PartEncoder {
     }
 
     /// `passed` holds the unit's other columns, and `kept` says which of its rows the scenes are.
-    pub fn encode(
-        &self,
-        scenes: &[(Scene, Annotation)],
-        passed: &[(String, ArrayRef)],
-        kept: Vec<bool>,
-    ) -> Result<Vec<u8>> {
-        self.write(&rows::batch(self.schema.clone(), scenes, passed, &kept.into()).map_err(unwritable)?)
+    pub fn encode(&self, mut scenes: PartRows, passed: &[(String, ArrayRef)], kept: Vec<bool>) -> Result<Vec<u8>> {
+        scenes.close_group();
+        let passed = kept_rows(passed, &kept.into()).map_err(unwritable)?;
+        let batch = |(group, mut columns): (usize, Vec<ArrayRef>)| {
+            let rows = columns[0].len();
+            columns.extend(passed.iter().map(|column| column.slice(group * GROUP_ROWS, rows)));
+            RecordBatch::try_new(self.schema.clone(), columns)
+        };
+        let batches: Result<Vec<_>, _> = scenes.groups.into_iter().enumerate().map(batch).collect();
+        self.write(&batches.map_err(unwritable)?)
     }
 
-    pub(super) fn write(&self, rows: &RecordBatch) -> Result<Vec<u8>> {
+    /// There is at least one batch.
+    pub(super) fn write(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
         let options = ArrowWriterOptions::new().with_properties(self.properties.clone()).with_skip_arrow_metadata(true);
-        let mut writer = ArrowWriter::try_new_with_options(Vec::new(), rows.schema(), options).map_err(unwritable)?;
-        writer.write(rows).and_then(|()| writer.into_inner()).map_err(unwritable)
+        let mut writer =
+            ArrowWriter::try_new_with_options(Vec::new(), batches[0].schema(), options).map_err(unwritable)?;
+        batches.iter().try_for_each(|batch| writer.write(batch)).and_then(|()| writer.into_inner()).map_err(unwritable)
+    }
+}
+
+/// A part's rows so far. They become columns a row group at a time, while they are still in the cache.
+#[derive(Default)]
+pub(crate) struct PartRows {
+    groups: Vec<Vec<ArrayRef>>,
+    open: Vec<(Scene, Annotation)>,
+}
+
+impl PartRows {
+    pub fn push(&mut self, scene: Scene, annotation: Annotation) {
+        if self.open.len() == GROUP_ROWS {
+            self.close_group();
+        }
+        self.open.push((scene, annotation));
+    }
+
+    fn close_group(&mut self) {
+        self.groups.push(table_columns(&self.open));
+        self.open.clear();
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use fastrand::Rng;
 
-use super::{Input, Options, PartEncoder, Row};
+use super::{Input, Options, PartEncoder, PartRows, Row};
 use crate::engine::{Engine, Pipeline};
 use crate::error::Result;
 
@@ -74,7 +74,11 @@ fn damaged_files_never_panic() {
     ["Sentences", "Annotations"].iter().for_each(|name| std::fs::create_dir_all(path("flickr").join(name)).unwrap());
     std::fs::write(path("flickr/Annotations/1.xml"), BOXES).unwrap();
     std::fs::write(path("rows.jsonl"), ROW).unwrap();
-    let parquet = encoder.encode(&annotate(read(&path("rows.jsonl"), true).unwrap()), &[], vec![true]).unwrap();
+    let mut rows = PartRows::default();
+    annotate(read(&path("rows.jsonl"), true).unwrap())
+        .into_iter()
+        .for_each(|(scene, annotation)| rows.push(scene, annotation));
+    let parquet = encoder.encode(rows, &[], vec![true]).unwrap();
     let samples = [
         ("rows.jsonl", "rows.jsonl", format!("{ROW}\n{ROW}\n").into_bytes()),
         ("rows.json", "rows.json", format!("[{ROW},\n{ROW}]").into_bytes()),

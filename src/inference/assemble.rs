@@ -1,8 +1,8 @@
 //! Consistent decisions as an [`Annotation`].
 
-use super::{CARDINALITIES, Decisions, Label, Scores, attachments};
+use super::{CARDINALITIES, Decisions, Label, Scores, attachments, chains};
 use crate::features::Features;
-use crate::grid::{argmax, cells, components, pairs};
+use crate::grid::{argmax, cells, pairs};
 use crate::scene::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Scene, slice_chars};
 use crate::text::{Document, Lexicon, ParsedMention, WordId, normalised};
 
@@ -20,8 +20,7 @@ pub(crate) struct Assembly<'a> {
 impl Assembly<'_> {
     pub fn annotation(self, calibrated: impl Fn(f32) -> f32) -> Annotation {
         let Self { scene, features: Features { document, layout, .. }, scores, owners, decisions, lexicon } = self;
-        let mut chains = components(scores.mentions(), |i, j| decisions.labels[(i, j)] == Label::Coreference);
-        chains.retain(|chain| decisions.visual[chain[0]]);
+        let chains = chains(&decisions.labels, &decisions.visual);
         let mut mentions: Vec<Mention> =
             document.mentions.iter().map(|parsed| mention(scene, parsed, lexicon)).collect();
         for (entity, chain) in chains.iter().enumerate() {
@@ -114,8 +113,9 @@ fn mean(values: impl Iterator<Item = f32>) -> f32 {
 /// The commonest lemma; a pronoun's only where there is nothing else.
 fn label(chain: &[usize], mentions: &[Mention]) -> String {
     let uses = |own: &Mention| chain.iter().filter(|&&other| mentions[other].lemma == own.lemma).count();
-    let votes: Vec<_> = chain.iter().map(|&member| (!mentions[member].pronoun, uses(&mentions[member]))).collect();
-    mentions[chain[argmax(&votes)]].lemma.clone()
+    // Backwards, since a tie goes to the first and `max_by_key` gives the last.
+    let members = chain.iter().rev().map(|&member| &mentions[member]);
+    members.max_by_key(|own| (!own.pronoun, uses(own))).map(|own| own.lemma.clone()).unwrap_or_default()
 }
 
 fn chain_confidence(chain: &[usize], scores: &Scores) -> f32 {

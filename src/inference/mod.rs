@@ -114,3 +114,19 @@ fn bits(mut set: u64) -> impl Iterator<Item = usize> {
         lowest
     })
 }
+
+/// The coreference chains of the visual mentions, in order of first mention. The labels are consistent.
+fn chains(labels: &Grid<Label>, visual: &[bool]) -> Vec<Vec<usize>> {
+    let mut chains = Vec::with_capacity(visual.len());
+    for first in (0..visual.len()).filter(|&first| visual[first]) {
+        let (earlier, rest) = labels.row(first).split_at(first);
+        if !earlier.contains(&Label::Coreference) {
+            let mut chain = Vec::with_capacity(8);
+            chain.extend(
+                (first..).zip(rest).filter(|(_, label)| **label == Label::Coreference).map(|(member, _)| member),
+            );
+            chains.push(chain);
+        }
+    }
+    chains
+}

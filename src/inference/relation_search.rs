@@ -121,12 +121,14 @@ impl Search<'_> {
             for j in bits(self.within[i]) {
                 for k in bits(self.within[j] & !self.within[i]) {
                     let triple = [(i, j), (j, k), (i, k)];
-                    let least = |cost: [f64; 3]| cost[0].min(cost[1]).min(cost[2]);
-                    let regret = least(triple.map(|pair| self.pairs[pair].regret));
+                    let lesser = |a: f64, b: f64| if b < a { b } else { a };
+                    let regrets = [self.pairs[(i, j)].regret, self.pairs[(j, k)].regret, self.pairs[(i, k)].regret];
+                    let regret = lesser(lesser(regrets[0], regrets[1]), regrets[2]);
                     if regret.is_infinite() {
                         return (regret, None);
                     }
-                    let share = least(triple.map(|pair| self.pairs[pair].regret - self.charged[pair]));
+                    let unpaid = |side: usize| regrets[side] - self.charged[triple[side]];
+                    let share = lesser(lesser(unpaid(0), unpaid(1)), unpaid(2));
                     if share > 0.0 {
                         loss += share;
                         for (a, b) in triple {

@@ -8,7 +8,7 @@ use good_lp::Variable;
 
 use super::program::{AtMost, Program};
 use super::{Budget, Effort, Label, SEARCH_STEPS, Solver, greedy, relation_search};
-use crate::grid::{Grid, argmax, cells, components, pairs};
+use crate::grid::{Components, Grid, argmax, cells, pairs};
 
 /// By pair and [`Label`]: the objective's term. `(j, i)` mirrors `(i, j)`, and a pair counts once.
 pub(super) type Gains = Grid<[f64; 4]>;
@@ -22,11 +22,13 @@ pub(super) fn value(gains: &Gains, within: &Grid<bool>) -> f64 {
 pub(super) fn solve(gains: &Gains, budget: &mut Budget, effort: &mut Effort) -> Grid<bool> {
     let count = gains.rows();
     let mut within = Grid::filled(count, count, true);
-    for (i, j) in pairs(count) {
+    let components = Components::of(count, |i, j| {
         let label = Label::ALL[argmax(&gains[(i, j)])];
-        (within[(i, j)], within[(j, i)]) = (label.is_within(), label.reversed().is_within());
-    }
-    for members in components(count, |i, j| within[(i, j)] || within[(j, i)]) {
+        within[(i, j)] = label.is_within();
+        within[(j, i)] = label.reversed().is_within();
+        label != Label::Null
+    });
+    for members in components.into_lists() {
         let implied = |i: usize, j: usize| members.iter().all(|&k| !within[(j, k)] || within[(i, k)]);
         if members.iter().all(|&i| members.iter().all(|&j| !within[(i, j)] || implied(i, j))) {
             effort.direct += 1;

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::grounding::Grounding;
 use super::printed::{Part, Printed};
-use super::{Budget, Constraints, Decisions, Effort, Label, Scores, Solver, detection, greedy, relations};
+use super::{Budget, Constraints, Decisions, Effort, Label, Scores, Solver, chains, detection, greedy, relations};
 use crate::features::Features;
-use crate::grid::{Grid, argmax, cells, components};
+use crate::grid::{Grid, argmax, cells};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -242,8 +242,7 @@ impl Deciding<'_> {
     fn ground_entities(&mut self, labels: Grid<Label>) -> Graphs {
         let scores = self.scores;
         let regions = self.scores.regions();
-        let mut chains = components(scores.mentions(), |i, j| labels[(i, j)] == Label::Coreference);
-        chains.retain(|chain| self.visual[chain[0]]);
+        let chains = chains(&labels, &self.visual);
         let entity_links = match self.givens.proposals {
             None => self.grounding(&chains, &labels).solve(&mut self.budget, &mut self.effort),
             Some(features) => {
@@ -285,7 +284,14 @@ impl Deciding<'_> {
         let entities = chains.len();
         let below = Grid::from_fn(entities, entities, |a, b| labels[(chains[a][0], chains[b][0])] == Label::Subset);
         let within = |a: usize, b: usize| a == b || below[(a, b)];
-        let overlapping = |a: usize, b: usize| (0..entities).any(|part| within(part, a) && within(part, b));
+        let mut overlapping = Grid::from_fn(entities, entities, |a, b| within(a, b) || within(b, a));
+        for (part, whole) in cells(entities, entities).filter(|&pair| below[pair]) {
+            overlapping
+                .row_mut(whole)
+                .iter_mut()
+                .zip(below.row(part))
+                .for_each(|(shares, also_whole)| *shares |= also_whole);
+        }
         let closed = |entity: usize, region| {
             (0..entities).any(|whole| within(entity, whole) && self.settled(&chains[whole], region) == Some(false))
         };
@@ -307,7 +313,7 @@ impl Deciding<'_> {
             }),
             count_gains: count_gains(chains, scores, settings.cardinality_weight),
             sharing_penalty: Grid::from_fn(entities, entities, |a, b| {
-                let mentions = if overlapping(a, b) { 0 } else { chains[a].len().min(chains[b].len()) };
+                let mentions = if overlapping[(a, b)] { 0 } else { chains[a].len().min(chains[b].len()) };
                 f64::from(settings.sharing_penalty) * mentions as f64
             }),
             box_minimum: settings.box_minimum && entities > 0 && !unwanted,

@@ -32,8 +32,26 @@ pub(super) struct JudgeShape {
 /// The states of one end's mentions or regions.
 pub(super) struct End<'a, M> {
     pub states: &'a M,
-    /// Where each scene's rows start.
+    /// Where each scene's rows start, and last of all their number.
     pub starts: &'a [usize],
+}
+
+impl<M> End<'_, M> {
+    /// If `wanted`: the states of only these rows, each once, and where each of the rows is among them.
+    fn narrowed(&self, backend: &impl Backend<Matrix = M>, mut rows: Vec<u32>, wanted: bool) -> (Option<M>, Vec<u32>) {
+        if !wanted {
+            return (None, rows);
+        }
+        let mut used = Vec::with_capacity(rows.len());
+        let mut places = vec![None; self.starts[self.starts.len() - 1]];
+        for row in &mut rows {
+            *row = *places[*row as usize].get_or_insert_with(|| {
+                used.push(*row);
+                used.len() as u32 - 1
+            });
+        }
+        (Some(backend.gather(self.states, &used, 1)), rows)
+    }
 }
 
 /// Cells that are to be scored.
@@ -76,15 +94,23 @@ impl<B: Backend> Judge<B> {
         Open { cells, earlier }: Open<B::Matrix>,
         known: &B::Matrix,
     ) -> Judged<B::Matrix> {
-        let first_rows: Vec<u32> = cells.iter().map(|&(scene, row, _)| (first.starts[scene] + row) as u32).collect();
-        let second_rows: Vec<u32> = cells.iter().map(|&(scene, _, row)| (second.starts[scene] + row) as u32).collect();
+        let first_rows = cells.iter().map(|&(scene, row, _)| (first.starts[scene] + row) as u32).collect();
+        let second_rows = cells.iter().map(|&(scene, _, row)| (second.starts[scene] + row) as u32).collect();
+        // After the first round, most mentions and regions are in no open cell.
+        let (first_used, first_rows) = first.narrowed(backend, first_rows, earlier.is_some());
+        let (second_used, second_rows) = second.narrowed(backend, second_rows, earlier.is_some());
+        let first_states = first_used.as_ref().unwrap_or(first.states);
+        let second_states = second_used.as_ref().unwrap_or(second.states);
         let combine = |how, first, second| backend.combine(how, [(first, &first_rows), (second, &second_rows)]);
 
-        let first_factor = backend.linear(&self.first_factor, first.states);
-        let second_factor = self.second_factor.as_ref().map(|factor| backend.linear(factor, second.states));
+        let first_factor = backend.linear(&self.first_factor, first_states);
+        let second_factor = match &self.second_factor {
+            None if second_used.is_none() => None,
+            own => Some(backend.linear(own.as_ref().unwrap_or(&self.first_factor), second_states)),
+        };
         let product = combine(Combination::Product, &first_factor, second_factor.as_ref().unwrap_or(&first_factor));
-        let first_term = backend.linear(&self.first_end, first.states);
-        let second_term = backend.linear(&self.second_end, second.states);
+        let first_term = backend.linear(&self.first_end, first_states);
+        let second_term = backend.linear(&self.second_end, second_states);
         let sum = Some(combine(Combination::Sum, &first_term, &second_term));
 
         let hidden = match self.deeper.as_ref().zip(earlier.as_ref()) {

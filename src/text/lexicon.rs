@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::categories::{NAMINGS, Naming};
 use super::lists::{Listed, Lists, listed};
+use super::spelling::Speller;
 use super::word_ids::WordIds;
 use crate::grid::Grid;
 use crate::scene::LexicalType;
@@ -59,6 +60,11 @@ impl Word {
         self.parts_of_speech & (1 << part as u8) != 0
     }
 
+    /// Whether an unknown word may be taken for a slip for this one.
+    fn is_correction(&self) -> bool {
+        self.count > 1
+    }
+
     pub fn is_on(&self, lists: Lists) -> bool {
         self.listed.lists.intersects(lists)
     }
@@ -68,6 +74,7 @@ impl Word {
 pub(crate) struct Lexicon {
     words: Vec<Word>,
     ids: WordIds,
+    speller: Speller,
     hypernyms: Vec<WordId>,
     compounds: FxHashMap<(WordId, WordId), Naming>,
     /// Unit vectors, a row a word, in [`Self::VECTOR_STEPS`].
@@ -117,7 +124,8 @@ impl Lexicon {
         if words.len() != vectors.rows() {
             return Err(format!("{} words have {} vectors", words.len(), vectors.rows()));
         }
-        let mut lexicon = Self { words, ids, hypernyms, compounds: FxHashMap::default(), vectors, facts };
+        let speller = Speller::new(words.iter().filter(|word| word.is_correction()).map(|word| word.text.as_str()));
+        let mut lexicon = Self { words, ids, speller, hypernyms, compounds: FxHashMap::default(), vectors, facts };
         lexicon.attach_lists();
         Ok(lexicon)
     }
@@ -180,26 +188,10 @@ impl Lexicon {
             return None;
         }
         let mut best = None::<WordId>;
-        let mut candidate = String::new();
-        let mut consider = |parts: [&str; 4]| {
-            candidate.clear();
-            candidate.extend(parts);
-            let found = self.id(&candidate).filter(|&id| self[id].count > 1);
+        self.speller.candidates(text, |candidate| {
+            let found = self.id(candidate).filter(|&id| self[id].is_correction());
             best = best.into_iter().chain(found).min();
-        };
-        const LETTERS: &str = "abcdefghijklmnopqrstuvwxyz";
-        for at in 0..=text.len() {
-            let (before, rest) = text.split_at(at);
-            let after = rest.get(1..).unwrap_or_default();
-            consider([before, after, "", ""]);
-            if rest.len() >= 2 {
-                consider([before, &rest[1..2], &rest[..1], &rest[2..]]);
-            }
-            for letter in (0..LETTERS.len()).map(|i| &LETTERS[i..=i]) {
-                consider([before, letter, rest, ""]);
-                consider([before, letter, after, ""]);
-            }
-        }
+        });
         text.strip_suffix('s').and_then(|singular| self.id(singular)).or(best)
     }
 

@@ -6,6 +6,7 @@ mod lexicon;
 mod lists;
 mod mention;
 mod pronouns;
+mod spelling;
 mod syntax;
 mod synthetic;
 mod tokens;

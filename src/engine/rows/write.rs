@@ -5,11 +5,11 @@
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Float32Array, Float64Array, Int32Array, ListArray, RecordBatch, StringBuilder, StructArray,
+    ArrayRef, BooleanArray, Float32Array, Float64Array, Int32Array, ListArray, StringBuilder, StructArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::filter;
-use arrow::datatypes::{Field, FieldRef, SchemaRef};
+use arrow::datatypes::{Field, FieldRef};
 use arrow::error::ArrowError;
 
 use crate::scene::{Annotation, Caption, Entity, Link, Mention, Region, Relation, Reviewed, Scene, Span};
@@ -24,18 +24,9 @@ pub(crate) fn table_columns(rows: &[(Scene, Annotation)]) -> Vec<ArrayRef> {
     scene_columns(rows).into_iter().map(|(_, values)| values).collect()
 }
 
-/// `passed` holds the input's other columns, and `kept` says which of its rows the scenes are.
-pub(crate) fn batch(
-    schema: SchemaRef,
-    rows: &[(Scene, Annotation)],
-    passed: &[(String, ArrayRef)],
-    kept: &BooleanArray,
-) -> Result<RecordBatch, ArrowError> {
-    let mut columns = table_columns(rows);
-    for (_, column) in passed {
-        columns.push(filter(column, kept)?);
-    }
-    RecordBatch::try_new(schema, columns)
+/// The input's other columns, without the rows that were rejected.
+pub(crate) fn kept_rows(passed: &[(String, ArrayRef)], kept: &BooleanArray) -> Result<Vec<ArrayRef>, ArrowError> {
+    passed.iter().map(|(_, column)| filter(column, kept)).collect()
 }
 
 fn scene_columns(rows: &[(Scene, Annotation)]) -> Vec<Column> {

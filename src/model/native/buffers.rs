@@ -7,6 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 #[derive(Clone, Default)]
 pub(super) struct Spares(Arc<Mutex<Vec<Vec<f32>>>>);
 
+/// The most numbers that a new buffer has room for beyond those asked for. The next run's matrix may be larger.
+const SLACK: usize = 8192;
+
 pub(super) struct Buffer {
     values: Vec<f32>,
     length: usize,
@@ -20,7 +23,8 @@ impl Spares {
         let mut spares = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let fitting = (0..spares.len()).filter(|&at| spares[at].capacity() >= length);
         let tightest = fitting.min_by_key(|&at| spares[at].capacity());
-        let mut values = tightest.map_or_else(|| Vec::with_capacity(length + length / 2), |at| spares.swap_remove(at));
+        let mut values =
+            tightest.map_or_else(|| Vec::with_capacity(length + length.min(SLACK)), |at| spares.swap_remove(at));
         if values.len() < length {
             values.resize(length, 0.0);
         }
