@@ -172,7 +172,7 @@ impl Reject {
     }
 
     /// For a scene whose place in its file is no longer known.
-    pub(crate) fn of_image(image_id: &str, fault: &crate::Error) -> Self {
+    pub(crate) fn of_image(image_id: &str, fault: &crate::error::Error) -> Self {
         Self::new(Place::of(&format!("image {image_id}").into()), Some(image_id.into()), fault.to_string())
     }
 }
