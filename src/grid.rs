@@ -74,12 +74,23 @@ impl<T> IndexMut<(usize, usize)> for Grid<T> {
 
 /// Every `(i, j)` with `i < j < count`.
 pub(crate) fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..count).flat_map(move |i| (i + 1..count).map(move |j| (i, j)))
+    let mut next = (0, 1);
+    // One counted loop, where `flat_map` would cost a call for each pair.
+    (0..count * count.saturating_sub(1) / 2).map(move |_| {
+        let (i, j) = next;
+        next = if j + 1 < count { (i, j + 1) } else { (i + 1, i + 2) };
+        (i, j)
+    })
 }
 
 /// Every `(row, column)`, row by row.
 pub(crate) fn cells(rows: usize, columns: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..rows).flat_map(move |row| (0..columns).map(move |column| (row, column)))
+    let mut next = (0, 0);
+    (0..rows * columns).map(move |_| {
+        let (row, column) = next;
+        next = if column + 1 < columns { (row, column + 1) } else { (row + 1, 0) };
+        (row, column)
+    })
 }
 
 /// The position of the largest value; ties go to the first.

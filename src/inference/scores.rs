@@ -46,11 +46,13 @@ impl Scores {
         }
     }
 
+    /// Whether every score is a number, and small enough that the searches' sums of them stay finite.
     pub fn is_finite(&self) -> bool {
+        const LARGEST: f32 = 1e30;
         let relation = self.relation.cells().as_flattened();
         let cardinality = self.cardinality.as_flattened();
-        [relation, self.affinity.cells(), cardinality, &self.visual]
-            .iter()
-            .all(|part| part.iter().sum::<f32>().is_finite())
+        // Unlike `all`, a fold does not stop early, and so it compiles to vector instructions.
+        let is_finite = |part: &[f32]| part.iter().fold(true, |finite, score| finite & (score.abs() < LARGEST));
+        [relation, self.affinity.cells(), cardinality, &self.visual].into_iter().all(is_finite)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::native::{Instructions, Native, NativeWeights};
+use super::native::{Lender, Native, NativeWeights};
 use super::network::Network;
 use super::tagger::Tagger;
 use super::{Model, Scorer, Scoring, mean_scores, runs};
@@ -14,18 +14,17 @@ use crate::text::{Convention, Lexicon, Tokens};
 
 /// Few enough that a layer's rows are still in the cache when the next one reads them.
 const TOKENS_AT_ONCE: usize = 128;
-const CELLS_AT_ONCE: usize = 768;
+const CELLS_AT_ONCE: usize = 1536;
 
 pub(crate) struct NativeTagger {
     tagger: Tagger<Native>,
-    instructions: Instructions,
+    backends: Lender,
 }
 
 impl NativeTagger {
     pub fn new(weights: &NativeWeights, model: &Model) -> Result<Self, String> {
-        let instructions = weights.instructions;
         let tagger = Tagger::new(weights, &model.architecture, &model.lexicon)?;
-        Ok(Self { tagger, instructions })
+        Ok(Self { tagger, backends: Lender::new(weights.instructions) })
     }
 
     /// Each scene's mentions, in reading order.
@@ -36,18 +35,16 @@ impl NativeTagger {
         lexicon: &Lexicon,
         flops: &mut u64,
     ) -> Vec<Vec<Span>> {
-        let backend = Native::new(self.instructions);
         let runs = runs(scenes, TOKENS_AT_ONCE, |tokens| tokens.all.len());
-        let spans = runs.flat_map(|run| self.tagger.chunk(&backend, run, convention, lexicon)).collect();
-        *flops += backend.flops();
-        spans
+        self.backends
+            .lend(flops, |backend| runs.flat_map(|run| self.tagger.chunk(backend, run, convention, lexicon)).collect())
     }
 }
 
 pub(crate) struct NativeScorer {
     model: Arc<Model>,
     members: Vec<Network<Native>>,
-    instructions: Instructions,
+    backends: Lender,
 }
 
 impl NativeScorer {
@@ -55,17 +52,17 @@ impl NativeScorer {
         let Model { architecture, lexicon, .. } = &*model;
         let member = |member| Network::new(weights, member, architecture, scoring, lexicon);
         let members = architecture.members(scoring).map(member).collect::<Result<_, _>>()?;
-        Ok(Self { model, members, instructions: weights.instructions })
+        Ok(Self { model, members, backends: Lender::new(weights.instructions) })
     }
 }
 
 impl Scorer for NativeScorer {
     fn score(&self, scenes: Vec<Features>, flops: &mut u64) -> Result<Vec<(Features, Scores)>> {
-        let backend = Native::new(self.instructions);
-        let scores = mean_scores(&scenes.iter().collect::<Vec<_>>(), CELLS_AT_ONCE, &self.members, |member, run| {
-            member.score(&backend, run, &self.model.lexicon)
+        let scores = self.backends.lend(flops, |backend| {
+            mean_scores(&scenes.iter().collect::<Vec<_>>(), CELLS_AT_ONCE, &self.members, |member, run| {
+                member.score(backend, run, &self.model.lexicon)
+            })
         });
-        *flops += backend.flops();
         Ok(scenes.into_iter().zip(scores).collect())
     }
 }

@@ -225,15 +225,22 @@ impl<B: Backend> Network<B> {
 
     /// The first round's update: a mention sees its neighbours and its image, a box those around and in it.
     fn look_around(&self, batch: &Batch<B>, States { mentions, regions }: &States<B::Matrix>) -> States<B::Matrix> {
-        let mut context = Bags::with_capacity(3 * batch.mention_count(), 8);
+        // A mention's context is three messages side by side: its two neighbours', and its image's mean.
+        let mut neighbours = Bags::with_capacity(3 * batch.mention_count(), 1);
+        let mut images = Bags::with_capacity(3 * batch.mention_count(), 1);
+        let mut members = Bags::with_capacity(batch.scenes.len(), 16);
         let mut nesting = Bags::with_capacity(2 * batch.region_count(), 2);
         for (at, Features { document, layout, .. }) in batch.scenes.iter().enumerate() {
             let first = batch.mentions_at[at];
             let count = document.mentions.len();
+            members.push((first..first + count).map(|member| (member, 1.0 / count as f32)));
             for index in 0..count {
-                context.push_sum(document.previous(index).map(|other| first + other));
-                context.push_sum(document.next(index).map(|other| first + other));
-                context.push((first..first + count).map(|other| (other, 1.0 / count as f32)));
+                for neighbour in [document.previous(index), document.next(index), None] {
+                    neighbours.push_sum(neighbour.map(|other| first + other));
+                }
+                for image in [None, None, Some(at)] {
+                    images.push_sum(image);
+                }
             }
             let row = |region: usize| batch.regions_at[at] + region;
             for index in 0..layout.len() {
@@ -243,7 +250,9 @@ impl<B: Backend> Network<B> {
         }
         let backend = batch.backend;
         let round = &self.rounds[0];
-        let context = backend.bag_sums(&backend.first_columns(mentions, self.message_width), &context, 3);
+        let messages = backend.first_columns(mentions, self.message_width);
+        let means = backend.bag_sums(&messages, &members, 1);
+        let context = backend.add(backend.bag_sums(&messages, &neighbours, 3), &backend.bag_sums(&means, &images, 3));
         States {
             mentions: backend.residual(&round.mention_update, &[mentions, &context]),
             regions: backend.residual(&round.region_update, &[regions, &backend.bag_sums(regions, &nesting, 2)]),

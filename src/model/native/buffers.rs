@@ -30,6 +30,11 @@ impl Spares {
         }
         Buffer { values, length, home: Some(self.clone()) }
     }
+
+    /// How many numbers they have room for.
+    pub fn capacity(&self) -> usize {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().map(Vec::capacity).sum()
+    }
 }
 
 impl From<Vec<f32>> for Buffer {

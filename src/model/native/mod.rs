@@ -11,7 +11,7 @@ mod weights;
 pub(crate) use weights::NativeWeights;
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use pulp::{Arch, Simd, WithSimd};
 
@@ -25,6 +25,34 @@ pub(crate) struct Native {
     instructions: Instructions,
     spares: Spares,
     flops: Cell<u64>,
+}
+
+/// Lends a back end to each batch. Its buffers pass to a later batch, which need not allocate and clear its own.
+pub(crate) struct Lender {
+    instructions: Instructions,
+    idle: Mutex<Vec<Spares>>,
+}
+
+impl Lender {
+    /// In numbers. Past this, the buffers were some huge scene's, and are given up.
+    const MOST_KEPT: usize = 1 << 20;
+
+    pub fn new(instructions: Instructions) -> Self {
+        Self { instructions, idle: Mutex::default() }
+    }
+
+    /// The floating-point operations of the work's dense layers are added to `flops`.
+    pub fn lend<T>(&self, flops: &mut u64, work: impl FnOnce(&Native) -> T) -> T {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let spares = idle().pop().unwrap_or_default();
+        let backend = Native { spares, ..Native::new(self.instructions) };
+        let result = work(&backend);
+        *flops += backend.flops.get();
+        if backend.spares.capacity() <= Self::MOST_KEPT {
+            idle().push(backend.spares);
+        }
+        result
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -82,11 +110,6 @@ pub(crate) struct WordVectors {
 impl Native {
     pub fn new(instructions: Instructions) -> Self {
         Self { instructions, spares: Spares::default(), flops: Cell::new(0) }
-    }
-
-    /// The floating-point operations of the dense layers so far.
-    pub fn flops(&self) -> u64 {
-        self.flops.get()
     }
 
     /// Its numbers are whatever was there before.

@@ -16,7 +16,7 @@ macro_rules! in_blocks {
         in_blocks!(@each column, $width, $block::<1>(column, $($argument),*), 1);
     };
     (@each $column:ident, $width:expr, $call:expr, $length:literal) => {
-        while $column + $length <= $width {
+        for _ in 0..($width - $column) / $length {
             $call;
             $column += $length;
         }
