@@ -39,16 +39,17 @@ class Entiflow:
         self("annotate", *inputs, "-o", "annotated", "--overwrite")
         return self.rows("annotated")
 
-    def write_scenes(self, name, count):
-        rows = [made_up_scene(number) for number in range(count)]
+    def write_scenes(self, name, count, caption_copies=1):
+        rows = [made_up_scene(number, caption_copies) for number in range(count)]
         (self.folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
         return rows
 
 
-def made_up_scene(number):
+def made_up_scene(number, caption_copies=1):
     draw = random.Random(number)
     animal, thing = draw.choice(["dog", "horse", "cow", "bird"]), draw.choice(["bench", "truck", "boat"])
     texts = [f"Two {animal}s near a {thing}.", f"A {animal} by the café’s {thing}.", f"A {thing} and some animals."]
+    texts *= caption_copies
     regions = [
         {"region_id": str(index), "x": draw.randrange(3000) / 10, "y": draw.randrange(2000) / 10}
         | {"width": float(draw.randrange(60, 300)), "height": 150.1, "category": category, "crowd": False}

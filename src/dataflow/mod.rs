@@ -166,6 +166,8 @@ impl Process<'_> {
             .map_or(Shard::WHOLE, |hosts| Shard { index: hosts.process, count: hosts.addresses.len() });
         let units = plan.pending[share.of(plan.pending.len())].to_vec();
         self.rows[1] = folder.manifest.estimated_rows * units.len() as u64 / folder.manifest.units as u64;
+        // The watcher hears of the run before it has written a part.
+        self.look_around()?;
         let workers = Workers::start(self.job.clone(), folder.clone(), units);
         loop {
             let ended = workers.wait(MOMENT)?;

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use crate::runs::with_unbroken_run;
+use crate::runs::{with_long_unbroken_run, with_unbroken_run};
 use crate::support::{Running, Sandbox, scenes};
 
 fn write_hosts(sandbox: &Sandbox, processes: usize) {
@@ -51,7 +51,7 @@ fn processes_that_differ_refuse_to_start() {
 }
 
 fn survive_a_peer(signal: &str, words: &str) {
-    let sandbox = with_unbroken_run();
+    let sandbox = with_long_unbroken_run();
     let [first, victim, last] = start(&sandbox, ["in.jsonl --workers 1"; 3]);
     sandbox.await_parts("out", 1);
     victim.signal(signal);

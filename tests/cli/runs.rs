@@ -2,14 +2,27 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Sandbox, scenes};
+use crate::support::{Sandbox, list, scenes};
 
 /// An input of many parts, and an unbroken run's output in `whole`.
 pub fn with_unbroken_run() -> Sandbox {
-    let sandbox = Sandbox::new();
+    with_unbroken_run_of(scenes(8000))
+}
+
+/// The same with far more mentions, so that a run lasts seconds and a test can catch it under way.
+pub fn with_long_unbroken_run() -> Sandbox {
     let mut rows = scenes(8000);
+    for row in &mut rows {
+        let texts = list(&row["captions"]).iter().map(|caption| caption["text"].clone());
+        row["captions"] = texts.cycle().take(24).collect();
+    }
+    with_unbroken_run_of(rows)
+}
+
+fn with_unbroken_run_of(mut rows: Vec<Value>) -> Sandbox {
+    let sandbox = Sandbox::new();
     rows.iter_mut().for_each(|row| row["entities"] = "padding that makes the parts smaller ".repeat(40).into());
     sandbox.write_rows("in.jsonl", &rows);
     sandbox.succeed("annotate in.jsonl -o whole --workers 1");
@@ -19,7 +32,7 @@ pub fn with_unbroken_run() -> Sandbox {
 
 #[test]
 fn a_run_that_is_killed_at_random_moments_resumes() {
-    let sandbox = with_unbroken_run();
+    let sandbox = with_long_unbroken_run();
     let mut random = fastrand::Rng::with_seed(5);
     for round in 0..6 {
         let before = sandbox.parts("out").len();
@@ -38,7 +51,7 @@ fn a_run_that_is_killed_at_random_moments_resumes() {
 
 #[test]
 fn ctrl_c_stops_a_run_that_then_resumes() {
-    let sandbox = with_unbroken_run();
+    let sandbox = with_long_unbroken_run();
     let running = sandbox.start("annotate in.jsonl -o out --workers 1");
     sandbox.await_parts("out", 4);
     running.signal("INT");
@@ -86,7 +99,7 @@ fn shards_share_a_folder_and_the_last_one_seals_it() {
 
 #[test]
 fn a_run_that_is_overwritten_while_it_works_leaves_no_part() {
-    let sandbox = with_unbroken_run();
+    let sandbox = with_long_unbroken_run();
     let old = sandbox.start("annotate in.jsonl -o out --pipeline flickr30k --workers 1");
     sandbox.await_parts("out", 1);
     old.signal("STOP");

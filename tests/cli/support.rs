@@ -120,7 +120,7 @@ pub fn read_parquet(files: &[PathBuf]) -> Vec<Value> {
     serde_json::Deserializer::from_slice(&writer.into_inner()).into_iter().map(Result::unwrap).collect()
 }
 
-/// Rows without their confidences, whose last digits depend on the batch that a scene was in.
+/// Rows without their confidences, whose last digits differ between builds and processors.
 pub fn decisions(rows: &[Value]) -> Vec<Value> {
     let strip = |value: &Value| match value {
         Value::Array(items) => decisions(items).into(),

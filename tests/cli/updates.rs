@@ -43,7 +43,12 @@ fn change(corpus: &mut Corpus, count: usize, random: &mut Rng) -> Vec<Value> {
 fn assert_as_fresh(sandbox: &Sandbox, corpus: &Corpus) {
     sandbox.write_rows("all.jsonl", &corpus.values().cloned().collect::<Vec<_>>());
     sandbox.succeed("annotate all.jsonl -o fresh --overwrite");
-    assert!(by_id(&sandbox.rows("out")) == by_id(&sandbox.rows("fresh")), "the table is not a fresh run's");
+    let [updated, fresh] = ["out", "fresh"].map(|output| {
+        let mut rows = sandbox.rows(output);
+        rows.sort_by_cached_key(|row| row["image_id"].to_string());
+        rows
+    });
+    assert!(updated == fresh, "the table is not a fresh run's");
     assert_eq!(sandbox.json("stats out"), sandbox.json("stats fresh/scenes"));
     assert_eq!(sandbox.json("status out")["rows_out"], corpus.len());
 }

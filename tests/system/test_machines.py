@@ -38,7 +38,8 @@ def bytes_read(process):
 
 
 def test_three_hosts_split_the_input_and_survive_a_cut_cable(entiflow, tmp_path, namespaces):
-    entiflow.write_scenes("in.jsonl", 30_000)
+    # With this many mentions the run lasts seconds, so the cable is cut while it is under way.
+    entiflow.write_scenes("in.jsonl", 12_000, caption_copies=8)
     unbroken = entiflow.annotate("in.jsonl")
     (tmp_path / "hosts").write_text("".join(f"10.77.0.{index}:2101\n" for index in (1, 2, 3)))
 
