@@ -70,8 +70,8 @@ impl Annotate {
         self.limit.map_or(Ok(()), |rows| input.limit(rows.get()))?;
         if self.engine.images.is_some() && pipeline.pictures.detect.is_none() {
             // In a corpus that has boxes, an image without any has nothing to box.
-            let scenes = input.read(0)?.rows.into_iter().filter_map(|row| row.parsed.ok());
-            let boxless = scenes.flat_map(|row| row.scene.regions).all(|region| region.detected);
+            let scenes = input.read(0)?.rows.into_iter().filter_map(|row| row.parsed.ok()?.into_scene().ok());
+            let boxless = scenes.flat_map(|scene| scene.regions).all(|region| region.detected);
             Arc::make_mut(&mut pipeline).pictures.detect = Some(boxless);
         }
         let setup = self.engine.setup(&pipeline, workers)?;

@@ -18,7 +18,8 @@ use timely::worker::Worker;
 use super::workers::Shared;
 use crate::engine::{Batch, Engine, Solution, batch_end};
 use crate::error::{Error, Result};
-use crate::formats::{PartRows, PassthroughColumns, Place};
+use crate::formats::{PartRows, PassthroughColumns, Place, Row};
+use crate::scene::ParsedRow;
 use crate::table::{Costs, Receipt, Stage};
 
 /// A batch on its way, with what each stage has spent on it.
@@ -87,9 +88,10 @@ fn read(scope: Scope<'_, ()>, shared: Arc<Shared>, under_way: UnderWay) -> Parce
 fn next_unit(shared: &Shared) -> Result<VecDeque<Parcel<()>>> {
     let Some((number, started, fetched)) = shared.take_unit()? else { return Ok(VecDeque::new()) };
     let unit = fetched()?;
-    let split = |row: crate::formats::Row| {
-        let id = row.parsed.as_ref().ok().map(|gold| gold.scene.image_id.clone());
-        ((row.place, id), row.parsed.map(|gold| (gold.scene, ())).map_err(Error::Scene))
+    let split = |row: Row| {
+        let id = row.parsed.as_ref().ok().map(|parsed| parsed.image_id().to_owned());
+        let scene = row.parsed.and_then(ParsedRow::into_scene);
+        ((row.place, id), scene.map(|scene| (scene, ())).map_err(Error::Scene))
     };
     let (origins, mut scenes): (Vec<_>, VecDeque<_>) = unit.rows.into_iter().map(split).unzip();
     let mut parcels = VecDeque::new();

@@ -24,7 +24,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 
 use crate::error::{Error, InFile, Result};
 use crate::model::{Instructions, Model, NativeScorer, NativeTagger, NativeWeights, Scorer};
-use crate::scene::{Annotation, Scene};
+use crate::scene::{Annotation, ParsedRow, Scene};
 use rows::{BatchReader, FIELDS, Options, kept_rows, table_columns};
 
 /// Annotates Arrow batches, on the calling thread.
@@ -119,8 +119,9 @@ impl Engine {
         let parsed = reader
             .scenes(batch, |row| row.to_string())
             .map_err(|cause| Error::Usage(format!("the batch cannot be read as scenes: {cause}")))?;
-        let ids: Vec<_> = parsed.iter().map(|row| Some(row.as_ref().ok()?.scene.image_id.clone())).collect();
-        let solved = self.run(parsed.into_iter().map(|row| row.map(|gold| gold.scene).map_err(Error::Scene)))?;
+        let ids: Vec<_> = parsed.iter().map(|row| Some(row.as_ref().ok()?.image_id().to_owned())).collect();
+        let solved =
+            self.run(parsed.into_iter().map(|row| row.and_then(ParsedRow::into_scene).map_err(Error::Scene)))?;
 
         let kept: BooleanArray = solved.iter().map(|row| Some(row.is_ok())).collect();
         let mut rows: Vec<(Scene, Annotation)> = Vec::with_capacity(solved.len());

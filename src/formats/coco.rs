@@ -14,7 +14,7 @@ use serde::de::{Deserializer, SeqAccess, Visitor};
 use super::{Fetched, Place, Row, Source, Unit, json_lines, json_row};
 use crate::engine::rows::scalar::Scalar;
 use crate::error::{Error, InFile, Result};
-use crate::scene::{Caption, Gold, Region, Scene};
+use crate::scene::{Caption, ParsedRow, Region, Scene};
 use crate::storage::File;
 
 /// Stored runs depend on this, since it fixes their parts.
@@ -312,7 +312,7 @@ impl Coco {
             ..Scene::default()
         };
         let parsed =
-            image.fault.as_ref().map_or(Ok(Gold::unlabelled(scene)), |fault| Err(format!("image {id}: {fault}")));
+            image.fault.as_ref().map_or(Ok(ParsedRow::Input(scene)), |fault| Err(format!("image {id}: {fault}")));
         Row { place: Place { row: Some(index as u64 + 1), ..Place::of(&self.files[image.file].0) }, parsed }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Place, Row};
 use crate::error::{InFile, Result};
 use crate::grid::cells;
-use crate::scene::{Caption, Gold, GoldEntity, LexicalType, Region, Scene, Span};
+use crate::scene::{Caption, Gold, GoldEntity, LexicalType, ParsedRow, Region, Scene, Span};
 use crate::storage::{File, Location, in_parallel};
 
 /// The last words of the mentions that the corpus leaves without a chain.
@@ -50,6 +50,7 @@ pub(super) fn read(folder: &Location, ids: &[String]) -> Result<(Vec<Row>, Strin
             Ok(image) => (1, text(1).and_then(|xml| image.with_boxes(xml))),
             Err(fault) => (0, Err(fault)),
         };
+        let parsed = parsed.map(|gold| ParsedRow::Labelled(Box::new(gold)));
         let hash = crate::digest(
             &[id.as_bytes(), contents[0].as_deref().unwrap_or_default(), contents[1].as_deref().unwrap_or_default()]
                 .concat(),
@@ -74,7 +75,7 @@ impl<'a> Image<'a> {
             mentions: Some(Vec::new()),
             ..Scene::default()
         };
-        let mut image = Self { gold: Gold::unlabelled(scene), chains: Vec::new() };
+        let mut image = Self { gold: Gold { scene, ..Gold::default() }, chains: Vec::new() };
         for (number, line) in (1..).zip(sentences.lines()).filter(|(_, line)| !line.trim().is_empty()) {
             image
                 .add_caption(line)

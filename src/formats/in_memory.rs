@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::{Fetched, Options, Place, Row, Source, Unit, json_lines, json_row};
 use crate::engine::rows::columns::Shape;
 use crate::error::{Error, InFile, Result};
-use crate::scene::Gold;
+use crate::scene::ParsedRow;
 use crate::storage::File;
 
 /// Stored runs depend on this, since it fixes their parts.
@@ -67,7 +67,7 @@ impl InMemoryRows {
             for mut row in unit.rows {
                 // A line's number counts from its unit's start, which is lost here.
                 row.place.line = None;
-                match row.parsed.as_ref().map(|gold| gold.scene.image_id.clone()) {
+                match row.parsed.as_ref().map(|parsed| parsed.image_id().to_owned()) {
                     Err(_) => faulty.push((index, row)),
                     Ok(id) => match images.get_mut(&id) {
                         Some((_, first)) => {
@@ -98,14 +98,13 @@ impl InMemoryRows {
     }
 }
 
-fn merged(first: Result<Gold, String>, next: Result<Gold, String>) -> Result<Gold, String> {
-    let mut gold = first?;
-    let next = next?;
-    if gold.deleted || next.deleted {
-        return Ok(next);
-    }
-    let next = next.scene;
-    let scene = &mut gold.scene;
+fn merged(first: Result<ParsedRow, String>, next: Result<ParsedRow, String>) -> Result<ParsedRow, String> {
+    let mut first = first?;
+    let (scene, next) = match (first.scene_mut(), next?) {
+        // A deletion replaces the rows before it, and a later row replaces a deletion.
+        (None, next) | (_, next @ ParsedRow::Deletion(_)) => return Ok(next),
+        (Some(scene), next) => (scene, next.into_scene()?),
+    };
     if scene.mentions != next.mentions {
         return Err(format!(
             "the rows of image {} differ in their mentions, which should be the whole image's",
@@ -118,9 +117,9 @@ fn merged(first: Result<Gold, String>, next: Result<Gold, String>) -> Result<Gol
         scene.regions.extend(next.regions.into_iter().filter(|region| !known.contains(region)));
     }
     scene.file_name = scene.file_name.take().or(next.file_name);
-    (scene.image_width, scene.image_height) =
-        (scene.image_width.or(next.image_width), scene.image_height.or(next.image_height));
-    Ok(gold)
+    scene.image_width = scene.image_width.or(next.image_width);
+    scene.image_height = scene.image_height.or(next.image_height);
+    Ok(first)
 }
 
 impl Source for InMemoryRows {

@@ -8,9 +8,9 @@ use sha2::{Digest, Sha256};
 
 use super::discover::{self, Opened, Origin};
 use super::in_memory::InMemoryRows;
-use super::{Fetched, Options, PassthroughColumns, Unit, passed};
+use super::{Fetched, Options, PassthroughColumns, Row, Unit, passed};
 use crate::error::{Error, InFile, Result};
-use crate::scene::{Gold, Limits};
+use crate::scene::{Gold, Limits, ParsedRow};
 use crate::storage::{File, Location, in_parallel};
 
 /// Tables of at most this size in all are known by their whole content, so a copy is the same input.
@@ -154,7 +154,7 @@ impl Input {
         for (index, &(source, _)) in self.units.iter().enumerate() {
             let unit = self.read_after(index, lines)?;
             let checked = unit.rows.into_iter().map(|row| {
-                let gold = row.parsed.in_file(&row.place)?;
+                let gold = row.parsed.and_then(ParsedRow::into_gold).in_file(&row.place)?;
                 gold.check(limits)
                     .map_err(|cause| Error::file(&row.place, format!("image {}: {cause}", gold.scene.image_id)))?;
                 Ok(gold)
@@ -179,20 +179,18 @@ impl Input {
     pub fn ids(&self, unit: usize) -> Result<Vec<String>> {
         match self.sources[self.units[unit].0].source.ids(self.units[unit].1)? {
             Some(ids) => Ok(ids),
-            None => {
-                Ok(self.read(unit)?.rows.into_iter().filter_map(|row| Some(row.parsed.ok()?.scene.image_id)).collect())
-            }
+            None => Ok(self
+                .read(unit)?
+                .rows
+                .into_iter()
+                .filter_map(|row| Some(row.parsed.ok()?.image_id().into()))
+                .collect()),
         }
     }
 
     /// A unit's first row with this id.
     pub fn find_in(&self, unit: usize, image_id: &str) -> Result<Option<Gold>> {
-        Ok(self
-            .read(unit)?
-            .rows
-            .into_iter()
-            .filter_map(|row| row.parsed.ok())
-            .find(|gold| gold.scene.image_id == image_id))
+        Ok(self.read(unit)?.rows.into_iter().filter_map(Row::into_gold).find(|gold| gold.scene.image_id == image_id))
     }
 
     /// The same for as long as a unit's rows are.

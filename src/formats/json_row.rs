@@ -12,7 +12,7 @@ use super::Options;
 use crate::engine::rows::columns::{ColumnNames, OWN, Shape, rename};
 use crate::engine::rows::record::{Labels, Record};
 use crate::engine::rows::scalar::Scalar;
-use crate::scene::Gold;
+use crate::scene::ParsedRow;
 
 /// An object's keys, with their values' text untouched.
 struct Entries<'a>(Vec<Entry<'a>>);
@@ -123,7 +123,7 @@ pub(super) fn parse(
     shape: Shape,
     options: &Options,
     place: impl FnOnce() -> String,
-) -> Result<Gold, String> {
+) -> Result<ParsedRow, String> {
     let plain = (options.columns.is_empty() && !options.labels).then(|| in_one_pass(row, shape)).flatten();
     let (mut record, mut others, labels) = match plain {
         Some((record, others)) => (record, others, None),
@@ -137,7 +137,7 @@ pub(super) fn parse(
         _ => Scalar::Text(serde_json::to_string(&Entries(others)).map_err(|cause| cause.to_string())?),
     };
     shape.supply_id(&mut record, place);
-    record.into_gold(labels)
+    record.parse(labels)
 }
 
 fn passes_through(key: &str, shape: Shape) -> bool {

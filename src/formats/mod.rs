@@ -36,7 +36,7 @@ use bytes::Bytes;
 
 use crate::engine::rows::columns::Shape;
 use crate::error::Result;
-use crate::scene::Gold;
+use crate::scene::{Gold, ParsedRow};
 
 /// Where a row came from. Lines and rows count from 1, and bytes from 0.
 #[derive(Debug, Clone)]
@@ -70,8 +70,15 @@ impl fmt::Display for Place {
 #[derive(Debug, Clone)]
 pub(crate) struct Row {
     pub place: Place,
-    /// The scene, or why the row is none.
-    pub parsed: Result<Gold, String>,
+    /// What it says, or why it cannot be read.
+    pub parsed: Result<ParsedRow, String>,
+}
+
+impl Row {
+    /// `None` for a row that cannot be read, or has no labels.
+    pub fn into_gold(self) -> Option<Gold> {
+        self.parsed.and_then(ParsedRow::into_gold).ok()
+    }
 }
 
 #[derive(Default)]

@@ -17,7 +17,7 @@ use super::table::{GROUP_ROWS, unwritable};
 use super::{Options, PartEncoder, PassthroughColumns, Source};
 use crate::engine::rows::{FIELDS, table_columns};
 use crate::error::{Error, InFile, Result};
-use crate::scene::{Annotation, Gold, Limits, Scene};
+use crate::scene::{Annotation, Gold, Limits, ParsedRow, Scene};
 use crate::storage::File;
 
 /// One row of the scene table, exactly as it is stored.
@@ -120,7 +120,7 @@ impl Part {
             let batch = take_record_batch(&self.table.group(index)?, &UInt32Array::from_iter_values(places))
                 .in_file(&self.file)?;
             for (at, row) in self.table.parse(&batch, rows.start).in_file(&self.file)?.rows.into_iter().enumerate() {
-                let gold = row.parsed.in_file(&self.file)?;
+                let gold = row.parsed.and_then(ParsedRow::into_gold).in_file(&self.file)?;
                 gold.check(&Limits::LOOSEST).in_file(&self.file)?;
                 visit(gold, StoredRow(batch.slice(at, 1)))?;
             }

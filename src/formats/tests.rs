@@ -66,9 +66,9 @@ fn damaged_files_never_panic() {
     let encoder = PartEncoder::new(&[], &pipeline, "");
     let engine = Engine::new().unwrap();
     let annotate = |rows: Vec<Row>| {
-        let scenes =
-            rows.into_iter().filter_map(|row| row.parsed.ok()).inspect(|gold| drop(gold.check(&pipeline.limits)));
-        let solved = engine.run(scenes.map(|gold| Ok(gold.scene))).unwrap();
+        rows.iter().cloned().filter_map(Row::into_gold).for_each(|gold| drop(gold.check(&pipeline.limits)));
+        let scenes = rows.into_iter().filter_map(|row| row.parsed.ok()?.into_scene().ok());
+        let solved = engine.run(scenes.map(Ok)).unwrap();
         solved.into_iter().flatten().map(|(scene, solution)| (scene, solution.annotation)).collect::<Vec<_>>()
     };
     ["Sentences", "Annotations"].iter().for_each(|name| std::fs::create_dir_all(path("flickr").join(name)).unwrap());
@@ -125,7 +125,7 @@ fn every_line_is_in_exactly_one_unit() {
         assert_eq!(order.len(), 8);
         for _ in 0..4 {
             let rows = order.iter().flat_map(|&unit| input.read(unit).unwrap().rows);
-            let mut ids: Vec<usize> = rows.map(|row| row.parsed.unwrap().scene.image_id.parse().unwrap()).collect();
+            let mut ids: Vec<usize> = rows.map(|row| row.parsed.unwrap().image_id().parse().unwrap()).collect();
             ids.sort_unstable();
             assert!(ids.into_iter().eq(0..3000), "{name} in the order {order:?}");
             random.shuffle(&mut order);

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Value, json};
 
 use crate::error::{InFile, Result};
-use crate::formats::{Input, Options};
+use crate::formats::{Input, Options, Row};
 use crate::scene::{Annotation, Gold, LexicalType, Limits, Reviewed, Scene};
 use crate::storage::Location;
 use crate::text::normalised;
@@ -92,12 +92,8 @@ impl Catalog {
             let mut categories = BTreeSet::new();
             for (unit, shelf) in unread.iter().enumerate().filter(|(_, shelf)| shelf.summaries.get().is_none()) {
                 let Some(input) = source.upgrade() else { return };
-                let rows = input
-                    .read(unit)
-                    .map(|unit| unit.rows)
-                    .unwrap_or_default()
-                    .into_iter()
-                    .filter_map(|row| row.parsed.ok());
+                let rows =
+                    input.read(unit).map(|unit| unit.rows).unwrap_or_default().into_iter().filter_map(Row::into_gold);
                 let sound = rows.filter(|row| row.check(&Limits::LOOSEST).is_ok());
                 let _ = shelf.summaries.set(sound.map(|row| Summary::new(row, &mut categories)).collect());
             }

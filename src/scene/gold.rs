@@ -16,13 +16,17 @@ pub(crate) struct Gold {
     pub subsets: BTreeSet<(usize, usize)>,
     /// The relations that the row lists, of every kind, with their confidences.
     pub relations: BTreeMap<(RelationKind, usize, usize), Option<f32>>,
-    /// From here on, only an annotated row has them. `words` are per mention.
+    pub stored: StoredFields,
+}
+
+/// What only an annotated row has.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct StoredFields {
+    /// Per mention.
     pub words: Vec<Option<Words>>,
     pub solved: Option<Solved>,
     pub reviewed: Option<Reviewed>,
     pub given_mentions: Option<Vec<Span>>,
-    /// In a file of changes: the image is to go.
-    pub deleted: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -45,10 +49,6 @@ pub(crate) struct GoldEntity {
 }
 
 impl Gold {
-    pub fn unlabelled(scene: Scene) -> Self {
-        Self { scene, ..Self::default() }
-    }
-
     pub fn from_annotation(scene: Scene, annotation: &Annotation) -> Self {
         let Annotation { mentions, entities, relations, .. } = annotation;
         let spans = mentions.iter().map(Mention::span);

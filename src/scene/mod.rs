@@ -6,13 +6,15 @@ mod annotation;
 mod gold;
 mod label;
 mod region;
+mod row;
 
 pub(crate) use annotation::Reviewed;
 pub use annotation::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Solved};
-pub(crate) use gold::{Gold, GoldEntity, Words};
+pub(crate) use gold::{Gold, GoldEntity, StoredFields, Words};
 pub(crate) use label::Label;
 pub(crate) use region::Rect;
 pub use region::Region;
+pub(crate) use row::ParsedRow;
 
 use serde::{Deserialize, Serialize};
 

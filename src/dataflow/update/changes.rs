@@ -9,7 +9,7 @@ use super::{Applied, Epoch, REJECTS, REPEATED, Updater, pieces};
 use crate::dataflow::Watcher;
 use crate::error::{Error, InFile, Result};
 use crate::formats::{Input, Options, PassthroughValues};
-use crate::scene::Scene;
+use crate::scene::{ParsedRow, Scene};
 use crate::table::{Reject, default_reject_limit};
 
 /// More changes than this take several epochs, which keeps memory flat.
@@ -77,12 +77,19 @@ impl Updater {
         let values =
             PassthroughValues::of_rows(&unit.passed, unit.rows.len(), &self.table.parts.passed).in_file(source)?;
         let changes = unit.rows.into_iter().zip(values).map(|(row, values)| {
-            let gold = row.parsed.map_err(|reason| Reject::new(row.place.clone(), None, reason))?;
-            let id = gold.scene.image_id.clone();
-            match gold.scene.check(&self.engine.pipeline.limits).and_then(|()| self.check_keys(&gold.scene)) {
-                _ if self.table.parts.is_repeated(&id) => Err(Reject::new(row.place, Some(id), REPEATED.into()).into()),
-                _ if gold.deleted => Ok((id, None)),
-                Ok(()) => Ok((id, Some((gold.scene, values)))),
+            let parsed = row.parsed.map_err(|reason| Reject::new(row.place.clone(), None, reason))?;
+            let id = parsed.image_id().to_owned();
+            let checked = match parsed {
+                _ if self.table.parts.is_repeated(&id) => Err(REPEATED.into()),
+                ParsedRow::Deletion(_) => Ok(None),
+                replacement => replacement.into_scene().and_then(|scene| {
+                    scene.check(&self.engine.pipeline.limits)?;
+                    self.check_keys(&scene)?;
+                    Ok(Some((scene, values)))
+                }),
+            };
+            match checked {
+                Ok(change) => Ok((id, change)),
                 Err(fault) => Err(Reject::new(row.place, Some(id), fault).into()),
             }
         });

@@ -9,7 +9,7 @@ impl Gold {
     /// certain, and a mention's head is then its last word.
     pub fn into_annotated(mut self) -> (Scene, Annotation) {
         let spans = self.scene.mentions.take().unwrap_or_default();
-        let mut words = self.words.into_iter();
+        let mut words = self.stored.words.into_iter();
         let mention = |(index, &span): (usize, &Span)| {
             let phrase = self.scene.phrase(span).to_owned();
             let Words { head, lemma, pronoun } = words.next().flatten().unwrap_or_else(|| {
@@ -61,9 +61,9 @@ impl Gold {
             target,
             confidence: confidence.unwrap_or(1.0),
         });
-        let solved = self.solved.unwrap_or(Solved::Optimal);
-        let reviewed = self.reviewed;
+        let solved = self.stored.solved.unwrap_or(Solved::Optimal);
+        let reviewed = self.stored.reviewed;
         let annotation = Annotation { mentions, entities, relations: relations.collect(), solved, reviewed };
-        (Scene { mentions: self.given_mentions, ..self.scene }, annotation)
+        (Scene { mentions: self.stored.given_mentions, ..self.scene }, annotation)
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::PassthroughColumns;
 use super::columns::{ColumnNames, OWN, Shape, rename};
 use super::record::{Labels, Record};
-use crate::scene::Gold;
+use crate::scene::ParsedRow;
 
 type Cause = Box<dyn std::error::Error>;
 
@@ -57,7 +57,7 @@ impl BatchReader {
         &self,
         batch: &RecordBatch,
         place: impl Fn(usize) -> String,
-    ) -> Result<Vec<Result<Gold, String>>, Cause> {
+    ) -> Result<Vec<Result<ParsedRow, String>>, Cause> {
         let mut fields = Vec::new();
         let mut arrays = Vec::new();
         for (field, column) in self.fields.iter().zip(batch.columns()) {
@@ -75,7 +75,7 @@ impl BatchReader {
             let mut record = Record::deserialize(cells()?).map_err(|cause| cause.to_string())?;
             self.shape.supply_id(&mut record, || place(index));
             let labels = self.options.labels.then_some(cells()?).map(Labels::deserialize).transpose();
-            record.into_gold(labels.map_err(|cause| cause.to_string())?)
+            record.parse(labels.map_err(|cause| cause.to_string())?)
         };
         Ok((0..batch.num_rows()).map(scene).collect())
     }

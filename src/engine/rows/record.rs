@@ -8,7 +8,8 @@ use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::scalar::Scalar;
 use crate::scene::{
-    Caption, Gold, GoldEntity, LexicalType, Region, RelationKind, Reviewed, Scene, Solved, Span, Words,
+    Caption, Gold, GoldEntity, LexicalType, ParsedRow, Region, RelationKind, Reviewed, Scene, Solved, Span,
+    StoredFields, Words,
 };
 
 #[derive(Deserialize, Default)]
@@ -111,7 +112,7 @@ struct RelationRecord {
 
 impl Record {
     /// Its labels are read if they are given.
-    pub fn into_gold(self, labels: Option<Labels>) -> Result<Gold, String> {
+    pub fn parse(self, labels: Option<Labels>) -> Result<ParsedRow, String> {
         let captions = match (self.captions, self.caption, self.text) {
             (Captions::Absent, Captions::Absent, Scalar::Null) => Captions::Absent,
             (Captions::Absent, Captions::Absent, text) => {
@@ -130,7 +131,7 @@ impl Record {
             Captions::One(caption) => vec![caption.into_caption()?],
             Captions::Many(captions) => collect(captions, Captions::into_caption)?,
         };
-        let mut gold = Gold::unlabelled(Scene {
+        let scene = Scene {
             image_id: self.image_id.name("image_id")?.filter(|id| !id.is_empty()).ok_or("image_id is missing")?,
             file_name: self.file_name.name("file_name")?,
             image_width: self.image_width.whole("image_width")?,
@@ -139,24 +140,42 @@ impl Record {
             regions: collect(self.regions.unwrap_or_default(), |region| region.unwrap_or_default().into_region())?,
             mentions: self.mentions.as_ref().map(|mentions| collect(mentions, MentionRecord::span)).transpose()?,
             extra: self.extra.name("extra").unwrap_or_default(),
-        });
-        gold.deleted = self.deleted.flag("deleted")?;
-        let Some(labels) = labels else { return Ok(gold) };
+        };
+        if self.deleted.flag("deleted")? {
+            return Ok(ParsedRow::Deletion(scene.image_id));
+        }
+        match labels {
+            Some(labels) => Ok(ParsedRow::Labelled(Box::new(labels.into_gold(scene, self.mentions)?))),
+            None => Ok(ParsedRow::Input(scene)),
+        }
+    }
+}
+
+impl Labels {
+    fn into_gold(self, scene: Scene, mentions: Option<Vec<MentionRecord>>) -> Result<Gold, String> {
         let (mentions, entities) =
-            self.mentions.zip(labels.entities).ok_or("it has no labels: mentions or entities are missing")?;
-        gold.entity_of =
-            collect(&mentions, |mention| Ok(mention.entity_index.whole("entity_index")?.map(|index| index as usize)))?;
-        gold.unlabelled = collect(&mentions, |mention| mention.unlabelled.flag("unlabelled"))?;
-        gold.entities = collect(entities, EntityRecord::into_entity)?;
-        for relation in labels.relations.iter().flatten() {
+            mentions.zip(self.entities).ok_or("it has no labels: mentions or entities are missing")?;
+        let entity_of =
+            |mention: &MentionRecord| Ok(mention.entity_index.whole("entity_index")?.map(|index| index as usize));
+        let mut gold = Gold {
+            scene,
+            entity_of: collect(&mentions, entity_of)?,
+            unlabelled: collect(&mentions, |mention| mention.unlabelled.flag("unlabelled"))?,
+            entities: collect(entities, EntityRecord::into_entity)?,
+            stored: StoredFields {
+                words: mentions.into_iter().map(MentionRecord::into_words).collect(),
+                solved: self.solved,
+                reviewed: self.reviewed,
+                given_mentions: self.given_mentions,
+            },
+            ..Gold::default()
+        };
+        for relation in self.relations.iter().flatten() {
             let Some(kind) = RelationKind::from_name(&relation.kind) else { continue };
             let source = relation.source.index("source")?;
             let target = relation.target.index("target")?;
             gold.add_relation(kind, (source, target), relation.confidence.number("confidence")?.map(|p| p as f32));
         }
-        gold.words = mentions.into_iter().map(MentionRecord::into_words).collect();
-        (gold.solved, gold.reviewed) = (labels.solved, labels.reviewed);
-        gold.given_mentions = labels.given_mentions;
         Ok(gold)
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct Exported {
 
 impl Filters {
     pub(super) fn apply(&self, row: Gold) -> Option<Exported> {
-        if self.accepted && row.reviewed != Some(Reviewed::Accepted) {
+        if self.accepted && row.stored.reviewed != Some(Reviewed::Accepted) {
             return None;
         }
         let further_types: Vec<_> = row.entities.iter().map(|entity| entity.further_types.clone()).collect();

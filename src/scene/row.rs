@@ -1,0 +1,44 @@
+use super::{Gold, Scene};
+
+/// What a file's row says of its image.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum ParsedRow {
+    /// Its labels, if it had any, were not asked for.
+    Input(Scene),
+    Labelled(Box<Gold>),
+    /// Only in a file of changes: the image of this id is to go.
+    Deletion(String),
+}
+
+impl ParsedRow {
+    pub fn image_id(&self) -> &str {
+        match self {
+            Self::Input(scene) => &scene.image_id,
+            Self::Labelled(gold) => &gold.scene.image_id,
+            Self::Deletion(image_id) => image_id,
+        }
+    }
+
+    pub fn scene_mut(&mut self) -> Option<&mut Scene> {
+        match self {
+            Self::Input(scene) => Some(scene),
+            Self::Labelled(gold) => Some(&mut gold.scene),
+            Self::Deletion(_) => None,
+        }
+    }
+
+    pub fn into_scene(self) -> Result<Scene, String> {
+        match self {
+            Self::Input(scene) => Ok(scene),
+            Self::Labelled(gold) => Ok(gold.scene),
+            Self::Deletion(_) => Err("it deletes an image, which only `update` can do".into()),
+        }
+    }
+
+    pub fn into_gold(self) -> Result<Gold, String> {
+        match self {
+            Self::Labelled(gold) => Ok(*gold),
+            Self::Input(_) | Self::Deletion(_) => Err("it has no labels".into()),
+        }
+    }
+}
