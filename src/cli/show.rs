@@ -3,7 +3,7 @@ use clap::Args;
 
 use super::{open_table, print, printable};
 use crate::error::{Error, InFile, Result};
-use crate::scene::{Gold, Limits, RelationKind, slice_chars};
+use crate::scene::{Gold, Limits, RegionIndex, RelationKind, slice_chars};
 
 const COLOURS: [AnsiColor; 6] =
     [AnsiColor::Red, AnsiColor::Green, AnsiColor::Blue, AnsiColor::Yellow, AnsiColor::Magenta, AnsiColor::Cyan];
@@ -100,7 +100,7 @@ fn described_entity(gold: &Gold, index: usize) -> String {
     facts.extend(attached.map(|&(kind, _, other)| {
         format!("{} {}{other}{:#}", kind.name().replace('_', " "), style(other), style(other))
     }));
-    facts.extend(entity.links.iter().map(|(&region, confidence)| {
+    facts.extend(entity.links.iter().map(|(&RegionIndex(region), confidence)| {
         let category = gold.scene.regions[region].category.as_deref().map(one_line);
         let details: Vec<String> = category.into_iter().chain(confidence.map(|p| format!("{p:.2}"))).collect();
         if details.is_empty() { format!("box {region}") } else { format!("box {region} ({})", details.join(" ")) }

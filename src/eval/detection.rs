@@ -12,7 +12,7 @@ pub(super) fn hits<'a>(
     let rects = |mention: &Judged, side: usize| -> Vec<Rect> {
         let mut links: Vec<_> = mention.links.iter().collect();
         links.sort_by(|a, b| b.1.unwrap_or(0.0).total_cmp(&a.1.unwrap_or(0.0)));
-        links.into_iter().filter_map(|(&region, _)| regions[side][region].rect()).collect()
+        links.into_iter().filter_map(|(&region, _)| regions[side][region.0].rect()).collect()
     };
     let mut counts = [0.0; 3];
     let hit = |a: &Rect, b: &Rect| a.iou(b) >= 0.5;

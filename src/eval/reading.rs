@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use crate::features::Features;
 use crate::grid::Grid;
 use crate::inference::{Decisions, Scores};
-use crate::scene::{Gold, GoldEntity, Label, LexicalType, RelationKind, Span};
+use crate::scene::{Gold, GoldEntity, Label, LexicalType, RegionIndex, RelationKind, Span};
 
 /// One side's decisions, mention by mention. Unlike a scene table's row, they need not be consistent.
 pub(crate) struct Reading {
@@ -16,8 +16,8 @@ pub(crate) struct Reading {
 pub(crate) struct Judged {
     pub span: Span,
     pub visual: bool,
-    /// Each linked region's index, with the link's confidence if it has one.
-    pub links: BTreeMap<usize, Option<f32>>,
+    /// Each linked region, with the link's confidence if it has one.
+    pub links: BTreeMap<RegionIndex, Option<f32>>,
     pub lexical_type: Option<LexicalType>,
     pub cardinality: Option<usize>,
 }

@@ -7,7 +7,7 @@ use super::reading::{Judged, Reading};
 use super::{BINS, detection, ratio};
 use crate::grid::{Components, argmax, cells};
 use crate::inference::CARDINALITIES;
-use crate::scene::{Gold, Label, LexicalType, Region, RelationKind, Span};
+use crate::scene::{Gold, Label, LexicalType, Region, RegionIndex, RelationKind, Span};
 
 /// The least intersection over union, in characters, at which two spans are one mention.
 const MIN_OVERLAP: f64 = 0.25;
@@ -45,7 +45,7 @@ struct Side<'a> {
     coreference: BTreeSet<(usize, usize)>,
     subset: BTreeSet<(usize, usize)>,
     contradictory: BTreeSet<(usize, usize)>,
-    links: BTreeSet<(usize, usize)>,
+    links: BTreeSet<(usize, RegionIndex)>,
 }
 
 impl<'a> Side<'a> {

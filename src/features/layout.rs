@@ -1,7 +1,7 @@
 //! A scene's usable boxes: their geometry and categories.
 
 use crate::grid::Grid;
-use crate::scene::{Rect, Scene};
+use crate::scene::{Rect, RegionIndex, Scene};
 use crate::text::{CategorySet, Lexicon, WordId, hash, listed_category, normalised};
 
 /// The share of a box that has to lie in another for the scorer to see it as inside. Trained models depend on it.
@@ -46,7 +46,7 @@ pub(crate) struct Category {
 #[derive(Debug, Clone)]
 pub(crate) struct Layout {
     /// Each usable region's index in the scene. All else here is indexed as this list is.
-    pub sources: Vec<usize>,
+    pub sources: Vec<RegionIndex>,
     pub shapes: Vec<Shape>,
     /// The share of the row's box that lies in the column's; 0 on the diagonal.
     pub inside: Grid<f32>,
@@ -63,7 +63,7 @@ impl Layout {
         let mut sources = Vec::with_capacity(scene.regions.len());
         let mut rects = Vec::with_capacity(scene.regions.len());
         for (source, rect) in usable {
-            sources.push(source);
+            sources.push(RegionIndex(source));
             rects.push(rect);
         }
         let side = |given: Option<u32>, edge: fn(&Rect) -> f64| {
@@ -75,7 +75,7 @@ impl Layout {
         let mut categories: Vec<Category> = Vec::new();
         let mut spellings: Vec<(&str, Option<usize>)> = Vec::new();
         let mut shapes = Vec::with_capacity(rects.len());
-        for (rect, region) in rects.iter().zip(sources.iter().map(|&index| &scene.regions[index])) {
+        for (rect, region) in rects.iter().zip(sources.iter().map(|&index| scene.region(index))) {
             // A scene's boxes share few names, and each spelling is read once.
             let category = region.category.as_deref().and_then(|spelling| {
                 if let Some(&(_, known)) = spellings.iter().find(|(known, _)| *known == spelling) {

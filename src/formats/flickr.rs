@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Place, Row};
 use crate::error::{InFile, Result};
 use crate::grid::cells;
-use crate::scene::{Caption, Gold, GoldEntity, LexicalType, ParsedRow, Region, Scene, Span};
+use crate::scene::{Caption, Gold, GoldEntity, LexicalType, ParsedRow, Region, RegionIndex, Scene, Span};
 use crate::storage::{File, Location, in_parallel};
 
 /// The last words of the mentions that the corpus leaves without a chain.
@@ -163,7 +163,10 @@ impl<'a> Image<'a> {
             let commonest = types.iter().rev().max_by_key(|own| types.iter().filter(|other| other == own).count());
             gold.entities.push(GoldEntity {
                 lexical_type: commonest.and_then(|name| LexicalType::from_name(name)),
-                links: (0..boxes.len()).filter(|&region| named(&boxes[region])).map(|region| (region, None)).collect(),
+                links: (0..boxes.len())
+                    .filter(|&region| named(&boxes[region]))
+                    .map(|region| (RegionIndex(region), None))
+                    .collect(),
                 further_types: LexicalType::ALL
                     .into_iter()
                     .filter(|kind| types.contains(&kind.name()) && commonest != Some(&kind.name()))
@@ -186,7 +189,7 @@ fn children<'a, 'text>(
 
 /// Thesis section 3.2.5: a chain is a subset of one of its type that has more boxes, its own among them.
 fn subsets_by_boxes(gold: &Gold, share_a_type: impl Fn(usize, usize) -> bool) -> BTreeSet<(usize, usize)> {
-    let rect = |region: &usize| gold.scene.regions[*region].rect();
+    let rect = |&region: &RegionIndex| gold.scene.region(region).rect();
     let is_subset = |&(a, b): &(usize, usize)| {
         let part = &gold.entities[a].links;
         let whole = &gold.entities[b].links;

@@ -31,8 +31,8 @@ impl Assembly<'_> {
             let linked = (0..layout.len()).filter(|&region| decisions.links[(chain[0], region)]);
             let links: Vec<Link> = linked
                 .map(|region| Link {
-                    region_index: layout.sources[region],
-                    region_id: scene.regions[layout.sources[region]].region_id.clone(),
+                    region_index: layout.sources[region].0,
+                    region_id: scene.region(layout.sources[region]).region_id.clone(),
                     link_confidence: rounded(calibrated(mean(
                         chain.iter().map(|&member| scores.affinity[(member, region)]),
                     ))),

@@ -2,7 +2,7 @@
 
 use super::Scores;
 use crate::features::{Layout, TOUCHING, WORN};
-use crate::scene::{Entity, LexicalType, Relation, RelationKind};
+use crate::scene::{Entity, LexicalType, RegionIndex, Relation, RelationKind};
 
 /// Below this confidence a relation is left out.
 const SURE_ENOUGH: f32 = 0.82;
@@ -58,7 +58,10 @@ pub(super) fn relations(
     let relation = |(part, owner): (usize, usize)| {
         let own = || votes.iter().filter(|vote| (vote.0, vote.1) == (part, owner)).map(|vote| vote.2);
         let boxes = |entity: usize| {
-            entities[entity].links.iter().filter_map(|link| layout.sources.binary_search(&link.region_index).ok())
+            entities[entity]
+                .links
+                .iter()
+                .filter_map(|link| layout.sources.binary_search(&RegionIndex(link.region_index)).ok())
         };
         let touching = boxes(part).any(|a| boxes(owner).any(|b| a == b || layout.inside[(a, b)] > TOUCHING));
         let apart = !touching && boxes(part).next().is_some() && boxes(owner).next().is_some();

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Annotation, LexicalType, Limits, Mention, RelationKind, Reviewed, Scene, Solved, Span};
+use super::{Annotation, LexicalType, Limits, Mention, RegionIndex, RelationKind, Reviewed, Scene, Solved, Span};
 
 /// A labelled scene: gold data, or an annotated row read back to be scored.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -39,8 +39,8 @@ pub(crate) struct Words {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct GoldEntity {
     pub lexical_type: Option<LexicalType>,
-    /// Each linked region's index, with the link's confidence where the table has one.
-    pub links: BTreeMap<usize, Option<f32>>,
+    /// Each linked region, with the link's confidence where the table has one.
+    pub links: BTreeMap<RegionIndex, Option<f32>>,
     pub cardinality: Option<usize>,
     pub label: Option<String>,
     pub confidence: Option<f32>,
@@ -54,7 +54,11 @@ impl Gold {
         let spans = mentions.iter().map(Mention::span);
         let entities = entities.iter().map(|entity| GoldEntity {
             lexical_type: Some(entity.lexical_type),
-            links: entity.links.iter().map(|link| (link.region_index, Some(link.link_confidence))).collect(),
+            links: entity
+                .links
+                .iter()
+                .map(|link| (RegionIndex(link.region_index), Some(link.link_confidence)))
+                .collect(),
             cardinality: Some(entity.cardinality),
             confidence: Some(entity.confidence),
             ..GoldEntity::default()
@@ -111,7 +115,7 @@ impl Gold {
             return Err("a mention names an entity that does not exist, or an entity has no mention".into());
         }
         let mut linked = self.entities.iter().flat_map(|entity| entity.links.keys());
-        if let Some(region) = linked.find(|&&region| region >= self.scene.regions.len()) {
+        if let Some(RegionIndex(region)) = linked.find(|region| region.0 >= self.scene.regions.len()) {
             return Err(format!("a link names region {region}, which does not exist"));
         }
         if self

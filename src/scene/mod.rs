@@ -12,8 +12,8 @@ pub(crate) use annotation::Reviewed;
 pub use annotation::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Solved};
 pub(crate) use gold::{Gold, GoldEntity, StoredFields, Words};
 pub(crate) use label::Label;
-pub(crate) use region::Rect;
 pub use region::Region;
+pub(crate) use region::{Rect, RegionIndex};
 pub(crate) use row::ParsedRow;
 
 use serde::{Deserialize, Serialize};
@@ -152,6 +152,10 @@ impl Scene {
         categories.sort_unstable();
         categories.dedup();
         categories.into_iter().cloned().collect()
+    }
+
+    pub(crate) fn region(&self, index: RegionIndex) -> &Region {
+        &self.regions[index.0]
     }
 
     /// The region's part of the picture, if it has any.

@@ -26,6 +26,13 @@ pub struct Region {
     pub features: Option<Vec<f32>>,
 }
 
+/// A region's place in its scene's list.
+///
+/// Features, scores and decisions number only the usable regions, with plain integers. The two numberings agree in most
+/// scenes, so a mix-up would pass most tests; this type makes it a compile error.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RegionIndex(pub usize);
+
 impl Region {
     /// A box from COCO's `[x, y, width, height]`.
     pub fn new(bbox: [f64; 4], category: Option<&str>) -> Self {

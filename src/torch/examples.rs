@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::features::{Counter, Counts, Features, Layout};
 use crate::grid::{Grid, argmax};
 use crate::inference::CARDINALITIES;
-use crate::scene::{Gold, Label, LexicalType, Scene};
+use crate::scene::{Gold, Label, LexicalType, RegionIndex, Scene};
 use crate::text::{Convention, Document, Lexicon, WordId};
 
 /// The target of whatever has no label.
@@ -91,7 +91,7 @@ impl Example {
             source.iter().map(|m| m.and_then(target).unwrap_or(IGNORED)).collect()
         };
         let relation = |(i, j)| Label::of(gold.is_within(i, j), gold.is_within(j, i)) as i64;
-        let linked = |mention: usize, region: usize| {
+        let linked = |mention: usize, region: RegionIndex| {
             gold.entity(mention).is_some_and(|entity| entity.links.contains_key(&region))
         };
         let sources = &features.layout.sources;

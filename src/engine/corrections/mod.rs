@@ -9,7 +9,7 @@ pub(crate) use resolve::Resolution;
 
 use serde::{Deserialize, Serialize};
 
-use crate::scene::{Annotation, Region, RelationKind, Scene, Span};
+use crate::scene::{Annotation, Region, RegionIndex, RelationKind, Scene, Span};
 
 /// One line of the log.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -127,7 +127,7 @@ impl RegionKey {
     }
 
     /// The box in the same place, or else the one of the same id that was only mended.
-    fn find(&self, scene: &Scene) -> Option<usize> {
+    fn find(&self, scene: &Scene) -> Option<RegionIndex> {
         let [x, y, width, height] = self.bbox;
         let own = Region { x, y, width, height, ..Region::default() }.rect();
         let likeness = |region: &Region| {
@@ -145,6 +145,7 @@ impl RegionKey {
         let likenesses: Vec<f64> = scene.regions.iter().map(likeness).collect();
         Some(crate::grid::argmax(&likenesses))
             .filter(|&best| likenesses.get(best).is_some_and(|&likeness| likeness > 0.0))
+            .map(RegionIndex)
     }
 }
 

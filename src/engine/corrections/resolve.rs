@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Accepted, Correction, Edit, MentionKey, RegionKey, Unapplied};
 use crate::grid::cells;
 use crate::inference::{Constraints, Fact};
-use crate::scene::{Reviewed, Scene, Span};
+use crate::scene::{RegionIndex, Reviewed, Scene, Span};
 
 const NO_CAPTION: &str = "its caption has changed or is gone";
 const NO_MENTION: &str = "a later correction removed its mention";
@@ -42,7 +42,7 @@ impl Edit {
         let others = match self {
             Self::Span { from, to } => from.as_ref().map_or(to.is_some(), |from| from.find(scene).is_some()),
             Self::Link { region, .. } => {
-                region.find(scene).is_some_and(|region| scene.visible_rect(&scene.regions[region]).is_some())
+                region.find(scene).is_some_and(|region| scene.visible_rect(scene.region(region)).is_some())
             }
             Self::Subset { part, whole, .. } => part != whole,
             _ => true,
@@ -85,8 +85,8 @@ impl<'a> Resolution<'a> {
         Self { corrections, spans: spans.into_iter().collect(), moves }
     }
 
-    /// `usable` are the indices of the scene's usable regions.
-    pub fn constraints(&self, scene: &Scene, usable: &[usize]) -> (Constraints, Vec<Unapplied>) {
+    /// `usable` are the scene's usable regions, in order.
+    pub fn constraints(&self, scene: &Scene, usable: &[RegionIndex]) -> (Constraints, Vec<Unapplied>) {
         let mut constraints = Constraints::new(self.spans.len(), usable.len());
         let mut unapplied = Vec::new();
         for (at, Correction { number, edit, .. }) in self.corrections.iter().enumerate().rev() {
@@ -122,7 +122,7 @@ impl<'a> Resolution<'a> {
 /// One correction being read against a scene, with the first thing that did not fit.
 struct Reading<'a> {
     scene: &'a Scene,
-    usable: &'a [usize],
+    usable: &'a [RegionIndex],
     fault: Option<&'static str>,
 }
 
@@ -166,16 +166,16 @@ impl Reading<'_> {
 
     fn accepted_facts(&mut self, accepted: &Accepted, mentions: &[Option<usize>]) -> Vec<Fact> {
         let Self { scene, usable, .. } = *self;
-        let regions: Vec<Option<usize>> =
+        let regions: Vec<Option<RegionIndex>> =
             accepted.regions.iter().map(|key| self.note(key.find(scene).ok_or(NO_REGION))).collect();
-        let is_new = |region: usize| !regions.contains(&Some(region)) && !scene.regions[region].detected;
+        let is_new = |region: RegionIndex| !regions.contains(&Some(region)) && !scene.region(region).detected;
         let [then, now] = [
             accepted.captions.iter().collect(),
             scene.captions.iter().map(|caption| &caption.text).collect::<Vec<_>>(),
         ];
         let grown = now.len() > then.len()
             || now.iter().any(|text| !then.contains(text))
-            || (0..scene.regions.len()).any(is_new);
+            || (0..scene.regions.len()).map(RegionIndex).any(is_new);
         self.note((!grown).then_some(()).ok_or(OUTDATED));
 
         let members =

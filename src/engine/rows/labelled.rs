@@ -1,7 +1,8 @@
 //! A labelled or stored row, read back as a scene and its annotation.
 
 use crate::scene::{
-    Annotation, Entity, Gold, GoldEntity, Link, Mention, Relation, RelationKind, Scene, Solved, Span, Words,
+    Annotation, Entity, Gold, GoldEntity, Link, Mention, RegionIndex, Relation, RelationKind, Scene, Solved, Span,
+    Words,
 };
 
 impl Gold {
@@ -32,7 +33,7 @@ impl Gold {
         let mentions: Vec<Mention> = spans.iter().enumerate().map(mention).collect();
         let entity = |(index, entity): (usize, GoldEntity)| {
             let links: Vec<Link> = (entity.links.into_iter())
-                .map(|(region_index, confidence)| Link {
+                .map(|(RegionIndex(region_index), confidence)| Link {
                     region_index,
                     region_id: self.scene.regions[region_index].region_id.clone(),
                     link_confidence: confidence.unwrap_or(1.0),

@@ -8,8 +8,8 @@ use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::scalar::Scalar;
 use crate::scene::{
-    Caption, Gold, GoldEntity, LexicalType, ParsedRow, Region, RelationKind, Reviewed, Scene, Solved, Span,
-    StoredFields, Words,
+    Caption, Gold, GoldEntity, LexicalType, ParsedRow, Region, RegionIndex, RelationKind, Reviewed, Scene, Solved,
+    Span, StoredFields, Words,
 };
 
 #[derive(Deserialize, Default)]
@@ -236,7 +236,7 @@ impl EntityRecord {
     fn into_entity(self) -> Result<GoldEntity, String> {
         let link = |link: LinkRecord| {
             Ok((
-                link.region_index.index("region_index")?,
+                RegionIndex(link.region_index.index("region_index")?),
                 link.link_confidence.number("link_confidence")?.map(|p| p as f32),
             ))
         };

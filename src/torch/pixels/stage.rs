@@ -223,10 +223,10 @@ fn from_own_features(engine: &Engine, scene: &Scene, scored: &mut Scored, width:
     if scored.features.links.is_empty() {
         return None;
     }
-    let own = |region: usize| scene.regions[layout.sources[region]].features.as_deref().unwrap_or_default();
+    let own = |region: usize| scene.region(layout.sources[region]).features.as_deref().unwrap_or_default();
     let width = width.unwrap_or(own(0).len()).max(1);
     if let Some(region) = (0..layout.len()).find(|&region| own(region).len() != width) {
-        let index = layout.sources[region];
+        let index = layout.sources[region].0;
         let found = own(region).len();
         scored.pixel_use = PixelUse::Failed(format!("region {index} has {found} features, and should have {width}"));
         return None;
@@ -240,7 +240,7 @@ fn from_own_features(engine: &Engine, scene: &Scene, scored: &mut Scored, width:
 }
 
 fn usable_rects(scene: &Scene, layout: &Layout, [width, height]: [f64; 2]) -> Vec<Rect> {
-    let rects = layout.sources.iter().filter_map(|&region| scene.visible_rect(&scene.regions[region]));
+    let rects = layout.sources.iter().filter_map(|&region| scene.visible_rect(scene.region(region)));
     rects.map(|rect| rect.scaled([width.recip(), height.recip()])).collect()
 }
 

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::features::Features;
 use crate::grid::{Grid, argmax, cells};
 use crate::model::{Calibration, Model, PixelFacts, Training};
-use crate::scene::{Gold, LexicalType, Rect};
+use crate::scene::{Gold, LexicalType, Rect, RegionIndex};
 use crate::text::{Convention, Lexicon};
 use crate::torch::backend::save_weights;
 use crate::torch::optimiser::{Progress, Schedule, with_repeats};
@@ -69,7 +69,7 @@ impl PixelExample {
         // COCO boxes only its categories, so there a mention without a box teaches nothing.
         let exhaustive = self.convention == Convention::Flickr30k;
         let targets = targets(gold, features, proposals.len(), |boxes, proposal| {
-            let mut rects = boxes.iter().filter_map(|&region| gold.scene.regions[region].rect());
+            let mut rects = boxes.iter().filter_map(|&region| gold.scene.region(region).rect());
             (exhaustive || !boxes.is_empty()).then(|| rects.any(|rect| rect.iou(&proposals[proposal]) >= 0.5))
         });
         self.without_boxes = Some(Lesson { input, targets });
@@ -80,11 +80,11 @@ fn targets(
     gold: &Gold,
     features: &Features,
     regions: usize,
-    target: impl Fn(&[usize], usize) -> Option<bool>,
+    target: impl Fn(&[RegionIndex], usize) -> Option<bool>,
 ) -> Grid<Option<bool>> {
     let mut targets = Grid::filled(features.mention_count(), regions, None);
     for (mention, &span) in gold.spans().iter().enumerate().filter(|&(mention, _)| !gold.unlabelled[mention]) {
-        let boxes: Vec<usize> = gold.entity(mention).iter().flat_map(|entity| entity.links.keys()).copied().collect();
+        let boxes: Vec<_> = gold.entity(mention).iter().flat_map(|entity| entity.links.keys()).copied().collect();
         let row = targets.row_mut(features.document.position(span));
         row.iter_mut().enumerate().for_each(|(region, cell)| *cell = target(&boxes, region));
     }
