@@ -299,7 +299,8 @@ impl Tally {
             return self.clone_from(other);
         }
         for (own, other) in self.shares.iter_mut().zip(&other.shares) {
-            (own.part, own.whole) = (own.part + other.part, own.whole + other.whole);
+            own.part += other.part;
+            own.whole += other.whole;
         }
         self.bins.as_flattened_mut().iter_mut().zip(other.bins.as_flattened()).for_each(|(own, other)| *own += other);
     }

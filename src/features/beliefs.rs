@@ -253,7 +253,10 @@ features! {
         let redrawn = |a: usize, b: usize| summary.if_redrawn(|of| summary.regions.row(b).iter().map(|&(region, _)| link[(b, region)] * of[(a, region)]).sum());
         let mut shared = 0.0;
         let mut either = 0.5;
-        let () = coreference.row(i).iter().zip(coreference.row(j)).for_each(|(a, b)| (shared, either) = (shared + a * b, either + a + b - a * b));
+        let () = for (a, b) in coreference.row(i).iter().zip(coreference.row(j)) {
+            shared += a * b;
+            either += a + b - a * b;
+        };
         ---
         coreferent: coreference[(i, j)],
         i_subset: subset[(i, j)],
@@ -294,7 +297,8 @@ features! {
         let mut rival_best = 0.0f32;
         let () = summary.describers.row(region).iter().for_each(|&(k, _)| {
             let claim = unrelated(k) * link[(k, region)];
-            (rival_sum, rival_best) = (rival_sum + claim / summary.chain_length[k], rival_best.max(claim));
+            rival_sum += claim / summary.chain_length[k];
+            rival_best = rival_best.max(claim);
         });
         let near = |matrix: &Grid<f32>, neighbour: fn(&crate::text::Document, usize) -> Option<usize>| {
             summary.entity.mean(mention, |k| neighbour(document, k).map_or(0.0, |other| matrix[(other, region)]))

@@ -259,10 +259,12 @@ impl Coco {
                         format!("{} has boxes for image {id} too; give one of the two", self.files[known.boxes_file].0),
                     ));
                 }
-                (known.instances, known.boxes_file) = (image.instances, number);
+                known.instances = image.instances;
+                known.boxes_file = number;
             }
             if known.fault.is_none() && image.fault.is_some() {
-                (known.fault, known.file) = (image.fault, number);
+                known.fault = image.fault;
+                known.file = number;
             }
             known.captions.append(&mut image.captions);
             known.file_name = known.file_name.take().or(image.file_name);

@@ -69,7 +69,8 @@ impl Cursor {
             if self.text.by_ref().take(most).read_until(b'\n', &mut text)? == 0 {
                 break;
             }
-            (self.byte, self.at_line_start) = (byte + text.len() as u64, text.ends_with(b"\n"));
+            self.byte = byte + text.len() as u64;
+            self.at_line_start = text.ends_with(b"\n");
             lines.extend(wanted.then_some(Line { byte, text }));
         }
         Ok(lines)

@@ -116,7 +116,8 @@ impl Search<'_> {
         for region in 0..links.len() {
             links[region] = forced[region] == Some(true);
             if links[region] {
-                (sum, count) = (sum + gains[region], count + 1);
+                sum += gains[region];
+                count += 1;
             }
         }
         let free = || self.ranked.row(entity).iter().filter(|&&region| forced[region].is_none());
@@ -125,7 +126,8 @@ impl Search<'_> {
         for (taken, &region) in (1..).zip(free()) {
             sum += gains[region];
             if sum + count_gains[count + taken] > best + TIE {
-                (best, added) = (sum + count_gains[count + taken], taken);
+                best = sum + count_gains[count + taken];
+                added = taken;
             }
         }
         free().take(added).for_each(|&region| links[region] = true);

@@ -137,7 +137,8 @@ impl Search<'_> {
                         }
                     }
                     if regret > dearest {
-                        (dearest, conflict) = (regret, Some([((i, j), OUTSIDE), ((j, k), OUTSIDE), ((i, k), WITHIN)]));
+                        dearest = regret;
+                        conflict = Some([((i, j), OUTSIDE), ((j, k), OUTSIDE), ((i, k), WITHIN)]);
                     }
                     steps += 4;
                 }

@@ -95,8 +95,10 @@ impl Report {
         let total = |name| tallies.get(Group::Totals, name) as u64;
         [counts.rows_out, counts.mentions, counts.entities, counts.links, counts.scenes_out_of_budget] =
             ["images", "mentions", "entities", "links", "out_of_budget"].map(total);
-        (counts.rows_in, counts.relations) = (counts.rows_out + counts.rejects, tallies.sum(Group::Relations) as u64);
-        (self.epoch, self.unapplied_corrections) = (epoch, unapplied);
+        counts.rows_in = counts.rows_out + counts.rejects;
+        counts.relations = tallies.sum(Group::Relations) as u64;
+        self.epoch = epoch;
+        self.unapplied_corrections = unapplied;
         Ok(())
     }
 

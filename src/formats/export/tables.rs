@@ -169,7 +169,8 @@ impl Tables {
             order.chunks(ROWS_A_GROUP).try_for_each(|rows| writer.write(&interleave_record_batch(&batches, rows)?))?;
             close(writer.into_inner()?)?;
         }
-        (self.images, self.files) = (0, self.files + 1);
+        self.images = 0;
+        self.files += 1;
         Ok(())
     }
 }
