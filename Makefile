@@ -22,7 +22,7 @@ ifeq ($(shell uname -sm),Linux x86_64)
 WHEELS += nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
 endif
 
-.PHONY: libtorch build light install run test lint schemas test-system test-install test-highs test-real model pixel-heads variants
+.PHONY: libtorch build light install run test lint tools schemas test-system test-install test-highs test-real model pixel-heads variants
 .PHONY: bench-speed bench-decisions bench-memory bench-relations bench-pictures bench-update
 .DELETE_ON_ERROR:
 
@@ -63,6 +63,7 @@ test: libtorch
 lint: libtorch $(TOOLS)/.installed node_modules
 	cargo fmt --check
 	cargo clippy --all-targets -- -D warnings
+	cargo clippy --no-default-features -- -D warnings
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy --strict --ignore-missing-imports models/recipe benches examples/queries
@@ -78,10 +79,14 @@ test-system: build light $(TOOLS)/.installed | .work/seaweedfs
 test-install: libtorch
 	tests/install.sh
 
+# Optimising the crate would take far longer than these few tests do.
 test-highs: | $(LIBTORCH) .work/highs
-	$(WITH_HIGHS) cargo test --release --locked --features highs --lib inference
+	$(WITH_HIGHS) cargo test --release --locked --config profile.release.package.entiflow.opt-level=0 --features highs --lib inference
 
 # Real data
+
+# Fetches all that the checks need, so that it can be done while cargo builds.
+tools: $(TOOLS)/.installed node_modules | .work/seaweedfs .work/highs .work/transformers $(PICTURES)
 
 test-real: build $(TOOLS)/.installed | $(PICTURES) .work/transformers
 	$(TOOLS)/pytest tests/real_data
