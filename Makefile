@@ -89,7 +89,7 @@ test-highs: | $(LIBTORCH) .work/highs
 tools: $(TOOLS)/.installed node_modules | .work/seaweedfs .work/highs .work/transformers $(PICTURES)
 
 test-real: build $(TOOLS)/.installed | $(PICTURES) .work/transformers
-	$(TOOLS)/pytest tests/real_data
+	$(TOOLS)/pytest -ra tests/real_data
 
 model: build .work/coco-labels.jsonl .work/words.tsv | $(FLICKR)
 	$(ENTIFLOW) train $(FLICKR)/train.txt .work/coco-labels.jsonl --words .work/words.tsv --device cpu \

@@ -145,11 +145,11 @@ def test_parts_and_clothing(entiflow, tmp_path):
     assert figures["attachment_p"] >= 90 and figures["attachment_r"] >= 68
 
 
-def test_coco_dev_with_pictures(entiflow):
+def test_coco_dev_with_pictures(entiflow, owl_vit):
     check_quality(entiflow, DEV, "COCO dev, raw captions, with pictures", "--images", os.environ["PICTURES"])
 
 
-def test_flickr_pictures_ground_and_detect(entiflow):
+def test_flickr_pictures_ground_and_detect(entiflow, owl_vit):
     """On a part of the test pictures, which take a second each."""
     command = ["eval", FLICKR / "test-pictures.txt", "--pipeline", "flickr30k", "--limit", 60]
     pictures = ["--images", os.environ["PICTURES"], "--cache", "seen"]
