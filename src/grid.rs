@@ -93,6 +93,17 @@ pub(crate) fn cells(rows: usize, columns: usize) -> impl Iterator<Item = (usize,
     })
 }
 
+/// Copies the items that are marked true to the start of `room`, which could hold them all, and counts them.
+///
+/// Unlike `filter`, it has no branch for the processor to guess wrong.
+#[inline]
+pub(crate) fn keep_into<T>(room: &mut [T], items: impl Iterator<Item = (T, bool)>) -> usize {
+    items.fold(0, |count, (item, kept)| {
+        room[count] = item;
+        count + usize::from(kept)
+    })
+}
+
 /// The position of the largest value; ties go to the first.
 pub(crate) fn argmax<T: PartialOrd>(values: &[T]) -> usize {
     (1..values.len()).fold(0, |best, i| if values[i] > values[best] { i } else { best })

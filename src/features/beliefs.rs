@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 
 use super::layout::REDRAWN;
 use super::{Features, largest};
-use crate::grid::Grid;
+use crate::grid::{Grid, keep_into};
 
 /// Probabilities by mention and mention, or by mention and region. Diagonals are 0.
 #[derive(Debug, Clone)]
@@ -42,23 +42,17 @@ pub(crate) struct Weights {
 
 impl Weights {
     /// Scales down each row whose sum is past 1.
-    fn new<W: Iterator<Item = f32>>(rows: usize, row: impl Fn(usize) -> W) -> Self {
-        let mut entries = Vec::with_capacity(rows * 6);
-        let mut ends = Vec::with_capacity(rows + 1);
-        ends.push(0);
+    fn new<W: Iterator<Item = f32>>(rows: usize, columns: usize, row: impl Fn(usize) -> W) -> Self {
+        let mut entries = vec![(0, 0.0); rows * columns];
+        let mut ends = vec![0; rows + 1];
         for index in 0..rows {
-            let start = entries.len();
-            let mut total = 0.0;
-            for (column, weight) in row(index).enumerate() {
-                if weight > NEGLIGIBLE {
-                    entries.push((column, weight));
-                    total += weight;
-                }
-            }
+            let room = &mut entries[ends[index]..];
+            let count = keep_into(room, (0..).zip(row(index)).map(|entry| (entry, entry.1 > NEGLIGIBLE)));
+            let total: f32 = room[..count].iter().map(|(_, weight)| weight).sum();
             if total > 1.0 {
-                entries[start..].iter_mut().for_each(|(_, weight)| *weight *= 1.0 / total);
+                room[..count].iter_mut().for_each(|(_, weight)| *weight *= 1.0 / total);
             }
-            ends.push(entries.len());
+            ends[index + 1] = ends[index] + count;
         }
         Self { entries, ends }
     }
@@ -149,7 +143,7 @@ impl<'a> BeliefSummary<'a> {
             let partners = coreference.row(mention).iter().enumerate();
             partners.map(move |(other, &belief)| if other == mention { 1.0 } else { belief })
         };
-        let regions = Weights::new(mentions, |mention| link.row(mention).iter().copied());
+        let regions = Weights::new(mentions, boxes, |mention| link.row(mention).iter().copied());
         let chain_length: Vec<f32> = (0..mentions).map(|m| 1.0 + coreference.row(m).iter().sum::<f32>()).collect();
         let mut takers = vec![0.0; boxes];
         for (mention, length) in chain_length.iter().enumerate() {
@@ -160,10 +154,10 @@ impl<'a> BeliefSummary<'a> {
         Self {
             features,
             beliefs,
-            entity: Weights::new(mentions, with_itself),
-            subsets: Weights::new(mentions, |mention| subset.column(mention).copied()),
-            supersets: Weights::new(mentions, |mention| subset.row(mention).iter().copied()),
-            describers: Weights::new(boxes, |region| link.column(region).copied()),
+            entity: Weights::new(mentions, mentions, with_itself),
+            subsets: Weights::new(mentions, mentions, |mention| subset.column(mention).copied()),
+            supersets: Weights::new(mentions, mentions, |mention| subset.row(mention).iter().copied()),
+            describers: Weights::new(boxes, mentions, |region| link.column(region).copied()),
             redrawn_boxes_of: any_redrawn.then(|| regions.times(&redrawn())),
             box_count: (0..mentions).map(|mention| link.row(mention).iter().sum()).collect(),
             of_pairs: OnceCell::new(),

@@ -1,6 +1,7 @@
 //! Features of two mentions: thesis tables 4.2 and 4.3, and what the rest of the image adds.
 //!
 //! The tables' features of one side alone, marked (i/j) there, are the singleton features.
+//! Conditions are joined with `&` and `|`, since `&&` and `||` would be branches that the processor cannot guess.
 
 use super::counts::{Tally, rates};
 use super::singleton::Standing;
@@ -47,7 +48,7 @@ impl<'a> Rivals<'a> {
 }
 
 fn same(a: Option<WordId>, b: Option<WordId>) -> bool {
-    a.is_some() && a == b
+    a.is_some() & (a == b)
 }
 
 /// Whether the shorter lemma, of three letters or more, is a part of the longer.
@@ -65,7 +66,7 @@ fn one_spells_the_other(a: &ParsedMention, b: &ParsedMention, lexicon: &Lexicon)
 
 /// 1 where two sets of bits meet, -1 where both have members and none is shared, else 0.
 fn agreement(a: u64, b: u64) -> f32 {
-    if a & b != 0 { 1.0 } else { -f32::from(a != 0 && b != 0) }
+    f32::from(2 * i8::from(a & b != 0) - i8::from((a != 0) & (b != 0)))
 }
 
 features! {
@@ -79,27 +80,27 @@ features! {
         let b_categories = b.head_naming.all();
         ---
         caption_match: a.span.caption_index == b.span.caption_index,
-        adjacent: caption_match && i + 1 == j,
+        adjacent: caption_match & (i + 1 == j),
         distance: if caption_match && i < j { damped(j - i) } else { 0.0 },
         lemma_match: a.head.lemma_key == b.head.lemma_key,
         head_number_match: a.head.plural == b.head.plural,
-        head_match: lemma_match && head_number_match,
+        head_match: lemma_match & head_number_match,
         substring_match: one_spells_the_other(a, b, lexicon),
-        extent_match: a.extent != 0 && a.extent == b.extent,
-        personal_pronoun_match: a.first_word == b.first_word && a.first_lists.contains(Lists::POSSESSIVE),
+        extent_match: (a.extent != 0) & (a.extent == b.extent),
+        personal_pronoun_match: (a.first_word == b.first_word) & a.first_lists.contains(Lists::POSSESSIVE),
         type_match: a.lexical_type == b.lexical_type,
-        type_match_other: type_match && a.lexical_type == LexicalType::Other,
-        type_match_only: type_match && a.only_of_type && b.only_of_type,
-        category_match: (f32::from(a_categories & b_categories != 0) + f32::from(a_categories != 0 && a_categories == b_categories)) / 2.0,
+        type_match_other: type_match & (a.lexical_type == LexicalType::Other),
+        type_match_only: type_match & a.only_of_type & b.only_of_type,
+        category_match: (f32::from(a_categories & b_categories != 0) + f32::from((a_categories != 0) & (a_categories == b_categories))) / 2.0,
         left_chunk_match: at.left_chunk == bt.left_chunk,
         right_chunk_match: at.right_chunk == bt.right_chunk,
         determiner_plurality_match: (a.first_lists & b.first_lists).intersects(Lists::SINGULAR_DETERMINER | Lists::PLURAL_DETERMINER),
-        both_subjects: at.subject_of.is_some() && bt.subject_of.is_some(),
-        both_objects: at.object_of.is_some() && bt.object_of.is_some(),
+        both_subjects: at.subject_of.is_some() & bt.subject_of.is_some(),
+        both_objects: at.object_of.is_some() & bt.object_of.is_some(),
         subject_of_match: same(at.subject_of, bt.subject_of),
         object_of_match: same(at.object_of, bt.object_of),
-        i_identity_j: adjacent && at.before_copula,
-        i_of_j: adjacent && at.before_of,
+        i_identity_j: adjacent & at.before_copula,
+        i_of_j: adjacent & at.before_of,
     }
 }
 
@@ -120,17 +121,17 @@ features! {
         similarity: rivals.similarity[(i, j)],
         i_margin: similarity - rivals.best_in_caption[(i, b.span.caption_index)],
         j_margin: similarity - rivals.best_in_caption[(j, a.span.caption_index)],
-        i_kind_of_j: lexicon.is_kind_of(a.lemma, b.lemma) || a.head_naming.named & b.head_naming.loose != 0,
-        j_kind_of_i: lexicon.is_kind_of(b.lemma, a.lemma) || b.head_naming.named & a.head_naming.loose != 0,
-        container_is_head: contains(a, b) || contains(b, a),
+        i_kind_of_j: lexicon.is_kind_of(a.lemma, b.lemma) | (a.head_naming.named & b.head_naming.loose != 0),
+        j_kind_of_i: lexicon.is_kind_of(b.lemma, a.lemma) | (b.head_naming.named & a.head_naming.loose != 0),
+        container_is_head: contains(a, b) | contains(b, a),
         container_match: a.container.zip(b.container).is_some_and(|(x, y)| x.lemma_key == y.lemma_key),
-        head_is_modifier: modifies(a, b) || modifies(b, a),
+        head_is_modifier: modifies(a, b) | modifies(b, a),
         shared_modifiers: damped((a.modifier_set & b.modifier_set).count_ones() as usize),
-        gender: f32::from(a.gender == b.gender && a.gender != Gender::Unknown) - f32::from(a.gender.clashes(b.gender)),
+        gender: f32::from((a.gender == b.gender) & (a.gender != Gender::Unknown)) - f32::from(a.gender.clashes(b.gender)),
         colour: colours((i, j)),
         number_match: a.plural == b.plural,
-        quantity: if a.quantity == 0 || b.quantity == 0 { 0.0 } else if a.quantity == b.quantity { 1.0 } else { -1.0 },
-        type_rank_match: a.lexical_type == b.lexical_type && standings[i].type_rank == standings[j].type_rank,
+        quantity: f32::from((a.quantity != 0) & (b.quantity != 0)) * (2.0 * f32::from(a.quantity == b.quantity) - 1.0),
+        type_rank_match: (a.lexical_type == b.lexical_type) & (standings[i].type_rank == standings[j].type_rank),
         preposition_match: same(a.setting.left_preposition, b.setting.left_preposition),
         previous_similarity: likeness(previous),
         next_similarity: likeness(next),

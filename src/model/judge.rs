@@ -4,6 +4,7 @@
 
 use super::backend::{Backend, Combination, Finish, Parameters};
 use super::outputs::Cell;
+use crate::grid::keep_into;
 
 pub(super) struct Judge<B: Backend> {
     first_end: B::Dense,
@@ -125,8 +126,11 @@ impl<B: Backend> Judge<B> {
 }
 
 impl<M> Judged<M> {
-    /// These rows, for the next round.
-    pub fn reopen(&self, backend: &impl Backend<Matrix = M>, rows: &[u32]) -> Open<M> {
+    /// The cells that are less sure than `settled`, for the next round.
+    pub fn reopen(&self, backend: &impl Backend<Matrix = M>, sureness: &[f32], settled: f32) -> Open<M> {
+        let mut rows = vec![0; sureness.len()];
+        let count = keep_into(&mut rows, (0..).zip(sureness).map(|(row, &sure)| (row, sure < settled)));
+        let rows = &rows[..count];
         let cells = rows.iter().map(|&row| self.cells[row as usize]).collect();
         Open { cells, earlier: Some(backend.gather(&self.hidden, rows, 1)) }
     }

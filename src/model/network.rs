@@ -5,7 +5,9 @@
 
 use super::backend::{Backend, Bags, Finish, LEARNED_WORDS, Parameters, Training};
 use super::judge::{End, Judge, JudgeShape, Judged, Open};
-use super::outputs::{MENTION_OUTPUTS, Outputs, link_cells, mention_scores, offsets, pair_cells, sigmoid, softmax};
+use super::outputs::{
+    Cell, MENTION_OUTPUTS, Outputs, link_cells, mention_scores, offsets, pair_cells, sigmoid, softmax,
+};
 use super::word_layer::{WORD_BAGS, WordLayer};
 use super::{Architecture, Scoring, scorer_name};
 use crate::features::{
@@ -169,17 +171,15 @@ impl<B: Backend> Network<B> {
             let relations = round.relations.judge(backend, &mentions, &mentions, open_pairs, &of_pairs);
             let links = round.links.judge(backend, &mentions, &regions, open_links, &of_links);
 
-            // What the first round left in doubt stays open in all the others.
-            let settled = if index == 0 { self.settled } else { f32::INFINITY };
-            let mut doubtful_pairs = believe_pairs(backend, &mut beliefs, &relations, settled);
-            let mut doubtful_links = believe_links(backend, &mut beliefs, &links, settled);
             let is_last = index + 1 == self.rounds.len();
-            if is_last {
-                doubtful_pairs.clear();
-                doubtful_links.clear();
-            }
-            open_pairs = relations.reopen(backend, &doubtful_pairs);
-            open_links = links.reopen(backend, &doubtful_links);
+            // What the first round left in doubt stays open in all the others.
+            let settled = match index {
+                _ if is_last => 0.0,
+                0 => self.settled,
+                _ => f32::INFINITY,
+            };
+            open_pairs = relations.reopen(backend, &believe_pairs(backend, &mut beliefs, &relations), settled);
+            open_links = links.reopen(backend, &believe_links(backend, &mut beliefs, &links), settled);
             // Every round learns every output, so that a pipeline may stop after any of them.
             if noise.is_some() || is_last {
                 outputs.relations.push((relations.cells, relations.logits));
@@ -300,42 +300,25 @@ impl<B: Backend> Network<B> {
     }
 }
 
-/// Records a round's probabilities of pairs, and returns the rows that are in doubt.
-fn believe_pairs<B: Backend>(
-    backend: &B,
-    beliefs: &mut [Beliefs],
-    judged: &Judged<B::Matrix>,
-    settled: f32,
-) -> Vec<u32> {
-    let mut doubtful = Vec::with_capacity(judged.cells.len());
-    for ((row, &(at, i, j)), logits) in (0..).zip(&judged.cells).zip(backend.read(&judged.logits)) {
-        let [null, subset, superset, coreference] = softmax(logits);
+/// Records a round's probabilities of pairs, and returns how sure each is.
+fn believe_pairs<B: Backend>(backend: &B, beliefs: &mut [Beliefs], judged: &Judged<B::Matrix>) -> Vec<f32> {
+    let record = |(&(at, i, j), [null, subset, superset, coreference]): (&Cell, [f32; 4])| {
         let beliefs = &mut beliefs[at];
         beliefs.coreference[(i, j)] = coreference;
         beliefs.coreference[(j, i)] = coreference;
         beliefs.subset[(i, j)] = subset;
         beliefs.subset[(j, i)] = superset;
-        if null.max(coreference) < settled {
-            doubtful.push(row);
-        }
-    }
-    doubtful
+        null.max(coreference)
+    };
+    judged.cells.iter().zip(softmax(backend.read(&judged.logits))).map(record).collect()
 }
 
 /// The same for links.
-fn believe_links<B: Backend>(
-    backend: &B,
-    beliefs: &mut [Beliefs],
-    judged: &Judged<B::Matrix>,
-    settled: f32,
-) -> Vec<u32> {
-    let mut doubtful = Vec::with_capacity(judged.cells.len());
-    for ((row, &(at, mention, region)), [logit]) in (0..).zip(&judged.cells).zip(backend.read(&judged.logits)) {
+fn believe_links<B: Backend>(backend: &B, beliefs: &mut [Beliefs], judged: &Judged<B::Matrix>) -> Vec<f32> {
+    let record = |(&(at, mention, region), [logit]): (&Cell, [f32; 1])| {
         let linked = sigmoid(logit);
         beliefs[at].link[(mention, region)] = linked;
-        if linked.max(1.0 - linked) < settled {
-            doubtful.push(row);
-        }
-    }
-    doubtful
+        linked.max(1.0 - linked)
+    };
+    judged.cells.iter().zip(backend.read(&judged.logits)).map(record).collect()
 }

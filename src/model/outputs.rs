@@ -63,25 +63,26 @@ pub(crate) fn mention_scores(scenes: &[&Features], logits: &[[f32; MENTION_OUTPU
         Scores {
             relation: Grid::filled(count, count, [1.0, 0.0, 0.0, 0.0]),
             affinity: Grid::filled(count, scene.layout.len(), 0.0),
-            cardinality: rows.clone().map(|row| softmax(std::array::from_fn(|k| row[k]))).collect(),
-            types: rows.clone().map(|row| softmax(std::array::from_fn(|k| row[CARDINALITIES + k]))).collect(),
+            cardinality: softmax(rows.clone().map(|row| std::array::from_fn(|k| row[k])).collect()),
+            types: softmax(rows.clone().map(|row| std::array::from_fn(|k| row[CARDINALITIES + k])).collect()),
             visual: rows.map(|row| sigmoid(row[MENTION_OUTPUTS - 1])).collect(),
         }
     };
     scenes.iter().zip(offsets(scenes, Features::mention_count)).map(scores).collect()
 }
 
-#[inline]
-pub(crate) fn softmax<const N: usize>(mut logits: [f32; N]) -> [f32; N] {
-    let top = logits.iter().fold(f32::MIN, |top, &logit| if logit > top { logit } else { top });
-    for logit in &mut logits {
-        *logit = small_exp(*logit - top);
+/// Of each row. Each step is done for all the rows before the next, so that no row waits for the one before it.
+pub(crate) fn softmax<const N: usize>(mut rows: Vec<[f32; N]>) -> Vec<[f32; N]> {
+    for logits in &mut rows {
+        let top = logits.iter().fold(f32::MIN, |top, &logit| if logit > top { logit } else { top });
+        logits.iter_mut().for_each(|logit| *logit -= top);
     }
-    let scale = logits.iter().sum::<f32>().recip();
-    for weight in &mut logits {
-        *weight *= scale;
+    rows.as_flattened_mut().iter_mut().for_each(|logit| *logit = small_exp(*logit));
+    for weights in &mut rows {
+        let scale = weights.iter().sum::<f32>().recip();
+        weights.iter_mut().for_each(|weight| *weight *= scale);
     }
-    logits
+    rows
 }
 
 /// The exponential of a number up to 0, or 0 where that is negligible. Unlike the system's, it compiles to vector

@@ -134,6 +134,6 @@ impl Gender {
     }
 
     pub fn clashes(self, other: Self) -> bool {
-        self != other && self != Self::Unknown && other != Self::Unknown
+        (self != other) & (self != Self::Unknown) & (other != Self::Unknown)
     }
 }

@@ -30,10 +30,10 @@ impl Outputs {
     pub(super) fn into_scores(self, scenes: &[&Features]) -> Vec<Scores> {
         let mut scores = mention_scores(scenes, &to_rows(&self.mentions[0]));
         for (cells, logits) in &self.relations {
-            for (&(at, i, j), logits) in cells.iter().zip(to_rows(logits)) {
-                scores[at].relation[(i, j)] = softmax(logits);
+            for (&(at, i, j), labels) in cells.iter().zip(softmax(to_rows(logits))) {
+                scores[at].relation[(i, j)] = labels;
                 if scenes[at].document.neighbours(i).contains(&j) {
-                    scores[at].relation[(j, i)] = Label::reverse_scores(softmax(logits));
+                    scores[at].relation[(j, i)] = Label::reverse_scores(labels);
                 }
             }
         }
