@@ -61,7 +61,7 @@ pub struct Span {
     pub char_end: usize,
 }
 
-/// The largest scene that is annotated. Work grows with the cube of the mentions.
+/// The largest scene that is annotated.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Limits {
@@ -73,12 +73,12 @@ pub(crate) struct Limits {
 
 impl Limits {
     /// The most that a pipeline may allow, and so the most that a stored row can have.
-    pub const LOOSEST: Self = Self { caption_chars: 100_000, captions: 1000, mentions: 1024, regions: 4096 };
+    pub const LOOSEST: Self = Self { caption_chars: 100_000, captions: 1000, mentions: 2048, regions: 4096 };
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { caption_chars: 2000, captions: 100, mentions: 256, regions: 512 }
+        Self { caption_chars: 16_000, captions: 100, mentions: 2048, regions: 512 }
     }
 }
 
@@ -170,6 +170,10 @@ pub(crate) fn slice_chars(text: &str, start: usize, end: usize) -> &str {
     if text.is_ascii() {
         return &text[start..end];
     }
-    let byte = |chars| text.char_indices().nth(chars).map_or(text.len(), |(byte, _)| byte);
+    // `Chars` skips many bytes at a step, which matters in a long caption.
+    let byte = |chars| {
+        let mut rest = text.chars();
+        rest.nth(chars).map_or(text.len(), |letter| text.len() - rest.as_str().len() - letter.len_utf8())
+    };
     &text[byte(start)..byte(end)]
 }

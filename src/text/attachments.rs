@@ -1,6 +1,6 @@
 //! Whose each garment and body part is, by its caption's wording.
 
-use super::{Chunk, Document, Gender, Lexicon, Lists, ParsedMention, PronounType, listed_category};
+use super::{Chunk, Document, Gender, Lexicon, Lists, ParsedMention, PronounType};
 use crate::scene::LexicalType::{self, Animals, Bodyparts, Clothing, Colors, People};
 
 /// WordNet's files of acts and of communication. The corpora call a smile a body part.
@@ -18,7 +18,7 @@ pub(crate) fn owners(document: &Document, types: &[LexicalType], lexicon: &Lexic
     let mut owners = Vec::with_capacity(types.len());
     for (part, kind) in types.iter().enumerate() {
         let mention = &document.mentions[part];
-        let is_anatomy = *kind == Bodyparts && !EXPRESSIONS.contains(&lexicon[mention.lemma].supersense);
+        let is_anatomy = *kind == Bodyparts && !EXPRESSIONS.contains(&lexicon[mention.noun.lemma].supersense);
         let attachable = (is_anatomy || matches!(kind, Clothing | Colors)) && mention.pronoun.is_none();
         owners.push(if attachable { reader.owner(part, &owners) } else { None });
     }
@@ -26,11 +26,11 @@ pub(crate) fn owners(document: &Document, types: &[LexicalType], lexicon: &Lexic
 }
 
 /// The corpora call these clothing too.
-fn is_carried(mention: &ParsedMention) -> bool {
+fn is_carried(mention: &ParsedMention, lexicon: &Lexicon) -> bool {
     ["handbag", "umbrella"]
         .into_iter()
-        .filter_map(listed_category)
-        .any(|category| mention.head_naming.all() & category != 0)
+        .filter_map(|name| lexicon.listed_category(name))
+        .any(|category| mention.noun.naming.all() & category != 0)
 }
 
 impl Reader<'_> {
@@ -50,7 +50,11 @@ impl Reader<'_> {
         let denied = gap.contains(&"without") || self.text(mention.tokens.start) == "no";
         let picks_one = |tokens: std::ops::Range<usize>| self.is_on(tokens, Lists::DEICTIC);
         let after_one = previous.is_some_and(|at| self.document.mentions[at].pronoun == Some(PronounType::Deictic));
-        if denied || after_one || picks_one(mention.setting.gap_before.clone()) || !worn && is_carried(mention) {
+        if denied
+            || after_one
+            || picks_one(mention.setting.gap_before.clone())
+            || !worn && is_carried(mention, self.lexicon)
+        {
             return None;
         }
         if let Some(clitic) = mention.tokens.clone().skip(1).find(|&token| self.text(token) == "'s") {
@@ -110,7 +114,8 @@ impl Reader<'_> {
         (0..self.types.len()).find(named)
     }
 
-    /// Whom "his", "her", "its" or "their" stands for: the clause's subject if it agrees, else the first that does.
+    /// Whom "his", "her", "its" or "their" stands for: the clause's subject if it agrees, else the first that does. If
+    /// its own sentence has none, it is the nearest earlier sentence's.
     fn possessor(&self, part: usize) -> Option<usize> {
         let word = &self.lexicon[self.document.mentions[part].first_word];
         let mentions = &self.document.mentions;
@@ -119,8 +124,12 @@ impl Reader<'_> {
             "its" => !other.plural && kind == Animals,
             _ => !other.plural && !Gender::of(word.listed.lists).clashes(other.gender),
         };
-        let before = (self.document.neighbours(part).start..part).filter(|&other| self.is_animate(other));
-        let mut agreeing = before.filter(|&other| agrees(&mentions[other], self.types[other]));
-        agreeing.clone().rfind(|&other| mentions[other].setting.subject_of.is_some()).or_else(|| agreeing.next())
+        let in_sentence = |members: &std::ops::Range<usize>| {
+            let before = (members.start..members.end.min(part)).filter(|&other| self.is_animate(other));
+            let mut agreeing = before.filter(|&other| agrees(&mentions[other], self.types[other]));
+            agreeing.clone().rfind(|&other| mentions[other].setting.subject_of.is_some()).or_else(|| agreeing.next())
+        };
+        let opening = mentions[self.document.caption_of(part).start].sentence;
+        self.document.sentences[opening..=mentions[part].sentence].iter().rev().find_map(in_sentence)
     }
 }

@@ -1,7 +1,6 @@
 //! Which of COCO's categories a word can mean, from `lists/categories.txt`.
 
 use std::ops::BitOrAssign;
-use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
@@ -31,24 +30,38 @@ impl BitOrAssign for Naming {
     }
 }
 
-/// The listed category of exactly this name.
-pub(crate) fn listed_category(name: &str) -> Option<CategorySet> {
-    static CATEGORIES: LazyLock<FxHashMap<&str, usize>> =
-        LazyLock::new(|| entries(include_str!("lists/categories.txt")).map(|(name, _)| name).zip(0..).collect());
-    CATEGORIES.get(name).map(|index| 1 << index)
+#[derive(Debug, Clone)]
+pub(super) struct CategoryList {
+    /// In the order of a [`CategorySet`]'s bits.
+    pub names: Vec<String>,
+    /// Each listed word or two-word compound.
+    pub namings: FxHashMap<String, Naming>,
 }
 
-/// Each listed word or two-word compound.
-pub(super) static NAMINGS: LazyLock<FxHashMap<&str, Naming>> = LazyLock::new(|| {
-    let mut namings = FxHashMap::<_, Naming>::default();
-    for (index, (category, words)) in entries(include_str!("lists/categories.txt")).enumerate() {
-        let (named, loose) = words.split_once('|').expect("categories.txt has a bar on each line");
-        for word in split_words(named).chain([category]) {
-            namings.entry(word).or_default().named |= 1 << index;
+impl CategoryList {
+    pub fn parse(file: &str) -> Result<Self, String> {
+        let mut names = Vec::new();
+        let mut namings = FxHashMap::<_, Naming>::default();
+        for (category, words) in entries(file) {
+            let bit = CategorySet::checked_shl(1, names.len() as u32).ok_or("there are too many listed categories")?;
+            let (named, loose) = words.split_once('|').ok_or_else(|| format!("category {category} lacks its bar"))?;
+            for word in split_words(named).chain([category]) {
+                namings.entry(word.to_owned()).or_default().named |= bit;
+            }
+            for word in split_words(loose) {
+                namings.entry(word.to_owned()).or_default().loose |= bit;
+            }
+            names.push(category.to_owned());
         }
-        for word in split_words(loose) {
-            namings.entry(word).or_default().loose |= 1 << index;
-        }
+        Ok(Self { names, namings })
     }
-    namings
-});
+
+    /// The category of exactly this name.
+    pub fn find(&self, name: &str) -> Option<CategorySet> {
+        let named = self.namings.get(name)?.named;
+        let mut members = std::iter::successors(Some(named), |rest| Some(rest & rest.wrapping_sub(1)))
+            .take_while(|&rest| rest != 0)
+            .map(|rest| rest.trailing_zeros() as usize);
+        members.find(|&index| self.names[index] == name).map(|index| 1 << index)
+    }
+}

@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::categories::{NAMINGS, Naming};
-use super::lists::{Listed, Lists, listed};
+use super::categories::{CategoryList, CategorySet, Naming};
+use super::lists::{ListFiles, Listed, ListedWords, Lists};
 use super::spelling::Speller;
+use super::tokens::hash;
 use super::word_ids::WordIds;
 use crate::grid::Grid;
 use crate::scene::LexicalType;
@@ -62,7 +63,7 @@ impl Word {
 
     /// Whether an unknown word may be taken for a slip for this one.
     fn is_correction(&self) -> bool {
-        self.count > 1
+        self.count > 1 && !self.text.contains(' ')
     }
 
     pub fn is_on(&self, lists: Lists) -> bool {
@@ -70,17 +71,38 @@ impl Word {
     }
 }
 
+/// Two words that make one noun.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Compound {
+    /// Unknown if only the list of categories has it.
+    pub word: WordId,
+    pub naming: Naming,
+}
+
+/// What a lexicon is made of, beside its vectors, as the model file stores it.
+#[derive(Debug, Clone)]
+pub(crate) struct LexiconSources {
+    /// The word table without its vectors.
+    pub facts: String,
+    /// Words that the table lacks but that are no misspellings, one a line.
+    pub real_words: String,
+    pub lists: ListFiles,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Lexicon {
     words: Vec<Word>,
     ids: WordIds,
     speller: Speller,
+    /// Their hashes.
+    real_words: FxHashSet<u32>,
     hypernyms: Vec<WordId>,
-    compounds: FxHashMap<(WordId, WordId), Naming>,
+    /// By the first word and the second's lemma.
+    compounds: FxHashMap<(WordId, WordId), Compound>,
+    categories: CategoryList,
     /// Unit vectors, a row a word, in [`Self::VECTOR_STEPS`].
     pub vectors: Arc<Grid<i8>>,
-    /// The word table without its vectors, as the model file stores it.
-    pub facts: String,
+    pub sources: LexiconSources,
 }
 
 impl Lexicon {
@@ -90,8 +112,13 @@ impl Lexicon {
     /// Reads a word table (docs/training.md): a word a line, its vector in the last column.
     pub fn from_table(table: &str) -> Result<Self, String> {
         let mut facts = String::new();
+        let mut real_words = String::new();
         let mut rows = Vec::new();
         for (index, line) in table.lines().enumerate() {
+            if !rows.is_empty() && !line.is_empty() && line.bytes().all(|byte| byte.is_ascii_lowercase()) {
+                real_words.extend([line, "\n"]);
+                continue;
+            }
             let (fact, numbers) = line.rsplit_once('\t').unwrap_or_default();
             let vector: Vec<f32> = numbers.split(' ').map_while(|x| x.parse().ok()).collect();
             let expected = rows.first().map_or(vector.len().max(1), Vec::len);
@@ -105,11 +132,12 @@ impl Lexicon {
         // The model file keeps a byte a number, and training must see what annotation will.
         let steps = |word: usize, axis: usize| (rows[word - 1][axis] * Self::VECTOR_STEPS).round() as i8;
         let vectors = Grid::from_fn(rows.len() + 1, width, |word, axis| if word == 0 { 0 } else { steps(word, axis) });
-        Self::new(facts, vectors.into())
+        Self::new(LexiconSources { facts, real_words, lists: ListFiles::current() }, vectors.into())
     }
 
-    pub fn new(facts: String, vectors: Arc<Grid<i8>>) -> Result<Self, String> {
-        let lines: Vec<&str> = facts.lines().collect();
+    pub fn new(sources: LexiconSources, vectors: Arc<Grid<i8>>) -> Result<Self, String> {
+        let listed = ListedWords::parse(&sources.lists.words)?;
+        let lines: Vec<&str> = sources.facts.lines().collect();
         let mut ids = WordIds::with_capacity(lines.len());
         for (line, id) in lines.iter().zip(1..) {
             ids.insert(fields(line, b'\t').next().unwrap_or_default(), WordId(id));
@@ -118,33 +146,36 @@ impl Lexicon {
         let mut hypernyms = Vec::new();
         words.push(Word::default());
         for (index, line) in lines.iter().enumerate() {
-            let word = parse_word(line, &ids, &mut hypernyms);
+            let word = parse_word(line, &ids, &listed, &mut hypernyms);
             words.push(word.ok_or_else(|| format!("line {}: not the eight columns of a word table", index + 1))?);
         }
         if words.len() != vectors.rows() {
             return Err(format!("{} words have {} vectors", words.len(), vectors.rows()));
         }
         let speller = Speller::new(words.iter().filter(|word| word.is_correction()).map(|word| word.text.as_str()));
-        let mut lexicon = Self { words, ids, speller, hypernyms, compounds: FxHashMap::default(), vectors, facts };
-        lexicon.attach_lists();
+        let mut lexicon = Self {
+            words,
+            ids,
+            speller,
+            real_words: sources.real_words.lines().map(|word| hash(word.as_bytes())).collect(),
+            hypernyms,
+            compounds: FxHashMap::default(),
+            categories: CategoryList::parse(&sources.lists.categories)?,
+            vectors,
+            sources,
+        };
+        lexicon.attach_categories();
+        lexicon.find_compounds();
         Ok(lexicon)
     }
 
-    fn attach_lists(&mut self) {
+    fn attach_categories(&mut self) {
         let mut direct = FxHashMap::<WordId, Naming>::default();
-        for (name, &naming) in NAMINGS.iter() {
-            let lemma = |text| self.id(text).map(|id| self[id].lemma);
-            match name.split_once(' ') {
-                Some((first, last)) => {
-                    if let Some(key) = self.id(first).zip(lemma(last)) {
-                        *self.compounds.entry(key).or_default() |= naming;
-                        self.words[key.1.index()].ends_compound = true;
-                    }
-                }
-                None => *direct.entry(lemma(name).unwrap_or_default()).or_default() |= naming,
+        for (name, &naming) in &self.categories.namings {
+            if let Some(id) = self.id(name) {
+                *direct.entry(self[id].lemma).or_default() |= naming;
             }
         }
-        direct.remove(&WordId::UNKNOWN);
         for index in 0..self.words.len() {
             let word = &self.words[index];
             let inherited = self[word.lemma].listed.lists & (Lists::MALE | Lists::FEMALE | Lists::YOUNG);
@@ -158,15 +189,38 @@ impl Lexicon {
         }
     }
 
-    /// The same words, with the types that gold mentions gave these lemmas.
-    pub fn with_types(&self, types: &FxHashMap<WordId, LexicalType>) -> Self {
+    fn find_compounds(&mut self) {
+        let key = |name: &str| {
+            let (first, last) = name.split_once(' ')?;
+            Some((self.id(first)?, self[self.id(last)?].lemma))
+        };
+        let mut compounds = FxHashMap::<_, Compound>::default();
+        for (name, &naming) in &self.categories.namings {
+            if let Some(key) = key(name) {
+                compounds.entry(key).or_default().naming |= naming;
+            }
+        }
+        for (word, id) in self.words.iter().zip((0..).map(WordId)) {
+            if let Some(key) = key(&word.text) {
+                // A "coffee table" is whatever a table is.
+                let naming = if self.is_kind_of(id, key.1) { self[key.1].naming } else { word.naming };
+                compounds.entry(key).or_insert(Compound { word: id, naming }).word = id;
+            }
+        }
+        compounds.keys().for_each(|(_, last)| self.words[last.index()].ends_compound = true);
+        self.compounds = compounds;
+    }
+
+    /// The same words under other lists, with the types that gold mentions gave these lemmas.
+    pub fn retyped(&self, types: &FxHashMap<WordId, LexicalType>, lists: ListFiles) -> Self {
         let mut facts = String::new();
-        for (line, word) in self.facts.lines().zip(&self.words[1..]) {
+        for (line, word) in self.sources.facts.lines().zip(&self.words[1..]) {
             let mut columns: Vec<&str> = line.split('\t').collect();
             columns[5] = types.get(&word.lemma).unwrap_or(&word.lexical_type).name();
             facts.extend([&columns.join("\t"), "\n"]);
         }
-        Self::new(facts, self.vectors.clone()).expect("only the types changed")
+        let sources = LexiconSources { facts, real_words: self.sources.real_words.clone(), lists };
+        Self::new(sources, self.vectors.clone()).expect("the words and the lists were each sound")
     }
 
     pub fn id(&self, text: &str) -> Option<WordId> {
@@ -175,16 +229,32 @@ impl Lexicon {
 
     /// The word that a lower-case token most likely is.
     pub fn look_up(&self, text: &str) -> WordId {
-        self.id(text)
-            .or_else(|| self.id(&text.replace('-', "")))
-            .or_else(|| self.id(text.rsplit_once('-')?.1))
-            .or_else(|| self.corrected(text))
-            .unwrap_or(WordId::UNKNOWN)
+        self.id(text).or_else(|| self.singular_of(text)).unwrap_or_else(|| self.guess(text))
     }
 
-    /// The commonest word one slip of the keyboard away, or the singular of a rare plural.
+    /// For a plural that is too rare to be in the table.
+    pub(super) fn singular_of(&self, text: &str) -> Option<WordId> {
+        let stem = text.strip_suffix('s').filter(|stem| stem.len() > 2)?;
+        let hisses = |stem: &&str| ["s", "x", "z", "ch", "sh"].iter().any(|ending| stem.ends_with(ending));
+        self.id(stem)
+            .filter(|_| !stem.ends_with('s'))
+            .or_else(|| self.id(stem.strip_suffix('e').filter(hisses)?))
+            .or_else(|| self.id(&format!("{}y", stem.strip_suffix("ie")?)))
+    }
+
+    /// What stands in for a text that the table lacks: a hyphenated word's end, or the word that it is a slip for.
+    pub(super) fn guess(&self, text: &str) -> WordId {
+        match text.rsplit_once('-') {
+            Some((_, end)) => self.id(&text.replace('-', "")).or_else(|| self.id(end)),
+            None => self.corrected(text),
+        }
+        .unwrap_or(WordId::UNKNOWN)
+    }
+
+    /// The commonest word one slip of the keyboard away.
     fn corrected(&self, text: &str) -> Option<WordId> {
-        if !(4..=20).contains(&text.len()) || !text.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        let is_plain = (4..=20).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_lowercase());
+        if !is_plain || self.real_words.contains(&hash(text.as_bytes())) {
             return None;
         }
         let mut best = None::<WordId>;
@@ -192,16 +262,24 @@ impl Lexicon {
             let found = self.id(candidate).filter(|&id| self[id].is_correction());
             best = best.into_iter().chain(found).min();
         });
-        text.strip_suffix('s').and_then(|singular| self.id(singular)).or(best)
+        best
     }
 
-    /// The categories of a noun, given the word before it: a "hot dog" is no dog.
-    pub fn naming(&self, before: Option<WordId>, noun: WordId) -> Naming {
+    /// The compound that a noun makes with the word before it.
+    pub(super) fn compound(&self, before: WordId, noun: WordId) -> Option<Compound> {
+        let lemma = self[noun].lemma;
         // Few nouns end a compound, and this runs for every mention.
-        let compound = before
-            .filter(|_| self[self[noun].lemma].ends_compound)
-            .and_then(|before| self.compounds.get(&(before, self[noun].lemma)));
-        compound.copied().unwrap_or(self[noun].naming)
+        self[lemma].ends_compound.then(|| self.compounds.get(&(before, lemma)).copied()).flatten()
+    }
+
+    /// The listed category of exactly this name.
+    pub fn listed_category(&self, name: &str) -> Option<CategorySet> {
+        self.categories.find(name)
+    }
+
+    /// In the order of a [`CategorySet`]'s bits.
+    pub fn listed_categories(&self) -> &[String] {
+        &self.categories.names
     }
 
     /// Whether `general` is a synonym or hypernym of `specific`.
@@ -211,7 +289,8 @@ impl Lexicon {
         word.hypernym_filter & filter_bit(general) != 0 && self.hypernyms_of(word).contains(&general)
     }
 
-    fn hypernyms_of(&self, word: &Word) -> &[WordId] {
+    /// Its synonyms, and then ever more general words.
+    pub fn hypernyms_of(&self, word: &Word) -> &[WordId] {
         &self.hypernyms[word.hypernyms.start as usize..word.hypernyms.end as usize]
     }
 
@@ -253,7 +332,7 @@ impl std::ops::Index<WordId> for Lexicon {
 }
 
 /// Appends the word's hypernyms to `hypernyms`.
-fn parse_word(line: &str, ids: &WordIds, hypernyms: &mut Vec<WordId>) -> Option<Word> {
+fn parse_word(line: &str, ids: &WordIds, listed: &ListedWords, hypernyms: &mut Vec<WordId>) -> Option<Word> {
     let mut columns = fields(line, b'\t');
     let text = columns.next()?;
     let count = columns.next()?.parse().ok()?;
@@ -267,7 +346,8 @@ fn parse_word(line: &str, ids: &WordIds, hypernyms: &mut Vec<WordId>) -> Option<
     let supersense = columns.next()?.parse().ok().filter(|&file| file < 32)?;
     let lexical_type = LexicalType::from_name(columns.next()?)?;
     let first = hypernyms.len();
-    hypernyms.extend(fields(columns.next()?, b' ').filter_map(|name| ids.get(name)));
+    let id_of = |name: &str| ids.get(name).or_else(|| ids.get(&name.replace('_', " ")));
+    hypernyms.extend(fields(columns.next()?, b' ').filter(|name| !name.is_empty()).filter_map(id_of));
     Some(Word {
         text: text.into(),
         count,
@@ -278,7 +358,7 @@ fn parse_word(line: &str, ids: &WordIds, hypernyms: &mut Vec<WordId>) -> Option<
         lexical_type,
         hypernyms: first as u32..hypernyms.len() as u32,
         hypernym_filter: hypernyms[first..].iter().fold(0, |filter, &id| filter | filter_bit(id)),
-        listed: listed(text),
+        listed: listed.get(text),
         naming: Naming::default(),
         ends_compound: false,
     })

@@ -3,11 +3,12 @@
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 bitflags::bitflags! {
     /// The lists that a word is on, named as in the file.
     #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-    pub(crate) struct Lists: u32 {
+    pub(crate) struct Lists: u64 {
         const COLLECTIVE = 1;
         const MASS = 1 << 1;
         const PORTION = 1 << 2;
@@ -36,6 +37,22 @@ bitflags::bitflags! {
         const COLOUR = 1 << 25;
         const NUMBER = 1 << 26;
         const WEARING = 1 << 27;
+        const DEFINITE = 1 << 28;
+        const OTHERNESS = 1 << 29;
+        const QUANTIFIER = 1 << 30;
+        const NEGATION = 1 << 31;
+        const SUPPOSITION = 1 << 32;
+        const FRAME = 1 << 33;
+        const ORDINAL = 1 << 34;
+        const LEFT = 1 << 35;
+        const RIGHT = 1 << 36;
+        const MIDDLE = 1 << 37;
+        const TOP = 1 << 38;
+        const BOTTOM = 1 << 39;
+        const FRONT = 1 << 40;
+        const BACK = 1 << 41;
+        const BIG = 1 << 42;
+        const SMALL = 1 << 43;
     }
 }
 
@@ -47,33 +64,57 @@ pub(crate) struct Listed {
     pub colour: u32,
     /// The number that the word names, or 0.
     pub quantity: u8,
+    /// The place in a row that it names, or 0.
+    pub ordinal: u8,
 }
 
-pub(super) fn listed(word: &str) -> Listed {
-    static WORDS: LazyLock<FxHashMap<&str, Listed>> = LazyLock::new(|| {
+/// The texts of `lists/words.txt` and `lists/categories.txt`. A model file holds those that it was trained with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ListFiles {
+    pub words: String,
+    pub categories: String,
+}
+
+impl ListFiles {
+    /// What a new model is trained with.
+    pub fn current() -> Self {
+        Self { words: include_str!("lists/words.txt").into(), categories: include_str!("lists/categories.txt").into() }
+    }
+}
+
+pub(super) struct ListedWords<'a>(FxHashMap<&'a str, Listed>);
+
+impl<'a> ListedWords<'a> {
+    pub fn parse(file: &'a str) -> Result<Self, String> {
         let mut words = FxHashMap::<_, Listed>::default();
-        for (name, members) in entries(include_str!("lists/words.txt")) {
-            let list = Lists::from_name(&name.to_uppercase()).expect("words.txt names known lists");
+        for (name, members) in entries(file) {
+            let list = Lists::from_name(&name.to_uppercase()).ok_or_else(|| format!("unknown word list {name}"))?;
             for (rank, word) in split_words(members).enumerate() {
                 let entry = words.entry(word).or_default();
                 entry.lists |= list;
                 match list {
-                    Lists::COLOUR => entry.colour = 1 << rank,
-                    Lists::NUMBER => entry.quantity = rank as u8 + 1,
+                    Lists::COLOUR => entry.colour = 1 << rank.min(31),
+                    Lists::NUMBER => entry.quantity = rank.min(9) as u8 + 1,
+                    Lists::ORDINAL => entry.ordinal = rank.min(9) as u8 + 1,
                     _ => {}
                 }
             }
         }
-        words
-    });
-    match word.parse::<u8>() {
-        Ok(quantity @ 1..=10) => Listed { lists: Lists::NUMBER, colour: 0, quantity },
-        _ => WORDS.get(word).copied().unwrap_or_default(),
+        Ok(Self(words))
+    }
+
+    pub fn get(&self, word: &str) -> Listed {
+        match word.parse::<u8>() {
+            Ok(quantity @ 1..=10) => Listed { lists: Lists::NUMBER, quantity, ..Listed::default() },
+            _ => self.0.get(word).copied().unwrap_or_default(),
+        }
     }
 }
 
 pub(crate) fn is_pronoun(phrase: &str) -> bool {
-    PronounType::of(listed(&phrase.to_lowercase()).lists).is_some()
+    static WORDS: LazyLock<ListedWords> =
+        LazyLock::new(|| ListedWords::parse(include_str!("lists/words.txt")).expect("words.txt names known lists"));
+    PronounType::of(WORDS.get(&phrase.to_lowercase()).lists).is_some()
 }
 
 /// The `name: rest` lines of a list file.

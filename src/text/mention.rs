@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::syntax::Setting;
-use super::{Gender, Lexicon, Lists, Naming, PronounType, Token, Tokens, WordId};
+use super::{Determiner, Gender, Lexicon, Lists, Naming, Noun, Placing, PronounType, Scope, Token, Tokens, WordId};
 use crate::scene::{LexicalType, Span};
 
 #[derive(Debug, Clone)]
@@ -13,7 +13,10 @@ pub(crate) struct ParsedMention {
     pub tokens: Range<usize>,
     /// The last word, as in the thesis.
     pub head: Token,
-    pub lemma: WordId,
+    /// The head, with the word before it if the two make a compound.
+    pub noun: Noun,
+    /// Which of the document's sentences it is in.
+    pub sentence: usize,
     /// The X of "X of Y": the *group* of people, the *slice* of pizza.
     pub container: Option<Token>,
     pub first_word: WordId,
@@ -22,7 +25,7 @@ pub(crate) struct ParsedMention {
     /// A Bloom filter of the pairs of neighbouring bytes in its lemma.
     pub lemma_bigrams: u64,
     pub lexical_type: LexicalType,
-    /// Whether its caption has no other mention of its type.
+    /// Whether its sentence has no other mention of its type.
     pub only_of_type: bool,
     pub pronoun: Option<PronounType>,
     pub plural: bool,
@@ -38,11 +41,14 @@ pub(crate) struct ParsedMention {
     pub modifiers: u32,
     /// A Bloom filter of the same words' lemmas.
     pub modifier_set: u64,
-    /// The categories of the head, of the container, and of the other words.
-    pub head_naming: Naming,
+    /// The categories of the container, and of the words before the head.
     pub container_naming: Naming,
     pub modifier_naming: Naming,
     pub setting: Setting,
+    pub determiner: Determiner,
+    pub denial: Scope,
+    pub supposition: Scope,
+    pub placing: Placing,
 }
 
 impl ParsedMention {
@@ -54,20 +60,24 @@ impl ParsedMention {
         let before = &words[..head_at];
         let container_at = before.iter().skip(1).position(|token| &*lexicon[token.word].text == "of");
         let container = container_at.map(|at| words[at]);
-        let naming = |at: usize| lexicon.naming(at.checked_sub(1).map(|at| words[at].word), words[at].word);
+        let noun_at = |at: usize| {
+            Noun::new(at.checked_sub(1).map(|at| words[at].word), words[at].word, words[at].lemma_key, lexicon)
+        };
+        let noun = noun_at(head_at);
         let head_word = &lexicon[head.word];
         let first_word = &lexicon[words[0].word];
 
         let mut mention = Self {
             span,
+            sentence: all.sentences.partition_point(|sentence| sentence.tokens.end <= tokens.start),
             tokens,
             head,
-            lemma: head_word.lemma,
+            noun,
             container,
             first_word: words[0].word,
             first_lists: first_word.listed.lists,
-            lemma_bigrams: bigrams(&lexicon[head_word.lemma].text),
-            lexical_type: head_word.lexical_type,
+            lemma_bigrams: bigrams(&lexicon[noun.lemma].text),
+            lexical_type: if noun.key == noun.last_key { head_word } else { &lexicon[noun.lemma] }.lexical_type,
             only_of_type: false,
             pronoun: match before {
                 [] => PronounType::of(head_word.listed.lists),
@@ -88,10 +98,13 @@ impl ParsedMention {
             extent: 0,
             modifiers: 0,
             modifier_set: 0,
-            head_naming: naming(head_at),
-            container_naming: container_at.map(naming).unwrap_or_default(),
+            container_naming: container_at.map(|at| noun_at(at).naming).unwrap_or_default(),
             modifier_naming: Naming::default(),
             setting: Setting::default(),
+            determiner: Determiner::of(words, lexicon),
+            denial: Scope::Absent,
+            supposition: Scope::Absent,
+            placing: Placing::default(),
         };
         before.iter().for_each(|token| mention.add_modifier(token, lexicon));
         mention.gender = Gender::of(mention.lists_of_referent(before, lexicon));

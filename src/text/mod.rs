@@ -2,10 +2,17 @@
 
 mod attachments;
 mod categories;
+mod category_name;
+mod discourse;
+mod label;
 mod lexicon;
 mod lists;
+mod markup;
 mod mention;
+mod noun;
+mod place;
 mod pronouns;
+mod sentences;
 mod spelling;
 mod syntax;
 mod synthetic;
@@ -13,14 +20,19 @@ mod tokens;
 mod word_ids;
 
 pub(crate) use attachments::owners;
-pub(crate) use categories::{CategorySet, Naming, listed_category};
-pub(crate) use lexicon::{Lexicon, PartOfSpeech, WordId};
-pub(crate) use lists::{Gender, Lists, PronounType, is_pronoun};
+pub(crate) use categories::{CategorySet, Naming};
+pub(crate) use category_name::CategoryName;
+pub(crate) use discourse::{Determiner, Scope};
+pub(crate) use label::{entity_label, lemma};
+pub(crate) use lexicon::{Lexicon, LexiconSources, PartOfSpeech, WordId};
+pub(crate) use lists::{Gender, ListFiles, Lists, PronounType, is_pronoun};
 pub(crate) use mention::ParsedMention;
+pub(crate) use noun::Noun;
+pub(crate) use place::Placing;
 pub(crate) use pronouns::antecedent;
 pub(crate) use syntax::Chunk;
 pub(crate) use synthetic::derive_labels;
-pub(crate) use tokens::{Token, Tokens, hash, normalised};
+pub(crate) use tokens::{Sentence, Token, Tokens, hash, normalised};
 
 use std::ops::Range;
 
@@ -44,8 +56,9 @@ pub(crate) struct Document {
     pub tokens: Tokens,
     /// In reading order.
     pub mentions: Vec<ParsedMention>,
-    /// Each caption's stretch of `mentions`.
+    /// Each caption's stretch of `mentions`, and each sentence's.
     pub captions: Vec<Range<usize>>,
+    pub sentences: Vec<Range<usize>>,
 }
 
 impl Document {
@@ -54,14 +67,30 @@ impl Document {
         let mut mentions: Vec<_> = spans.iter().map(|&span| ParsedMention::new(span, &tokens, lexicon)).collect();
         let first_in = |caption| spans.partition_point(|span| span.caption_index < caption);
         let captions: Vec<_> = (0..tokens.captions.len()).map(|c| first_in(c)..first_in(c + 1)).collect();
-        for (caption, members) in tokens.captions.iter().zip(&captions) {
+        let opener = |sentence| mentions.partition_point(|mention| mention.sentence < sentence);
+        let sentences: Vec<_> = (0..tokens.sentences.len()).map(|s| opener(s)..opener(s + 1)).collect();
+        for (sentence, members) in tokens.sentences.iter().zip(&sentences) {
             let members = &mut mentions[members.clone()];
-            syntax::place(members, &tokens.all, caption.clone(), lexicon);
+            syntax::mark_settings(members, &tokens.all, sentence.tokens.clone(), lexicon);
+            discourse::mark_scopes(members, &tokens.all, lexicon);
+            place::mark_places(members, &tokens.all, sentence.tokens.clone(), lexicon);
             let mut of_type = [0; LexicalType::COUNT];
             members.iter().for_each(|mention| of_type[mention.lexical_type as usize] += 1);
             members.iter_mut().for_each(|mention| mention.only_of_type = of_type[mention.lexical_type as usize] == 1);
         }
-        Self { tokens, mentions, captions }
+        Self { tokens, mentions, captions, sentences }
+    }
+
+    /// Narrows a span such as `a **red car` to the words around its head that no mark or line break parts.
+    /// All its words still count for the scorer.
+    pub fn leave_marks_out_of_spans(&mut self) {
+        for mention in &mut self.mentions {
+            let mut unmarked = self.tokens.all[mention.tokens.clone()].chunk_by(|_, next| !next.after_mark);
+            if let Some(words) = unmarked.find(|words| words.contains(&mention.head)) {
+                mention.span.char_start = words[0].char_start;
+                mention.span.char_end = words[words.len() - 1].char_end;
+            }
+        }
     }
 
     /// Reads a scene whose mentions are given.
@@ -71,8 +100,13 @@ impl Document {
         Self::parse(Tokens::of(scene, lexicon), &spans, lexicon)
     }
 
-    /// The mentions of the caption that holds this one, itself included.
+    /// The mentions of the sentence that holds this one, itself included.
     pub fn neighbours(&self, mention: usize) -> Range<usize> {
+        self.sentences[self.mentions[mention].sentence].clone()
+    }
+
+    /// The same of its whole caption.
+    pub fn caption_of(&self, mention: usize) -> Range<usize> {
         self.captions[self.mentions[mention].span.caption_index].clone()
     }
 

@@ -3,7 +3,7 @@
 use super::{Document, Gender, Lexicon, PronounType};
 use crate::scene::LexicalType;
 
-/// The mention of the same caption that a pronoun refers to, if a rule finds one.
+/// The mention of the same sentence that a pronoun refers to, if a rule finds one.
 pub(crate) fn antecedent(document: &Document, pronoun: usize, lexicon: &Lexicon) -> Option<usize> {
     let own = &document.mentions[pronoun];
     let kind = own.pronoun?;

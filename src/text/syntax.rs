@@ -1,4 +1,4 @@
-//! A mention's place in its caption. Word classes and chunk patterns stand in for a parser.
+//! A mention's place in its sentence. Word classes and chunk patterns stand in for a parser.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use super::{Lexicon, Lists, ParsedMention, PartOfSpeech, Token, WordId};
 /// The kind of phrase that a word outside every mention belongs to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Chunk {
-    /// The caption's start or end.
+    /// The sentence's start or end.
     #[default]
     Edge,
     Noun,
@@ -22,7 +22,7 @@ pub(crate) enum Chunk {
 impl Chunk {
     pub const COUNT: usize = 8;
 
-    fn of(token: &Token, lexicon: &Lexicon) -> Self {
+    pub(super) fn of(token: &Token, lexicon: &Lexicon) -> Self {
         let word = &lexicon[token.word];
         match word.listed.lists {
             lists if lists.contains(Lists::CONJUNCTION) => Self::Conjunction,
@@ -39,10 +39,10 @@ impl Chunk {
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Setting {
-    /// The tokens between this mention and the one before, or the caption's start.
+    /// The tokens between this mention and the one before, or the sentence's start.
     pub gap_before: Range<usize>,
     pub gap_after: Range<usize>,
-    /// Whether its caption has a mention before it, and one after it.
+    /// Whether its sentence has a mention before it, and one after it.
     pub follows_mention: bool,
     pub precedes_mention: bool,
     pub left_chunk: Chunk,
@@ -59,8 +59,13 @@ pub(crate) struct Setting {
     pub in_list: bool,
 }
 
-/// Fills in the [`Setting`] of one caption's mentions.
-pub(super) fn place(mentions: &mut [ParsedMention], tokens: &[Token], caption: Range<usize>, lexicon: &Lexicon) {
+/// Fills in the [`Setting`] of one sentence's mentions.
+pub(super) fn mark_settings(
+    mentions: &mut [ParsedMention],
+    tokens: &[Token],
+    sentence: Range<usize>,
+    lexicon: &Lexicon,
+) {
     let chunk = |at: usize| Chunk::of(&tokens[at], lexicon);
     let word_if = |at: Option<usize>, kind| at.filter(|&at| chunk(at) == kind).map(|at| tokens[at].word);
     let is_on = |at: usize, lists| lexicon[tokens[at].word].is_on(lists);
@@ -69,8 +74,8 @@ pub(super) fn place(mentions: &mut [ParsedMention], tokens: &[Token], caption: R
     for index in 0..mentions.len() {
         let own = mentions[index].tokens.clone();
         let next = mentions.get(index + 1).map(|next| next.tokens.start);
-        let before = index.checked_sub(1).map_or(caption.start, |i| mentions[i].tokens.end)..own.start;
-        let after = own.end..next.unwrap_or(caption.end);
+        let before = index.checked_sub(1).map_or(sentence.start, |i| mentions[i].tokens.end)..own.start;
+        let after = own.end..next.unwrap_or(sentence.end);
         let left = before.clone().next_back();
         let right = after.clone().next();
         let verbs = after.clone().filter(|&at| chunk(at) == Chunk::Verb);

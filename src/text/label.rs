@@ -1,0 +1,38 @@
+//! The words that a mention and an entity are grouped by. They are the caption's own, and never a correction.
+
+use super::{Document, Lexicon, ParsedMention, Token, normalised};
+use crate::scene::{Scene, slice_chars};
+
+/// The dictionary form of a mention's last word.
+pub(crate) fn lemma(scene: &Scene, mention: &ParsedMention, lexicon: &Lexicon) -> String {
+    let head = &mention.head;
+    if !head.guessed {
+        return lexicon[lexicon[head.word].lemma].text.as_str().to_owned();
+    }
+    let plain = spelling(scene, mention, head);
+    let stem = plain.strip_suffix('s').filter(|_| head.plural).unwrap_or(&plain);
+    let hisses = |stem: &&str| ["ss", "x", "ch", "sh"].iter().any(|ending| stem.ends_with(ending));
+    stem.strip_suffix('e').filter(|_| stem.len() < plain.len()).filter(hisses).unwrap_or(stem).to_owned()
+}
+
+fn spelling(scene: &Scene, mention: &ParsedMention, token: &Token) -> String {
+    normalised(slice_chars(&scene.captions[mention.span.caption_index].text, token.char_start, token.char_end))
+}
+
+/// The commonest noun of these mentions, whole if it is a compound. A pronoun or a misspelling is a last resort.
+pub(crate) fn entity_label(scene: &Scene, document: &Document, chain: &[usize], lexicon: &Lexicon) -> String {
+    let members = || chain.iter().map(|&member| &document.mentions[member]);
+    let rank = |own: &&ParsedMention| {
+        let of_lemma = members().filter(|other| other.noun.key == own.noun.key);
+        let is_respelt = own.head.guessed && own.head.word != super::WordId::UNKNOWN;
+        let in_full = of_lemma.clone().filter(|other| other.noun.is(&own.noun)).count();
+        (own.pronoun.is_none(), of_lemma.count(), !is_respelt, in_full, own.noun.is_compound)
+    };
+    // Backwards, since a tie goes to the first and `max_by_key` gives the last.
+    let Some(best) = members().rev().max_by_key(rank) else { return String::new() };
+    let last = lemma(scene, best, lexicon);
+    match document.tokens.all[best.tokens.clone()].iter().rfind(|token| token.char_end <= best.head.char_start) {
+        Some(first) if best.noun.is_compound => format!("{} {last}", spelling(scene, best, first)),
+        _ => last,
+    }
+}
