@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::features::Features;
 use crate::grid::argmax;
 use crate::inference::{Assembly, Constraints, Decisions, Effort, Givens, Scores, decide, favour_containment};
-use crate::model::{Calibration, Model};
+use crate::model::Calibration;
 use crate::scene::{Annotation, LexicalType, Scene, within_limit};
 use crate::text::{Document, Tokens, owners};
 
@@ -106,13 +106,17 @@ impl Engine {
             let mut spans = scene.mentions.clone().or_else(|| found.next()).unwrap_or_default();
             within_limit(spans.len(), limits.mentions, "mentions").map_err(Error::Scene)?;
             spans.sort_unstable();
-            Ok(Document::parse(tokens, &spans, lexicon))
+            let mut document = Document::parse(tokens, &spans, lexicon);
+            if scene.mentions.is_none() {
+                document.leave_marks_out_of_spans();
+            }
+            Ok(document)
         })
     }
 
     pub(crate) fn featurize(&self, batch: Batch<Document>) -> Batch<Features> {
-        let Model { lexicon, counts, .. } = &*self.model;
-        advance(batch, |scene, document| Ok(Features::new(scene, document, self.pipeline.convention, lexicon, counts)))
+        let knowledge = self.model.knowledge();
+        advance(batch, |scene, document| Ok(Features::new(scene, document, self.pipeline.convention, knowledge)))
     }
 
     pub(crate) fn score(&self, batch: Batch<Features>, flops: &mut u64) -> Result<Batch<Scored>> {
@@ -166,7 +170,7 @@ impl Engine {
         // The calibration is of the scorer's own probabilities.
         let calibration = match pixel_use {
             PixelUse::GivenBoxes | PixelUse::ProposedBoxes => Calibration::default(),
-            PixelUse::Unused | PixelUse::Failed(_) => self.model.calibration[self.pipeline.convention as usize],
+            PixelUse::Unused | PixelUse::Failed(_) => self.model.calibration.of(scene, self.pipeline.convention),
         };
         let lexicon = &self.model.lexicon;
         let assembly = Assembly { scene, features: &features, scores: &scores, owners: &owners, decisions, lexicon };

@@ -2,10 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Counts, Layout};
+use super::layout::Category;
+use super::{Counts, Layout, Position};
 use crate::grid::{cells, pairs};
 use crate::scene::{Gold, Label};
-use crate::text::{Convention, Document, ParsedMention, Token};
+use crate::text::{Convention, Document, ParsedMention};
 
 /// Images, by convention and then by label. For links the labels are "no" and "yes".
 pub(crate) type Tally = [[u16; 4]; 2];
@@ -22,7 +23,7 @@ enum Noun {
 }
 
 fn side(mention: &ParsedMention) -> u64 {
-    u64::from(mention.lemma.0) << 1 | u64::from(mention.plural)
+    u64::from(mention.noun.lemma.0) << 1 | u64::from(mention.plural)
 }
 
 /// The lesser [`side`] comes first in it.
@@ -30,8 +31,17 @@ fn relation_key(a: u64, b: u64) -> u64 {
     a.min(b) << 30 | a.max(b)
 }
 
-fn link_key(noun: Noun, token: &Token, category: u32) -> u64 {
-    (noun as u64) << 62 | u64::from(token.lemma_key & 0x3fff_ffff) << 32 | u64::from(category)
+fn link_key(noun: Noun, lemma_key: u32, category: &Category) -> u64 {
+    (noun as u64) << 62 | u64::from(lemma_key & 0x3fff_ffff) << 32 | u64::from(category.name.count_key)
+}
+
+/// Whether two things were seen together often, and related in next to none of those images.
+#[inline]
+pub(super) fn is_ruled_out([coco, flickr]: Tally) -> bool {
+    const ENOUGH: u32 = 16;
+    const UNRELATED_FOR_EACH_RELATED: u32 = 300;
+    let both = |label: usize| u32::from(coco[label]) + u32::from(flickr[label]);
+    both(0) >= ENOUGH + UNRELATED_FOR_EACH_RELATED * (both(1) + both(2) + both(3))
 }
 
 /// How much was seen, then each other label's share of it, shrunk towards none.
@@ -44,13 +54,18 @@ pub(super) fn rates(counts: [u16; 4]) -> [f32; 4] {
 }
 
 impl Counter {
+    /// To go on from a model's counts.
+    pub fn starting_from(counts: &Counts) -> Self {
+        Self(counts.entries().collect())
+    }
+
     /// Counts each outcome once, however many captions repeat it.
     pub fn add(&mut self, gold: &Gold, document: &Document, layout: &Layout, convention: Convention) {
         let labelled = (0..gold.spans().len()).filter(|&m| !gold.unlabelled[m]);
         let labelled: Vec<_> = labelled.map(|m| (m, &document.mentions[document.position(gold.spans()[m])])).collect();
         let mut outcomes = FxHashSet::default();
         for ((i, a), (j, b)) in pairs(labelled.len()).map(|(i, j)| (labelled[i], labelled[j])) {
-            if a.span.caption_index != b.span.caption_index {
+            if a.sentence != b.sentence {
                 let key = relation_key(side(a), side(b));
                 let label = Label::of(gold.is_within(i, j), gold.is_within(j, i));
                 outcomes.insert((key, if side(a) > side(b) { label.reversed() } else { label } as usize));
@@ -62,8 +77,8 @@ impl Counter {
             let takes =
                 |&region: &usize| gold.entity(index).is_some_and(|e| e.links.contains_key(&layout.sources[region]));
             let linked = usize::from(category.regions.iter().any(takes));
-            outcomes.insert((link_key(Noun::Head, &mention.head, category.key), linked));
-            outcomes.extend(mention.container.map(|x| (link_key(Noun::Container, &x, category.key), linked)));
+            outcomes.insert((link_key(Noun::Head, mention.noun.key, category), linked));
+            outcomes.extend(mention.container.map(|x| (link_key(Noun::Container, x.lemma_key, category), linked)));
         }
         for (key, label) in outcomes {
             let count = &mut self.0.entry(key).or_default()[convention as usize][label];
@@ -87,15 +102,12 @@ impl Counter {
 }
 
 impl Counts {
-    /// In the order of [`pairs`].
-    pub(super) fn relation_tallies(&self, mentions: &[ParsedMention]) -> Vec<Tally> {
+    /// For each of these pairs of mentions.
+    pub(super) fn relation_tallies(&self, mentions: &[ParsedMention], cells: &[(Position, Position)]) -> Vec<Tally> {
         let sides: Vec<u64> = mentions.iter().map(side).collect();
-        let mut keys = Vec::with_capacity(sides.len() * sides.len() / 2);
-        let mut swapped = Vec::with_capacity(keys.capacity());
-        for (first, &a) in sides.iter().enumerate() {
-            keys.extend(sides[first + 1..].iter().map(|&b| relation_key(a, b)));
-            swapped.extend(sides[first + 1..].iter().map(|&b| a > b));
-        }
+        let of_cells = || cells.iter().map(|&(i, j)| (sides[usize::from(i)], sides[usize::from(j)]));
+        let keys: Vec<u64> = of_cells().map(|(a, b)| relation_key(a, b)).collect();
+        let swapped = of_cells().map(|(a, b)| a > b);
         let mut tallies = self.look_up(&keys);
         for (tally, swapped) in tallies.iter_mut().zip(swapped) {
             let [coco, flickr] = *tally;
@@ -108,16 +120,16 @@ impl Counts {
     pub(super) fn link_rates(&self, mentions: &[ParsedMention], layout: &Layout) -> impl Iterator<Item = LinkRate> {
         let mut keys = Vec::with_capacity(2 * mentions.len() * layout.categories.len());
         for mention in mentions {
-            keys.extend(layout.categories.iter().map(|category| link_key(Noun::Head, &mention.head, category.key)));
+            keys.extend(layout.categories.iter().map(|category| link_key(Noun::Head, mention.noun.key, category)));
             if let Some(container) = &mention.container {
                 keys.extend(
-                    layout.categories.iter().map(|category| link_key(Noun::Container, container, category.key)),
+                    layout.categories.iter().map(|category| link_key(Noun::Container, container.lemma_key, category)),
                 );
             }
         }
         self.look_up(&keys).into_iter().map(|[coco, flickr]| {
             let [seen, linked, ..] = rates(std::array::from_fn(|label| coco[label].saturating_add(flickr[label])));
-            LinkRate { seen, linked }
+            LinkRate { seen, linked, ruled_out: is_ruled_out([coco, flickr]) }
         })
     }
 }
@@ -127,4 +139,5 @@ impl Counts {
 pub(super) struct LinkRate {
     pub seen: f32,
     pub linked: f32,
+    pub ruled_out: bool,
 }

@@ -2,7 +2,7 @@
 
 use crate::grid::Grid;
 use crate::scene::{Rect, RegionIndex, Scene};
-use crate::text::{CategorySet, Lexicon, WordId, hash, listed_category, normalised};
+use crate::text::{CategoryName, Lexicon};
 
 /// The share of a box that has to lie in another for the scorer to see it as inside. Trained models depend on it.
 const INSIDE: f32 = 0.75;
@@ -33,13 +33,7 @@ pub(crate) struct Shape {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Category {
-    pub key: u32,
-    pub words: Vec<WordId>,
-    /// The lemma of the name's last word.
-    pub noun: WordId,
-    pub noun_key: u32,
-    /// The listed categories that the name stands for: "sofa" is COCO's couch.
-    pub listed: CategorySet,
+    pub name: CategoryName,
     pub regions: Vec<usize>,
 }
 
@@ -132,29 +126,9 @@ impl Layout {
 
 /// Where the category of this spelling is in the list, which gains it if need be. `None` if the spelling has no name.
 fn place_category(spelling: &str, categories: &mut Vec<Category>, lexicon: &Lexicon) -> Option<usize> {
-    let mut name = normalised(spelling.trim_matches(|letter: char| !letter.is_alphanumeric()));
-    if name.contains('_') {
-        name = name.replace('_', " ");
-    }
-    let key = hash(name.as_bytes());
-    (!name.is_empty()).then(|| {
-        categories.iter().position(|known| known.key == key).unwrap_or_else(|| {
-            categories.push(Category::new(&name, key, lexicon));
-            categories.len() - 1
-        })
-    })
-}
-
-impl Category {
-    fn new(name: &str, key: u32, lexicon: &Lexicon) -> Self {
-        let texts: Vec<&str> = name.split_whitespace().take(8).collect();
-        let words: Vec<WordId> = texts.iter().map(|text| lexicon.look_up(text)).collect();
-        let last = words.last().copied().unwrap_or_default();
-        let noun = lexicon[last].lemma;
-        let listed =
-            listed_category(name).unwrap_or_else(|| lexicon.naming(words.iter().rev().nth(1).copied(), last).named);
-        let noun_key =
-            if last == WordId::UNKNOWN { hash(texts.last().unwrap_or(&"").as_bytes()) | 1 << 31 } else { noun.0 };
-        Self { key, words, noun, noun_key, listed, regions: Vec::new() }
-    }
+    let name = CategoryName::read(spelling, lexicon)?;
+    Some(categories.iter().position(|known| known.name.key == name.key).unwrap_or_else(|| {
+        categories.push(Category { name, regions: Vec::new() });
+        categories.len() - 1
+    }))
 }

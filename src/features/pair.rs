@@ -4,19 +4,22 @@
 //! Conditions are joined with `&` and `|`, since `&&` and `||` would be branches that the processor cannot guess.
 
 use super::counts::{Tally, rates};
+use super::discourse::{DISCOURSE_FEATURES, LookingBack, discourse_features};
 use super::singleton::Standing;
-use super::{Counts, damped, largest};
+use super::{Position, damped, largest};
 use crate::grid::Grid;
 use crate::scene::LexicalType;
 use crate::text::{Convention, Document, Gender, Lexicon, Lists, ParsedMention, WordId, antecedent};
 
-/// What pair features share: each mention's likeness to every other, and its best match in each caption.
+/// What pair features share: each mention's likeness to every other, and its best match in each sentence.
 pub(super) struct Rivals<'a> {
     document: &'a Document,
     standings: &'a [Standing],
     lexicon: &'a Lexicon,
-    similarity: Grid<f32>,
-    best_in_caption: Grid<f32>,
+    pub similarity: Grid<f32>,
+    best_in_sentence: Grid<f32>,
+    /// Per mention: its sentence's column there.
+    columns: Vec<usize>,
     antecedents: Vec<Option<usize>>,
 }
 
@@ -24,8 +27,7 @@ impl<'a> Rivals<'a> {
     pub fn new(document: &'a Document, standings: &'a [Standing], lexicon: &'a Lexicon) -> Self {
         let mentions = &document.mentions;
         let mut similarity = Grid::filled(mentions.len(), mentions.len(), 0.0);
-        let first_of_lemma =
-            |own: &ParsedMention| mentions.iter().position(|other| other.head.lemma_key == own.head.lemma_key);
+        let first_of_lemma = |own: &ParsedMention| mentions.iter().position(|other| other.noun.key == own.noun.key);
         let firsts: Vec<usize> = mentions.iter().filter_map(first_of_lemma).collect();
         for j in 0..mentions.len() {
             for i in 0..j {
@@ -33,17 +35,22 @@ impl<'a> Rivals<'a> {
                 let value = match (firsts[i], firsts[j]) {
                     (a, b) if a == b => 1.0,
                     earlier if earlier != (i, j) => similarity[earlier],
-                    _ => lexicon.similarity(mentions[i].lemma, mentions[j].lemma),
+                    _ => lexicon.similarity(mentions[i].noun.lemma, mentions[j].noun.lemma),
                 };
                 similarity[(i, j)] = value;
                 similarity[(j, i)] = value;
             }
         }
-        let best_in_caption = Grid::from_fn(mentions.len(), document.captions.len(), |mention, caption| {
-            largest(similarity.row(mention)[document.captions[caption].clone()].iter().copied())
+        // A sentence without mentions takes no column, or a text of many such would fill the memory.
+        let mut sentences = document.sentences.clone();
+        sentences.retain(|members| !members.is_empty());
+        let columns =
+            (0..).zip(&sentences).flat_map(|(column, members)| members.clone().map(move |_| column)).collect();
+        let best_in_sentence = Grid::from_fn(mentions.len(), sentences.len(), |mention, sentence| {
+            largest(similarity.row(mention)[sentences[sentence].clone()].iter().copied())
         });
         let antecedents = (0..mentions.len()).map(|mention| antecedent(document, mention, lexicon)).collect();
-        Self { document, standings, lexicon, similarity, best_in_caption, antecedents }
+        Self { document, standings, lexicon, similarity, best_in_sentence, columns, antecedents }
     }
 }
 
@@ -58,10 +65,10 @@ fn one_spells_the_other(a: &ParsedMention, b: &ParsedMention, lexicon: &Lexicon)
     if shared != a.lemma_bigrams && shared != b.lemma_bigrams {
         return false;
     }
-    let first = lexicon[a.lemma].text.as_bytes();
-    let second = lexicon[b.lemma].text.as_bytes();
+    let first = lexicon[a.noun.lemma].text.as_bytes();
+    let second = lexicon[b.noun.lemma].text.as_bytes();
     let (short, long) = if first.len() < second.len() { (first, second) } else { (second, first) };
-    short.len() > 2 && (a.lemma == b.lemma || long.windows(short.len()).any(|part| part == short))
+    short.len() > 2 && (a.noun.lemma == b.noun.lemma || long.windows(short.len()).any(|part| part == short))
 }
 
 /// 1 where two sets of bits meet, -1 where both have members and none is shared, else 0.
@@ -70,19 +77,19 @@ fn agreement(a: u64, b: u64) -> f32 {
 }
 
 features! {
-    /// The features of tables 4.2 and 4.3 that need both mentions, for an ordered pair.
+    /// The features of tables 4.2 and 4.3 that need both mentions, for an ordered pair. Their "caption" is a sentence.
     pub(crate) fn thesis_pair_features(document: &Document, lexicon: &Lexicon, i: usize, j: usize) -> [f32; THESIS_PAIR_FEATURES] {
         let a = &document.mentions[i];
         let b = &document.mentions[j];
         let at = &a.setting;
         let bt = &b.setting;
-        let a_categories = a.head_naming.all();
-        let b_categories = b.head_naming.all();
+        let a_categories = a.noun.naming.all();
+        let b_categories = b.noun.naming.all();
         ---
-        caption_match: a.span.caption_index == b.span.caption_index,
+        caption_match: a.sentence == b.sentence,
         adjacent: caption_match & (i + 1 == j),
         distance: if caption_match && i < j { damped(j - i) } else { 0.0 },
-        lemma_match: a.head.lemma_key == b.head.lemma_key,
+        lemma_match: a.noun.key == b.noun.key,
         head_number_match: a.head.plural == b.head.plural,
         head_match: lemma_match & head_number_match,
         substring_match: one_spells_the_other(a, b, lexicon),
@@ -105,7 +112,7 @@ features! {
 }
 
 features! {
-    fn context_features(rivals: &Rivals, tally: Tally, convention: Convention, i: usize, j: usize) -> [f32; CONTEXT_FEATURES] {
+    pub(super) fn context_features(rivals: &Rivals, tally: Tally, convention: Convention, i: usize, j: usize) -> [f32; CONTEXT_FEATURES] {
         let Rivals { document, lexicon, standings, .. } = rivals;
         let a = &document.mentions[i];
         let b = &document.mentions[j];
@@ -115,14 +122,14 @@ features! {
         let previous = document.previous(i).zip(document.previous(j));
         let likeness = |pair: Option<(usize, usize)>| pair.map_or(0.0, |pair| rivals.similarity[pair]);
         let colours = |(i, j): (usize, usize)| agreement(document.mentions[i].colours.into(), document.mentions[j].colours.into());
-        let contains = |m: &ParsedMention, other: &ParsedMention| m.container.is_some_and(|x| x.lemma_key == other.head.lemma_key);
-        let modifies = |m: &ParsedMention, other: &ParsedMention| other.modifier_set & 1 << (m.head.lemma_key.wrapping_mul(0x9e37_79b9) >> 26) != 0;
+        let contains = |m: &ParsedMention, other: &ParsedMention| m.container.is_some_and(|x| x.lemma_key == other.noun.key);
+        let modifies = |m: &ParsedMention, other: &ParsedMention| other.modifier_set & 1 << (m.noun.key.wrapping_mul(0x9e37_79b9) >> 26) != 0;
         ---
         similarity: rivals.similarity[(i, j)],
-        i_margin: similarity - rivals.best_in_caption[(i, b.span.caption_index)],
-        j_margin: similarity - rivals.best_in_caption[(j, a.span.caption_index)],
-        i_kind_of_j: lexicon.is_kind_of(a.lemma, b.lemma) | (a.head_naming.named & b.head_naming.loose != 0),
-        j_kind_of_i: lexicon.is_kind_of(b.lemma, a.lemma) | (b.head_naming.named & a.head_naming.loose != 0),
+        i_margin: similarity - rivals.best_in_sentence[(i, rivals.columns[j])],
+        j_margin: similarity - rivals.best_in_sentence[(j, rivals.columns[i])],
+        i_kind_of_j: lexicon.is_kind_of(a.noun.lemma, b.noun.lemma) | (a.noun.naming.named & b.noun.naming.loose != 0),
+        j_kind_of_i: lexicon.is_kind_of(b.noun.lemma, a.noun.lemma) | (b.noun.naming.named & a.noun.naming.loose != 0),
         container_is_head: contains(a, b) | contains(b, a),
         container_match: a.container.zip(b.container).is_some_and(|(x, y)| x.lemma_key == y.lemma_key),
         head_is_modifier: modifies(a, b) | modifies(b, a),
@@ -148,20 +155,29 @@ features! {
     }
 }
 
-pub(crate) const PAIR_FEATURES: usize = THESIS_PAIR_FEATURES + CONTEXT_FEATURES;
+pub(crate) const PAIR_FEATURES: usize = THESIS_PAIR_FEATURES + CONTEXT_FEATURES + DISCOURSE_FEATURES;
 
-/// In the order of [`crate::grid::pairs`].
-pub(super) fn all_pair_features(rivals: &Rivals, counts: &Counts, convention: Convention) -> Vec<[f32; PAIR_FEATURES]> {
-    let mentions = &rivals.document.mentions;
-    let mut tallies = &counts.relation_tallies(mentions)[..];
-    let mut rows = vec![[0.0; PAIR_FEATURES]; tallies.len()];
-    let mut rest = &mut rows[..];
-    for i in 0..mentions.len() {
-        let later = mentions.len() - i - 1;
-        let own = rest.split_off_mut(..later).unwrap_or_default().iter_mut();
-        for ((row, &tally), j) in own.zip(tallies.split_off(..later).unwrap_or_default()).zip(i + 1..) {
-            row[..THESIS_PAIR_FEATURES].copy_from_slice(&thesis_pair_features(rivals.document, rivals.lexicon, i, j));
-            row[THESIS_PAIR_FEATURES..].copy_from_slice(&context_features(rivals, tally, convention, i, j));
+/// A row for each of these cells, which come by their later mention and then from the nearest earlier one backwards.
+pub(super) fn all_pair_features(
+    rivals: &Rivals,
+    cells: &[(Position, Position)],
+    tallies: &[Tally],
+    convention: Convention,
+) -> Vec<[f32; PAIR_FEATURES]> {
+    let document = rivals.document;
+    let mut rows = vec![[0.0; PAIR_FEATURES]; cells.len()];
+    let mut looking = None::<LookingBack>;
+    for ((row, &(i, j)), &tally) in rows.iter_mut().zip(cells).zip(tallies) {
+        let [i, j] = [i, j].map(usize::from);
+        let (thesis, rest) = row.split_at_mut(THESIS_PAIR_FEATURES);
+        let (context, discourse) = rest.split_at_mut(CONTEXT_FEATURES);
+        thesis.copy_from_slice(&thesis_pair_features(document, rivals.lexicon, i, j));
+        context.copy_from_slice(&context_features(rivals, tally, convention, i, j));
+        if document.mentions[i].span.caption_index == document.mentions[j].span.caption_index {
+            looking.take_if(|back| back.later != j);
+            let back = looking.get_or_insert_with(|| LookingBack::new(document, &rivals.similarity, j));
+            back.reach(i);
+            discourse.copy_from_slice(&discourse_features(back, i));
         }
     }
     rows

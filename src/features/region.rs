@@ -1,7 +1,7 @@
 //! Features of one region: its geometry, and how it stands among the scene's other boxes.
 
 use super::layout::{REDRAWN, Shape};
-use super::link::Namings;
+use super::naming::Namings;
 use super::{Layout, damped, larger_of};
 use crate::text::Convention;
 

@@ -1,11 +1,11 @@
 //! Features of one mention: those of thesis section 4.1.1, and how it stands among the others.
 
-use super::link::Namings;
+use super::naming::Namings;
 use super::{Layout, damped, largest};
 use crate::scene::LexicalType;
-use crate::text::{Chunk, Convention, Document, Lexicon, Lists, ParsedMention};
+use crate::text::{Chunk, Convention, Determiner, Document, Lexicon, Lists, ParsedMention, Scope};
 
-/// How a mention compares with the rest of its image.
+/// How a mention compares with the rest of its image. Each sentence counts as a caption here.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Standing {
     /// How many of its type come before it in its caption.
@@ -21,6 +21,9 @@ pub(super) struct Standing {
     pub peer_quantity: u8,
     /// The most mentions of its type that one caption has.
     pub fullest_caption: usize,
+    /// Whether its whole caption has its noun before it, and after it: 0 no, 1 in the other number only, 2 in the same.
+    pub said_before: u8,
+    pub said_after: u8,
 }
 
 /// The mentions of one lexical type that are no anaphors, in a caption or a whole image.
@@ -45,19 +48,23 @@ fn peers_by_type(mentions: &[ParsedMention]) -> [Peers; LexicalType::COUNT] {
 pub(super) fn standings(document: &Document) -> Vec<Standing> {
     let mentions = &document.mentions;
     let in_image = peers_by_type(mentions);
-    let lemmas: Vec<u32> = mentions.iter().map(|mention| mention.head.lemma_key).collect();
+    let lemmas: Vec<u32> = mentions.iter().map(|mention| mention.noun.key).collect();
     let mut fullest = [0; LexicalType::COUNT];
     let mut standings = Vec::with_capacity(mentions.len());
-    for caption in &document.captions {
+    for caption in &document.sentences {
         let in_caption = peers_by_type(&mentions[caption.clone()]);
         let mut ranks = [0; LexicalType::COUNT];
-        for own in &mentions[caption.clone()] {
+        for (index, own) in caption.clone().zip(&mentions[caption.clone()]) {
             let kind = own.lexical_type as usize;
-            let uses = |lemmas: &[u32]| {
-                lemmas.iter().map(|&lemma| u32::from(lemma == own.head.lemma_key)).sum::<u32>() as usize
-            };
+            let uses =
+                |lemmas: &[u32]| lemmas.iter().map(|&lemma| u32::from(lemma == own.noun.key)).sum::<u32>() as usize;
             let lemma_here = uses(&lemmas[caption.clone()]);
             let type_count = in_caption[kind].singular + in_caption[kind].plural;
+            let whole = document.caption_of(index);
+            let said = |others: std::ops::Range<usize>| {
+                let same = others.filter(|&other| lemmas[other] == own.noun.key);
+                same.map(|other| 1 + u8::from(mentions[other].plural == own.plural)).max().unwrap_or(0)
+            };
             standings.push(Standing {
                 type_rank: ranks[kind],
                 type_count,
@@ -67,6 +74,8 @@ pub(super) fn standings(document: &Document) -> Vec<Standing> {
                 plural_peers: in_image[kind].plural - in_caption[kind].plural,
                 peer_quantity: in_image[kind].quantity,
                 fullest_caption: 0,
+                said_before: said(whole.start..index),
+                said_after: said(index + 1..whole.end),
             });
             ranks[kind] += usize::from(!own.is_anaphor());
             fullest[kind] = type_count.max(fullest[kind]);
@@ -78,6 +87,30 @@ pub(super) fn standings(document: &Document) -> Vec<Standing> {
     standings
 }
 
+/// 0 for one of several short captions and 1 for a lone one; in a longer caption, 2 first, 3 within and 4 last.
+fn sentence_role(document: &Document, index: usize) -> u8 {
+    let sentence = document.neighbours(index);
+    let caption = document.caption_of(index);
+    match (sentence.start == caption.start, sentence.end == caption.end) {
+        (true, true) => u8::from(document.captions.len() == 1),
+        (true, false) => 2,
+        (false, false) => 3,
+        (false, true) => 4,
+    }
+}
+
+/// A bit for each axis that the words are about.
+fn place_code(directions: Lists) -> u8 {
+    let axes = [
+        Lists::LEFT | Lists::RIGHT,
+        Lists::MIDDLE,
+        Lists::TOP | Lists::BOTTOM,
+        Lists::FRONT | Lists::BACK,
+        Lists::SIZES,
+    ];
+    axes.iter().fold(0, |code, &axis| code << 1 | u8::from(directions.intersects(axis)))
+}
+
 /// Declares one-hot features as `name[size]: value`; larger values share the last position.
 macro_rules! one_hots {
     ($document:ident, $standing:ident, $convention:ident, $lexicon:ident, $index:ident, $mention:ident;
@@ -87,6 +120,7 @@ macro_rules! one_hots {
         pub(crate) const THESIS_CODES: usize = [$(stringify!($thesis)),*].len();
         pub(crate) const MENTION_CODES: usize = THESIS_CODES + [$(stringify!($name)),*].len();
         pub(crate) const CODE_COUNT: usize = 0 $(+ $thesis_size)* $(+ $size)*;
+        pub(super) const CODE_NAMES: &[&str] = &[$(stringify!($thesis),)* $(stringify!($name),)*];
 
         pub(super) fn codes(
             $document: &Document, $standing: &Standing, $convention: Convention, $lexicon: &Lexicon, $index: usize,
@@ -123,7 +157,7 @@ one_hots! {
         is_animate[2]: mention.is_animate(),
         is_that[2]: &*lexicon[mention.head.word].text == "that",
         place_in_caption[6]: (index - document.neighbours(index).start),
-        category[81]: mention.head_naming.named.trailing_zeros(),
+        category[81]: mention.noun.naming.named.trailing_zeros(),
     }
     ours {
         convention[2]: convention,
@@ -139,6 +173,12 @@ one_hots! {
         type_count[5]: standing.type_count,
         fullest_caption[5]: standing.fullest_caption,
         peer_quantity[7]: standing.peer_quantity,
+        determiner[Determiner::COUNT * 3]: (mention.determiner as u8 * 3 + standing.said_before),
+        denial[Scope::COUNT]: mention.denial,
+        supposition[Scope::COUNT]: mention.supposition,
+        sentence_role[5 * 3]: (sentence_role(document, index) * 3 + standing.said_after),
+        kind_of_noun[2 * 3]: (u8::from(mention.placing.is_place) * 3 + u8::from(mention.noun.is_compound) + u8::from(mention.noun.key != mention.noun.last_key)),
+        own_place[32]: place_code(mention.placing.own),
     }
 }
 
@@ -146,7 +186,7 @@ features! {
     pub(super) fn values(
         document: &Document, standing: &Standing, namings: &Namings, layout: &Layout, index: usize,
     ) -> [f32; MENTION_FEATURES] {
-        let other_captions = document.captions.len().saturating_sub(1).max(1) as f32;
+        let other_captions = document.sentences.len().saturating_sub(1).max(1) as f32;
         let per_caption = |count: usize| (count as f32 / other_captions).min(3.0);
         let fits = namings.fits.row(index);
         ---
@@ -154,9 +194,12 @@ features! {
         lemma_elsewhere: per_caption(standing.lemma_elsewhere),
         singular_peers: per_caption(standing.singular_peers),
         plural_peers: per_caption(standing.plural_peers),
-        lone_caption: document.captions.len() == 1,
+        lone_caption: document.sentences.len() == 1,
         regions: damped(layout.len()),
         candidate_regions: damped(namings.candidates(index).len()),
-        best_link_rate: largest(fits.iter().map(|fit| fit.head_rate)),
+        best_link_rate: largest(fits.iter().map(|fit| fit.of_head.linked)),
+        best_fit: namings.best_of_mention[index],
+        names_absent_category: document.mentions[index].noun.naming.named != 0 && !fits.iter().any(|fit| fit.head_names),
+        one_writer: document.captions.len() == 1,
     }
 }
