@@ -4,7 +4,7 @@ use super::{CARDINALITIES, Decisions, Label, Scores, attachments, chains};
 use crate::features::Features;
 use crate::grid::{argmax, cells, pairs};
 use crate::scene::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Scene, slice_chars};
-use crate::text::{Document, Lexicon, ParsedMention, WordId, normalised};
+use crate::text::{Document, Lexicon, ParsedMention, entity_label, lemma};
 
 /// All that an annotation is made of.
 pub(crate) struct Assembly<'a> {
@@ -42,7 +42,7 @@ impl Assembly<'_> {
                 std::array::from_fn(|t| chain.iter().map(|&m| scores.types[m][t]).sum());
             Entity {
                 lexical_type: LexicalType::ALL[argmax(&type_votes)],
-                label: label(chain, &mentions),
+                label: entity_label(scene, document, chain, lexicon),
                 cardinality: voted_count(chain, document, scores, links.len()),
                 categories: scene.categories(&links),
                 confidence: chain_confidence(chain, scores),
@@ -55,7 +55,7 @@ impl Assembly<'_> {
             .filter(|&(a, b)| decisions.labels[(chains[a][0], chains[b][0])] == Label::Subset);
         let relations = subsets.map(|(source, target)| {
             let members = chains[source].iter().flat_map(|&i| chains[target].iter().map(move |&j| (i, j)));
-            let confidence = rounded(mean(members.map(|pair| scores.relation[pair][Label::Subset as usize])));
+            let confidence = mean_probability(scores, members, Label::Subset);
             Relation { kind: RelationKind::Subset, source, target, confidence }
         });
         let mut relations: Vec<Relation> = relations.collect();
@@ -81,13 +81,6 @@ fn inherit_confidences(entities: &mut [Entity], subset: &Relation) {
 fn mention(scene: &Scene, parsed: &ParsedMention, lexicon: &Lexicon) -> Mention {
     let span = parsed.span;
     let head = slice_chars(&scene.captions[span.caption_index].text, parsed.head.char_start, parsed.head.char_end);
-    let lemma = match parsed.lemma {
-        WordId::UNKNOWN => {
-            let plain = normalised(head);
-            plain.strip_suffix('s').filter(|_| parsed.head.plural).unwrap_or(&plain).to_owned()
-        }
-        known => lexicon[known].text.as_str().to_owned(),
-    };
     Mention {
         caption_index: span.caption_index,
         char_start: span.char_start,
@@ -95,7 +88,7 @@ fn mention(scene: &Scene, parsed: &ParsedMention, lexicon: &Lexicon) -> Mention 
         phrase: scene.phrase(span).to_owned(),
         entity_index: None,
         head: head.to_owned(),
-        lemma,
+        lemma: lemma(scene, parsed, lexicon),
         pronoun: parsed.pronoun.is_some(),
     }
 }
@@ -110,12 +103,10 @@ fn mean(values: impl Iterator<Item = f32>) -> f32 {
     sum / count.max(1.0)
 }
 
-/// The commonest lemma; a pronoun's only where there is nothing else.
-fn label(chain: &[usize], mentions: &[Mention]) -> String {
-    let uses = |own: &Mention| chain.iter().filter(|&&other| mentions[other].lemma == own.lemma).count();
-    // Backwards, since a tie goes to the first and `max_by_key` gives the last.
-    let members = chain.iter().rev().map(|&member| &mentions[member]);
-    members.max_by_key(|own| (!own.pronoun, uses(own))).map(|own| own.lemma.clone()).unwrap_or_default()
+/// Over those of these pairs of mentions that were compared.
+fn mean_probability(scores: &Scores, pairs: impl Iterator<Item = (usize, usize)>, label: Label) -> f32 {
+    let scored = pairs.map(|pair| scores.relation[pair]).filter(|labels| *labels != Scores::UNSCORED);
+    rounded(mean(scored.map(|labels| labels[label as usize])))
 }
 
 fn chain_confidence(chain: &[usize], scores: &Scores) -> f32 {
@@ -125,7 +116,7 @@ fn chain_confidence(chain: &[usize], scores: &Scores) -> f32 {
             let partners = (0..scores.mentions()).filter(|&other| other != lone).map(|other| coreference(lone, other));
             rounded(1.0 - partners.fold(0.0, f32::max))
         }
-        _ => rounded(mean(pairs(chain.len()).map(|(i, j)| coreference(chain[i], chain[j])))),
+        _ => mean_probability(scores, pairs(chain.len()).map(|(i, j)| (chain[i], chain[j])), Label::Coreference),
     }
 }
 

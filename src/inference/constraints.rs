@@ -88,6 +88,12 @@ impl Constraints {
             && !cells(count, regions).any(|cell| linked[cell] && self.unlinked[cell])
     }
 
+    /// Whether any fact bears on a mention's relations.
+    pub(super) fn binds(&self, mention: usize) -> bool {
+        let mut others = (0..self.within.rows()).filter(|&other| other != mention);
+        others.any(|other| Label::ALL.iter().any(|&label| !self.allows(mention, other, label)))
+    }
+
     /// Whether a pair may have this label. Any preorder of such labels can be grounded as the facts say.
     pub(super) fn allows(&self, i: usize, j: usize, label: Label) -> bool {
         let fits = |a: usize, b: usize, within: bool| match within {

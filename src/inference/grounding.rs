@@ -8,7 +8,7 @@ use good_lp::{Expression, Variable};
 
 use super::program::{AtMost, Program};
 use super::{Budget, Effort, SEARCH_STEPS, Solver, grounding_search, region_search};
-use crate::grid::{Grid, argmax, cells, pairs};
+use crate::grid::{Components, Grid, argmax, cells, pairs};
 
 #[derive(Debug, Clone)]
 pub(super) struct Grounding {
@@ -53,6 +53,54 @@ impl Grounding {
     }
 
     pub fn solve(&self, budget: &mut Budget, effort: &mut Effort) -> Grid<bool> {
+        /// With fewer, finding the independent parts costs more than it saves.
+        const MANY_ENTITIES: usize = 20;
+        if self.entities() < MANY_ENTITIES || self.box_minimum {
+            return self.solve_whole(budget, effort);
+        }
+        let mut links = Grid::filled(self.entities(), self.regions(), false);
+        for members in self.independent_parts() {
+            let part = self.among(&members).solve_whole(budget, effort);
+            (0..).zip(members).for_each(|(row, entity)| links.row_mut(entity).copy_from_slice(part.row(row)));
+        }
+        links
+    }
+
+    /// The entities that may end up with a box, in groups that have no say in each other's.
+    fn independent_parts(&self) -> Vec<Vec<usize>> {
+        let best_steps: Vec<f64> = (0..self.entities())
+            .map(|entity| {
+                self.count_gains.row(entity).windows(2).map(|step| step[1] - step[0]).fold(f64::MIN, f64::max)
+            })
+            .collect();
+        let wants = |entity: usize, region: usize| self.gains[(entity, region)] + best_steps[entity] > 0.0;
+        let is_keen = |&entity: &usize| (0..self.regions()).any(|region| wants(entity, region));
+        let keen: Vec<usize> = (0..self.entities()).filter(is_keen).collect();
+        let may_take = |&entity: &usize| keen.iter().any(|&part| part == entity || self.below[(part, entity)]);
+        let takers: Vec<usize> = (0..self.entities()).filter(may_take).collect();
+        let interact = |a: usize, b: usize| {
+            self.below[(a, b)]
+                || self.below[(b, a)]
+                || (0..self.regions()).any(|region| wants(a, region) && wants(b, region))
+        };
+        let components = Components::of(takers.len(), |a, b| interact(takers[a], takers[b]));
+        components.into_lists().map(|members| members.into_iter().map(|at| takers[at]).collect()).collect()
+    }
+
+    /// The same problem for only these entities.
+    fn among(&self, members: &[usize]) -> Self {
+        let rows = |grid: &Grid<f64>| Grid::from_fn(members.len(), grid.columns(), |row, at| grid[(members[row], at)]);
+        let count = members.len();
+        Self {
+            gains: rows(&self.gains),
+            count_gains: rows(&self.count_gains),
+            below: Grid::from_fn(count, count, |a, b| self.below[(members[a], members[b])]),
+            sharing_penalty: Grid::from_fn(count, count, |a, b| self.sharing_penalty[(members[a], members[b])]),
+            box_minimum: self.box_minimum,
+        }
+    }
+
+    pub fn solve_whole(&self, budget: &mut Budget, effort: &mut Effort) -> Grid<bool> {
         let searched = budget.lend(SEARCH_STEPS, |budget| {
             region_search::search(self, budget).unwrap_or_else(|| grounding_search::search(self, budget))
         });

@@ -18,6 +18,7 @@ mod relation_search;
 mod relations;
 mod schemes;
 mod scores;
+mod staged;
 #[cfg(test)]
 mod tests;
 

@@ -13,6 +13,9 @@ use crate::grid::{Components, Grid, argmax, cells, pairs};
 /// By pair and [`Label`]: the objective's term. `(j, i)` mirrors `(i, j)`, and a pair counts once.
 pub(super) type Gains = Grid<[f64; 4]>;
 
+/// A loss that no sum of scores makes up for, so that the exact solvers take it as a constraint.
+pub(super) const PROHIBITIVE: f64 = 1e7;
+
 /// The objective's value for a preorder.
 pub(super) fn value(gains: &Gains, within: &Grid<bool>) -> f64 {
     pairs(gains.rows()).map(|(i, j)| gains[(i, j)][Label::of(within[(i, j)], within[(j, i)]) as usize]).sum()

@@ -4,9 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::grounding::Grounding;
 use super::printed::{Part, Printed};
-use super::{Budget, Constraints, Decisions, Effort, Label, Scores, Solver, chains, detection, greedy, relations};
-use crate::features::Features;
-use crate::grid::{Grid, argmax, cells};
+use super::relations::PROHIBITIVE;
+use super::{
+    Budget, Constraints, Decisions, Effort, Label, Scores, Solver, chains, detection, greedy, relations, staged,
+};
+use crate::features::{Features, is_long};
+use crate::grid::{Grid, argmax, cells, pairs};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -131,9 +134,6 @@ pub(crate) struct Givens<'a> {
     pub proposals: Option<&'a Features>,
 }
 
-/// A loss that no sum of scores makes up for, so that the exact solvers take it as a constraint.
-const PROHIBITIVE: f64 = 1e7;
-
 /// One image's inference in progress.
 struct Deciding<'a> {
     scores: &'a Scores,
@@ -218,24 +218,33 @@ impl Deciding<'_> {
         let relation = &self.scores.relation;
         let mentions = self.scores.mentions();
         let weights = weights.map(f64::from);
-        let mut gains = Grid::filled(mentions, mentions, [1.0, 0.0, 0.0, 0.0]);
-        for i in (0..mentions).filter(|&i| self.visual[i]) {
-            for j in (i + 1..mentions).filter(|&j| self.visual[j]) {
-                let forward = relation[(i, j)];
-                let backward = Label::reverse_scores(relation[(j, i)]);
-                let mut own: [f64; 4] =
-                    std::array::from_fn(|at| weights[at] * (f64::from(forward[at]) + f64::from(backward[at])));
-                if let Some(facts) = self.givens.constraints {
-                    Label::ALL
-                        .into_iter()
-                        .filter(|&label| !facts.allows(i, j, label))
-                        .for_each(|label| own[label as usize] = -PROHIBITIVE);
-                }
-                gains[(i, j)] = own;
-                gains[(j, i)] = Label::reverse_scores(own);
+        let constraints = self.givens.constraints;
+        let gain = |i: usize, j: usize| {
+            let forward = relation[(i, j)];
+            let backward = Label::reverse_scores(relation[(j, i)]);
+            let mut own: [f64; 4] =
+                std::array::from_fn(|at| weights[at] * (f64::from(forward[at]) + f64::from(backward[at])));
+            if let Some(facts) = constraints {
+                Label::ALL
+                    .into_iter()
+                    .filter(|&label| !facts.allows(i, j, label))
+                    .for_each(|label| own[label as usize] = -PROHIBITIVE);
             }
-        }
-        let within = relations::solve(&gains, &mut self.budget, &mut self.effort);
+            own
+        };
+        let visual: Vec<usize> = (0..mentions).filter(|&mention| self.visual[mention]).collect();
+        let within = if is_long(mentions) {
+            // No later stage changes what holds among these, so none can break a constraint.
+            let bound = visual.iter().copied().filter(|&mention| constraints.is_some_and(|facts| facts.binds(mention)));
+            staged::solve(mentions, &bound.collect::<Vec<_>>(), &visual, gain, &mut self.budget, &mut self.effort)
+        } else {
+            let mut gains = Grid::filled(mentions, mentions, [1.0, 0.0, 0.0, 0.0]);
+            for (i, j) in pairs(visual.len()).map(|(a, b)| (visual[a], visual[b])) {
+                gains[(i, j)] = gain(i, j);
+                gains[(j, i)] = Label::reverse_scores(gains[(i, j)]);
+            }
+            relations::solve(&gains, &mut self.budget, &mut self.effort)
+        };
         Grid::from_fn(mentions, mentions, |i, j| Label::of(within[(i, j)], within[(j, i)]))
     }
 

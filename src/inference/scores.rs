@@ -17,6 +17,9 @@ pub(crate) struct Scores {
 }
 
 impl Scores {
+    /// For a pair that was not compared. It is in favour of no label.
+    pub const UNSCORED: [f32; 4] = [0.0; 4];
+
     pub fn mentions(&self) -> usize {
         self.affinity.rows()
     }
