@@ -9,8 +9,9 @@ use super::progress::Progress;
 use super::{EngineOptions, cores, grouped, open_input, say, warn};
 use crate::dataflow::{self, Hosts, Job, Outcome};
 use crate::error::Result;
+use crate::setup::Setup;
 use crate::storage::Location;
-use crate::table::{Report, Shard};
+use crate::table::{Report, Shard, keep_former_defaults};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -74,7 +75,11 @@ impl Annotate {
             let boxless = scenes.flat_map(|scene| scene.regions).all(|region| region.detected);
             Arc::make_mut(&mut pipeline).pictures.detect = Some(boxless);
         }
-        let setup = self.engine.setup(&pipeline, workers)?;
+        let mut model = self.engine.model(&pipeline)?;
+        if !self.overwrite {
+            keep_former_defaults(&output, Arc::make_mut(&mut pipeline), &mut model)?;
+        }
+        let setup = Setup::new(pipeline, model, self.engine.device, self.engine.pictures()?, workers)?;
         let device = setup.device;
         let job = Job {
             input,

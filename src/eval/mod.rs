@@ -19,7 +19,7 @@ use indexmap::IndexMap;
 use crate::engine::{Engine, Pipeline, PixelUse};
 use crate::error::{Error, Result};
 use crate::formats::Input;
-use crate::model::{Calibration, Device, Model};
+use crate::model::{Calibration, Calibrations, Device, Model};
 use crate::scene::{Gold, Limits, Scene};
 use crate::setup::Setup;
 use agreement::Agreement;
@@ -87,11 +87,18 @@ impl GoldSet {
     /// Fits the model's link confidences, under the pipeline's convention, to these scenes.
     pub fn calibrate(&self, model: &mut Model, pipeline: Arc<Pipeline>) -> Result<()> {
         let convention = pipeline.convention as usize;
-        model.calibration[convention] = Calibration::default();
-        let setup = Setup::new(pipeline, Arc::new(model.clone()), Device::Cpu, None, 1)?;
+        let mut uncalibrated = model.clone();
+        uncalibrated.calibration = Calibrations::default();
+        let setup = Setup::new(pipeline, Arc::new(uncalibrated), Device::Cpu, None, 1)?;
         let (tallies, _) = self.annotate(&setup.engine, Withheld::default())?;
-        model.calibration[convention] =
-            Calibration::fit(&tallies.into_iter().flat_map(|tally| tally.links).collect::<Vec<_>>());
+        let mut links = [Vec::new(), Vec::new()];
+        for (gold, tally) in self.0.values().zip(tallies) {
+            links[usize::from(gold.scene.captions.len() == 1)].extend(tally.links);
+        }
+        // A kind of scene that is missing goes by the other.
+        let fitted = |own: usize| Calibration::fit(&links[if links[own].is_empty() { 1 - own } else { own }]);
+        model.calibration.several_captions[convention] = fitted(0);
+        model.calibration.one_caption[convention] = fitted(1);
         Ok(())
     }
 

@@ -3,6 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 use super::outputs::sigmoid;
+use crate::scene::Scene;
+use crate::text::Convention;
+
+/// A model's calibrations, each by convention. One writer's text gives less to go on than several writers' do.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Calibrations {
+    pub several_captions: [Calibration; 2],
+    pub one_caption: [Calibration; 2],
+}
+
+impl Calibrations {
+    pub fn of(&self, scene: &Scene, convention: Convention) -> Calibration {
+        (if scene.captions.len() == 1 { self.one_caption } else { self.several_captions })[convention as usize]
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Calibration {

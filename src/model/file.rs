@@ -2,6 +2,7 @@
 //!
 //! docs/training.md lists what is in the archive.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::path::PathBuf;
@@ -12,15 +13,15 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use super::{Architecture, Calibration};
+use super::{Architecture, Calibration, Calibrations};
 use crate::error::{Error, InFile, Result};
-use crate::features::Counts;
+use crate::features::{Counts, Knowledge, feature_names};
 use crate::grid::Grid;
 use crate::scene::LexicalType;
-use crate::text::Lexicon;
+use crate::text::{Lexicon, LexiconSources, ListFiles};
 
 pub(crate) const MAGIC: &[u8; 8] = b"ENTIFLOW";
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const LARGEST_ARCHIVE: u64 = 1 << 30;
 const WEIGHT_PREFIX: &str = "weights.";
 
@@ -37,8 +38,8 @@ pub(crate) struct Model {
     pub architecture: Architecture,
     pub lexicon: Lexicon,
     pub counts: Counts,
-    /// Of link confidences, by convention.
-    pub calibration: [Calibration; 2],
+    /// Of link confidences.
+    pub calibration: Calibrations,
     /// If it has pixel heads.
     pub pixels: Option<PixelFacts>,
     pub weights: Weights,
@@ -58,9 +59,16 @@ impl Weights {
         Ok(())
     }
 
-    pub fn get(&self, name: &str, shape: &[usize]) -> Result<&[f16], String> {
-        let fitting = self.0.get(name).filter(|(own, _)| own == shape);
-        Ok(&fitting.ok_or_else(|| format!("the model lacks {name} of shape {shape:?}"))?.1)
+    /// A matrix has a row for each input. Inputs that are newer than the model get rows of zeros.
+    pub fn get(&self, name: &str, shape: &[usize]) -> Result<Cow<'_, [f16]>, String> {
+        match self.0.get(name).map(|(own, values)| (&own[..], values)) {
+            Some((own, values)) if own == shape => Ok(values.into()),
+            Some((&[rows, columns], values)) if matches!(*shape, [more, same] if more > rows && same == columns) => {
+                let padded = values.iter().copied().chain(std::iter::repeat(f16::ZERO));
+                Ok(padded.take(shape[0] * columns).collect())
+            }
+            _ => Err(format!("the model lacks {name} of shape {shape:?}")),
+        }
     }
 }
 
@@ -101,6 +109,18 @@ impl Model {
         SHIPPED.clone()
     }
 
+    /// The built-in model of an earlier release that has this hash. Its runs go on with it.
+    pub fn formerly_built_in(hash: &str) -> Option<Result<Arc<Self>>> {
+        let bytes = include_bytes!("../../models/v1/entiflow.model");
+        let is_current = Self::built_in().is_ok_and(|current| current.hash == hash);
+        (!is_current && crate::digest(bytes) == hash)
+            .then(|| Self::from_bytes("the built-in model of version 1", bytes).map(Arc::new))
+    }
+
+    pub fn knowledge(&self) -> Knowledge<'_> {
+        Knowledge { lexicon: &self.lexicon, counts: &self.counts, coverage: self.architecture.coverage() }
+    }
+
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
         Ok(Self { name: name.into(), hash: crate::digest(bytes), ..Self::decode(bytes).in_file(name)? })
     }
@@ -109,9 +129,9 @@ impl Model {
         let (version, frame) =
             bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or("not an entiflow model")?;
         let version = u32::from_le_bytes(*version);
-        if version != FORMAT_VERSION {
+        if !(1..=FORMAT_VERSION).contains(&version) {
             return Err(format!(
-                "model format {version} needs a newer entiflow; this one reads format {FORMAT_VERSION}"
+                "model format {version} needs a newer entiflow; this one reads up to format {FORMAT_VERSION}"
             )
             .into());
         }
@@ -121,14 +141,27 @@ impl Model {
         unpacked.map_err(|cause| format!("the model is truncated or damaged: {cause}"))?;
         let archive = SafeTensors::deserialize(&archive)?;
 
-        let architecture: Architecture = serde_json::from_slice(archive.tensor("architecture")?.data())?;
+        let text = |name: &str| -> Result<&str, Cause> { Ok(std::str::from_utf8(archive.tensor(name)?.data())?) };
+        let mut architecture: Architecture = serde_json::from_str(text("architecture")?)?;
         architecture.check()?;
+        let several_captions = serde_json::from_str(text("calibration")?)?;
+        let mut calibration = Calibrations { several_captions, one_caption: several_captions };
+        let mut sources =
+            LexiconSources { facts: text("words")?.into(), real_words: String::new(), lists: version_1_lists() };
+        if version == 1 {
+            architecture.prune = false;
+        } else {
+            check_features(serde_json::from_str(text("features")?)?)?;
+            calibration.one_caption = serde_json::from_str(text("one_caption_calibration")?)?;
+            sources.real_words = text("real_words")?.into();
+            sources.lists = serde_json::from_str(text("lists")?)?;
+        }
         let vectors = archive.tensor("vectors")?;
         let (&[words, width @ (1..)], Dtype::I8) = (vectors.shape(), vectors.dtype()) else {
             return Err("the word vectors are malformed".into());
         };
         let vectors = Grid::from_cells(words, width, vectors.data().iter().map(|&byte| byte as i8).collect());
-        let lexicon = Lexicon::new(std::str::from_utf8(archive.tensor("words")?.data())?.to_owned(), vectors.into())?;
+        let lexicon = Lexicon::new(sources, vectors.into())?;
 
         let steps = archive.tensor("count_keys")?;
         let tallies = archive.tensor("counts")?;
@@ -146,7 +179,6 @@ impl Model {
             let values = view.data().as_chunks().0.iter().map(|&bytes| f16::from_le_bytes(bytes)).collect();
             Some((name.strip_prefix(WEIGHT_PREFIX)?.to_owned(), (view.shape().to_vec(), values)))
         });
-        let calibration = serde_json::from_slice(archive.tensor("calibration")?.data())?;
         let pixels = archive
             .tensor("pixels")
             .ok()
@@ -165,19 +197,23 @@ impl Model {
         let steps = counts.iter().scan(0, |last, &(key, _)| Some(key - std::mem::replace(last, key)));
         let tallies = counts.iter().flat_map(|(_, tally)| tally.as_flattened()).flat_map(|count| count.to_le_bytes());
         let vectors = &self.lexicon.vectors;
-        let header = serde_json::to_vec(&self.architecture)?;
-        let calibration = serde_json::to_vec(&self.calibration)?;
+        let sources = &self.lexicon.sources;
+        let text = |name: &str, text: String| (name.to_owned(), Dtype::U8, vec![text.len()], text.into_bytes());
         let rounded = vectors.cells().iter().map(|&steps| steps as u8);
         let mut parts: Vec<(String, Dtype, Vec<usize>, Vec<u8>)> = vec![
-            ("architecture".into(), Dtype::U8, vec![header.len()], header),
-            ("calibration".into(), Dtype::U8, vec![calibration.len()], calibration),
-            ("words".into(), Dtype::U8, vec![self.lexicon.facts.len()], self.lexicon.facts.clone().into_bytes()),
+            text("architecture", serde_json::to_string(&self.architecture)?),
+            text("features", serde_json::to_string(&feature_names())?),
+            text("calibration", serde_json::to_string(&self.calibration.several_captions)?),
+            text("one_caption_calibration", serde_json::to_string(&self.calibration.one_caption)?),
+            text("lists", serde_json::to_string(&sources.lists)?),
+            text("words", sources.facts.clone()),
+            text("real_words", sources.real_words.clone()),
             ("vectors".into(), Dtype::I8, vec![vectors.rows(), vectors.columns()], rounded.collect()),
             ("count_keys".into(), Dtype::U64, vec![counts.len()], steps.flat_map(u64::to_le_bytes).collect()),
             ("counts".into(), Dtype::U16, vec![counts.len(), 2, 4], tallies.collect()),
         ];
-        if let Some(facts) = self.pixels.as_ref().map(serde_json::to_vec).transpose()? {
-            parts.push(("pixels".into(), Dtype::U8, vec![facts.len()], facts));
+        if let Some(facts) = self.pixels.as_ref().map(serde_json::to_string).transpose()? {
+            parts.push(text("pixels", facts));
         }
         for (name, (shape, values)) in &self.weights.0 {
             parts.push((
@@ -196,4 +232,33 @@ impl Model {
         encoder.write_all(&archive)?;
         Ok(encoder.finish()?)
     }
+}
+
+/// Every model of format 1 was trained with these, and does not hold them.
+fn version_1_lists() -> ListFiles {
+    ListFiles {
+        words: include_str!("../../models/v1/words.txt").into(),
+        categories: include_str!("../../models/v1/categories.txt").into(),
+    }
+}
+
+/// Each group of a model's features has to be the start of ours.
+fn check_features(trained_with: BTreeMap<&str, Vec<&str>>) -> Result<(), String> {
+    let known = feature_names();
+    for (group, names) in trained_with {
+        let ours = known.get(group).map_or(&[][..], Vec::as_slice);
+        if let Some((_, name)) = names.iter().enumerate().find(|&(at, name)| ours.get(at) != Some(name)) {
+            return Err(format!("it needs a newer entiflow, which has the {group} feature {name}"));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_model_may_lack_the_newest_features_but_not_have_unknown_ones() {
+    let with_links = |names: &[&'static str]| check_features(BTreeMap::from([("link", names.to_vec())]));
+    assert_eq!(with_links(&["head_names", "head_covers"]), Ok(()));
+    assert!(with_links(&["head_names", "smell"]).is_err_and(|fault| fault.ends_with("link feature smell")));
+    assert!(with_links(&["head_covers", "head_names"]).is_err());
+    assert_eq!(check_features(feature_names()), Ok(()));
 }

@@ -13,7 +13,7 @@ mod settings;
 pub(crate) mod tagger;
 mod word_layer;
 
-pub(crate) use calibration::Calibration;
+pub(crate) use calibration::{Calibration, Calibrations};
 pub(crate) use cpu::{NativeScorer, NativeTagger};
 pub use device::Device;
 pub(crate) use file::{MAGIC, Model, PixelFacts, Weights};

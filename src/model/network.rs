@@ -12,15 +12,16 @@ use super::word_layer::{WORD_BAGS, WordLayer};
 use super::{Architecture, Scoring, scorer_name};
 use crate::features::{
     BeliefSummary, Beliefs, CODE_COUNT, Features, LINK_BELIEFS, LINK_FEATURES, MENTION_BELIEFS, MENTION_CODES,
-    PAIR_BELIEFS, PAIR_FEATURES, REGION_BELIEFS, REGION_FEATURES, link_beliefs, mention_beliefs, pair_beliefs,
+    PAIR_BELIEFS, PAIR_FEATURES, REGION_BELIEFS, REGION_FEATURES, is_long, link_beliefs, mention_beliefs, pair_beliefs,
     region_beliefs,
 };
-use crate::grid::pairs;
 use crate::inference::Scores;
 use crate::scene::Label;
 use crate::text::Lexicon;
 
 const CONTEXT_WORDS: usize = 3;
+/// How many of the words before those a mention sees, among the words of its sentence that are in no mention.
+const CLAUSE_WORDS: usize = 5;
 
 pub(crate) struct Network<B: Backend> {
     codes: B::Matrix,
@@ -125,8 +126,12 @@ impl<B: Backend> Network<B> {
     pub fn score(&self, backend: &B, scenes: &[&Features], lexicon: &Lexicon) -> Vec<Scores> {
         let (outputs, beliefs) = self.forward(backend, scenes, lexicon, None);
         let mut scores = mention_scores(scenes, &backend.read(&outputs.mentions[0]));
-        for (scores, Beliefs { coreference, subset, link }) in scores.iter_mut().zip(beliefs) {
-            pairs(link.rows()).for_each(|(i, j)| {
+        for ((scores, Beliefs { coreference, subset, link }), scene) in scores.iter_mut().zip(beliefs).zip(scenes) {
+            if is_long(link.rows()) {
+                scores.relation.cells_mut().fill(Scores::UNSCORED);
+            }
+            scene.pair_cells.iter().for_each(|&(i, j)| {
+                let [i, j] = [i, j].map(usize::from);
                 let related = [subset[(i, j)], subset[(j, i)], coreference[(i, j)]];
                 let labels = [1.0 - related.iter().sum::<f32>(), related[0], related[1], related[2]];
                 scores.relation[(i, j)] = labels;
@@ -197,17 +202,21 @@ impl<B: Backend> Network<B> {
         let mut categories = Bags::with_capacity(batch.region_count(), 2);
         for Features { document, layout, codes: own_codes, .. } in batch.scenes {
             let word = |token: usize| document.tokens.all[token].word.index();
-            for (mention, own_codes) in document.mentions.iter().zip(own_codes) {
+            for (index, (mention, own_codes)) in document.mentions.iter().zip(own_codes).enumerate() {
+                let so_far = document.mentions[document.neighbours(index).start..=index].iter().rev();
+                let unseen = mention.setting.gap_before.len().min(CONTEXT_WORDS);
+                let clause = so_far.flat_map(|earlier| earlier.setting.gap_before.clone().rev()).skip(unseen);
                 let others = mention.tokens.clone().filter(|&token| document.tokens.all[token] != mention.head);
-                words.push_sum([mention.lemma.index()]);
+                words.push_sum([mention.noun.lemma.index()]);
                 words.push_sum(mention.container.map(|container| lexicon[container.word].lemma.index()));
                 words.push_blend(others.map(word));
                 words.push_blend(mention.setting.gap_before.clone().rev().take(CONTEXT_WORDS).map(word));
                 words.push_blend(mention.setting.gap_after.clone().take(CONTEXT_WORDS).map(word));
+                words.push_blend(clause.take(CLAUSE_WORDS).map(word));
                 codes.push_sum(own_codes.iter().map(|&code| usize::from(code)));
             }
             for shape in &layout.shapes {
-                let name = shape.category.map_or(&[][..], |category| &layout.categories[category].words);
+                let name = shape.category.map_or(&[][..], |category| &layout.categories[category].name.words);
                 categories.push_blend(name.iter().map(|word| word.index()));
             }
         }

@@ -1,7 +1,7 @@
 //! What every scorer's logits are about, and how they become probabilities.
 
-use crate::features::Features;
-use crate::grid::{Grid, pairs};
+use crate::features::{Features, Position};
+use crate::grid::Grid;
 use crate::inference::{CARDINALITIES, Scores};
 use crate::scene::LexicalType;
 
@@ -11,22 +11,20 @@ pub(crate) const MENTION_OUTPUTS: usize = CARDINALITIES + LexicalType::COUNT + 1
 /// A scene, and two of its mentions or a mention and a region.
 pub(crate) type Cell = (usize, usize, usize);
 
-/// Every pair of mentions of every scene, in the order of their features.
+/// The scored pairs of every scene, in the order of their features.
 pub(crate) fn pair_cells(scenes: &[&Features]) -> Vec<Cell> {
-    let mut cells = Vec::with_capacity(scenes.iter().map(|scene| scene.pairs.len()).sum());
-    for (at, scene) in scenes.iter().enumerate() {
-        pairs(scene.mention_count()).for_each(|(i, j)| cells.push((at, i, j)));
-    }
-    cells
+    all_cells(scenes, |scene| &scene.pair_cells)
 }
 
-/// Every mention and region of every scene.
+/// The same for links.
 pub(crate) fn link_cells(scenes: &[&Features]) -> Vec<Cell> {
-    let mut cells = Vec::with_capacity(scenes.iter().map(|scene| scene.links.len()).sum());
+    all_cells(scenes, |scene| &scene.link_cells)
+}
+
+fn all_cells(scenes: &[&Features], own: fn(&Features) -> &[(Position, Position)]) -> Vec<Cell> {
+    let mut cells = Vec::with_capacity(scenes.iter().map(|scene| own(scene).len()).sum());
     for (at, scene) in scenes.iter().enumerate() {
-        for mention in 0..scene.mention_count() {
-            cells.extend((0..scene.layout.len()).map(|region| (at, mention, region)));
-        }
+        cells.extend(own(scene).iter().map(|&(row, column)| (at, row.into(), column.into())));
     }
     cells
 }

@@ -4,6 +4,8 @@ use std::num::NonZeroU8;
 
 use serde::{Deserialize, Serialize};
 
+use crate::features::Coverage;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ScorerKind {
@@ -26,6 +28,8 @@ pub(crate) struct Architecture {
     pub rounds: u8,
     /// How many `entiflow` scorers are trained apart, to be averaged.
     pub members: u8,
+    /// Whether the `entiflow` scorer skips the pairs and links that its counts rule out.
+    pub prune: bool,
     pub tagger_width: u16,
     /// How far each of the tagger's layers looks to either side.
     pub tagger_dilations: Vec<u8>,
@@ -40,6 +44,7 @@ impl Default for Architecture {
             link_width: 32,
             rounds: 4,
             members: 2,
+            prune: true,
             tagger_width: 32,
             tagger_dilations: vec![1, 2],
         }
@@ -81,6 +86,10 @@ impl Architecture {
             return Ok(());
         }
         Err("an architecture has widths of 8 to 1024, 1 to 8 rounds and members, and at most 16 tagger layers".into())
+    }
+
+    pub fn coverage(&self) -> Coverage {
+        if self.prune && self.scorer == ScorerKind::Entiflow { Coverage::Plausible } else { Coverage::All }
     }
 
     pub fn members(&self, scoring: Scoring) -> std::ops::Range<u8> {

@@ -3,7 +3,7 @@
 use super::Architecture;
 use super::backend::{Backend, Bags, Finish, LEARNED_WORDS, Parameters, Training, learned_row};
 use crate::scene::Span;
-use crate::text::{Convention, Lexicon, Token, Tokens};
+use crate::text::{Convention, Lexicon, Sentence, Token, Tokens};
 
 const OUTSIDE: usize = 0;
 const BEGIN: usize = 1;
@@ -56,18 +56,18 @@ impl<B: Backend> Tagger<B> {
         })
     }
 
-    /// A row of tag logits for each token of each caption.
+    /// A row of tag logits for each token of each sentence.
     pub fn forward(
         &self,
         backend: &B,
-        captions: &[(&[Token], Convention)],
+        sentences: &[(&[Token], Convention)],
         lexicon: &Lexicon,
         mut noise: Training<B::Matrix>,
     ) -> B::Matrix {
-        let count = captions.iter().map(|(tokens, _)| tokens.len()).sum();
+        let count = sentences.iter().map(|(tokens, _)| tokens.len()).sum();
         let mut words = Vec::with_capacity(count);
         let mut learned = Bags::with_capacity(count, 4);
-        for &(tokens, convention) in captions {
+        for &(tokens, convention) in sentences {
             for (at, token) in tokens.iter().enumerate() {
                 let word = &lexicon[token.word];
                 let usual = word.usual_part_of_speech.map_or(4, |part| part as usize);
@@ -93,10 +93,10 @@ impl<B: Backend> Tagger<B> {
         };
         let mut windows = Vec::with_capacity(3 * count);
         for (reach, layer) in &self.layers {
-            // A window that would leave its caption repeats the first or last word, which are marked.
+            // A window that would leave its sentence repeats the first or last word, which are marked.
             windows.clear();
             let mut first = 0;
-            for (tokens, _) in captions {
+            for (tokens, _) in sentences {
                 for at in 0..tokens.len() {
                     let window = [at.saturating_sub(*reach), at, (at + reach).min(tokens.len() - 1)];
                     windows.extend(window.map(|token| (first + token) as u32));
@@ -110,13 +110,14 @@ impl<B: Backend> Tagger<B> {
 
     /// Each scene's mentions, in reading order.
     pub fn chunk(&self, backend: &B, scenes: &[&Tokens], convention: Convention, lexicon: &Lexicon) -> Vec<Vec<Span>> {
-        let captions: Vec<_> = scenes.iter().flat_map(|tokens| captions_of(tokens, convention)).collect();
-        let logits = backend.read::<TAGS>(&self.forward(backend, &captions, lexicon, None));
+        let sentences: Vec<_> = scenes.iter().flat_map(|tokens| sentences_of(tokens, convention)).collect();
+        let logits = backend.read::<TAGS>(&self.forward(backend, &sentences, lexicon, None));
         let mut rest = &logits[..];
         let mut choices = Vec::with_capacity(logits.len());
         let spans_of = |tokens: &&Tokens| {
             let mut spans = Vec::with_capacity(tokens.all.len() / 2);
-            for (caption_index, (words, _)) in captions_of(tokens, convention).enumerate() {
+            for &Sentence { caption_index, tokens: ref own } in &tokens.sentences {
+                let words = &tokens.all[own.clone()];
                 let logits = rest.split_off(..words.len()).unwrap_or_default();
                 let earlier = spans.len();
                 best_mentions(logits, &mut choices, |first, last| {
@@ -150,12 +151,12 @@ pub(crate) fn gold_tags(tokens: &Tokens, spans: &[Span]) -> Vec<usize> {
     tags
 }
 
-pub(crate) fn captions_of(tokens: &Tokens, convention: Convention) -> impl Iterator<Item = (&[Token], Convention)> {
-    tokens.captions.iter().map(move |caption| (&tokens.all[caption.clone()], convention))
+pub(crate) fn sentences_of(tokens: &Tokens, convention: Convention) -> impl Iterator<Item = (&[Token], Convention)> {
+    tokens.sentences.iter().map(move |sentence| (&tokens.all[sentence.tokens.clone()], convention))
 }
 
 /// Viterbi's algorithm over two states: between mentions, and within one. `found` is told the first and last
-/// token of each mention, from the caption's end backwards. `choices` is room to work in.
+/// token of each mention, from the sentence's end backwards. `choices` is room to work in.
 fn best_mentions(logits: &[[f32; TAGS]], choices: &mut Vec<[usize; 2]>, mut found: impl FnMut(usize, usize)) {
     let mut between = 0.0;
     let mut within = f32::NEG_INFINITY;

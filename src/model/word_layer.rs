@@ -7,8 +7,9 @@ use super::backend::{Backend, Bags, Finish, LEARNED_WORDS, Parameters, Training,
 use crate::features::MENTION_FEATURES;
 use crate::text::{Lexicon, WordId};
 
-/// A mention's bags of words: its head, its container, its other words, and those just before and after it.
-pub(super) const WORD_BAGS: usize = 5;
+/// A mention's bags of words: its head, its container, its other words, those just before and after it, and those
+/// earlier in its sentence.
+pub(super) const WORD_BAGS: usize = 6;
 
 /// The commonest words, which are about 98% of a caption's. Any other is worked out when it is met.
 const TABULATED_WORDS: usize = 3000;

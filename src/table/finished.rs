@@ -39,7 +39,10 @@ impl Finished {
 
     pub fn setup(&self, now: MovedPaths, device: Device, threads: usize) -> Result<Setup> {
         let manifest = &self.0.manifest;
-        let model = Model::open(now.model.or(manifest.model_file.as_deref()))?;
+        let model = match now.model.or(manifest.model_file.as_deref()) {
+            None => Model::formerly_built_in(&manifest.model).unwrap_or_else(Model::built_in)?,
+            file => Model::open(file)?,
+        };
         if model.hash != manifest.model {
             let advice = format!("give that one with --model, or annotate {}/scenes into a new folder", self.0.root);
             return Err(Error::file(

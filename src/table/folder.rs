@@ -57,7 +57,7 @@ fn json(value: &impl Serialize) -> Vec<u8> {
     (serde_json::to_string_pretty(value).expect("a run's records are plain data") + "\n").into_bytes()
 }
 
-fn stored_manifest(root: &Location) -> Result<Option<Manifest>> {
+pub(super) fn stored_manifest(root: &Location) -> Result<Option<Manifest>> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         format_version: u32,

@@ -10,6 +10,7 @@ mod manifest;
 mod parts;
 mod receipt;
 mod report;
+mod resume;
 mod state;
 pub(crate) mod stats;
 
@@ -20,4 +21,5 @@ pub(crate) use locked::LockedTable;
 pub(crate) use manifest::{Manifest, Shard};
 pub(crate) use receipt::{Costs, PictureFault, Receipt, Reject, Stage, default_reject_limit};
 pub(crate) use report::{Report, Status};
+pub(crate) use resume::keep_former_defaults;
 pub(crate) use state::{State, stored_tallies};

@@ -15,7 +15,7 @@ pub(crate) struct NativeWeights<'a> {
 
 impl NativeWeights<'_> {
     fn values(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>, String> {
-        Ok(self.weights.get(name, shape)?.to_f32_vec())
+        Ok(self.weights.get(name, shape)?[..].to_f32_vec())
     }
 }
 
