@@ -110,7 +110,7 @@ pub(super) fn load_weights(model: &Model, store: &VarStore) -> Result<()> {
     let _no_gradients = tch::no_grad_guard();
     for (name, mut variable) in store.variables() {
         let values = model.weights.get(&name, &shape(&variable)).in_file(&model.name)?;
-        variable.copy_(&Tensor::from_slice(values).view(&variable.size()[..]));
+        variable.copy_(&Tensor::from_slice(&values).view(&variable.size()[..]));
     }
     Ok(())
 }

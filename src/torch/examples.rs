@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
-use crate::features::{Counter, Counts, Features, Layout};
+use super::vocabulary::Vocabulary;
+use crate::features::{Counter, Counts, Features, Knowledge, Layout};
 use crate::grid::{Grid, argmax};
 use crate::inference::CARDINALITIES;
 use crate::scene::{Gold, Label, LexicalType, RegionIndex, Scene};
@@ -40,7 +41,7 @@ impl Corpus {
             let document = Document::with_given_mentions(&gold.scene, lexicon);
             for (mention, &span) in gold.spans().iter().enumerate() {
                 if let Some(kind) = gold.entity(mention).and_then(|entity| entity.lexical_type) {
-                    votes.entry(document.mentions[document.position(span)].lemma).or_default()[kind as usize] += 1;
+                    votes.entry(document.mentions[document.position(span)].noun.lemma).or_default()[kind as usize] += 1;
                 }
             }
         }
@@ -48,9 +49,8 @@ impl Corpus {
         seen.map(|(lemma, votes)| (lemma, LexicalType::ALL[argmax(&votes)])).collect()
     }
 
-    /// The counts of the whole corpus, and for each fold those of the others.
-    pub(super) fn counts(&self, lexicon: &Lexicon) -> (Counts, Vec<Counts>) {
-        let mut all = Counter::default();
+    /// The counts of the whole corpus, and for each fold those of the others. Both are added to `all`.
+    pub(super) fn counts(&self, mut all: Counter, lexicon: &Lexicon) -> (Counts, Vec<Counts>) {
         let mut folds = vec![Counter::default(); FOLDS];
         for (gold, convention) in &self.scenes {
             let document = Document::with_given_mentions(&gold.scene, lexicon);
@@ -79,10 +79,20 @@ pub(super) struct Example {
 
 impl Example {
     /// A random variation of a gold scene that keeps its labels true.
-    pub fn new(gold: &Gold, convention: Convention, lexicon: &Lexicon, counts: &Counts, noise: &mut Rng) -> Self {
-        let (scene, kept) = vary(&gold.scene, noise);
-        let features =
-            Features::new(&scene, Document::with_given_mentions(&scene, lexicon), convention, lexicon, counts);
+    pub fn new(
+        gold: &Gold,
+        convention: Convention,
+        knowledge: Knowledge,
+        vocabulary: Option<&Vocabulary>,
+        noise: &mut Rng,
+    ) -> Self {
+        let captions = draw_captions(&gold.scene, convention, noise);
+        let vocabulary = vocabulary.filter(|_| convention == Convention::Coco);
+        let varied = vocabulary.and_then(|vocabulary| vocabulary.vary(gold, captions.len() == 1, noise));
+        let gold = varied.as_ref().unwrap_or(gold);
+        let (scene, kept) = vary(&gold.scene, &captions, noise);
+        let document = Document::with_given_mentions(&scene, knowledge.lexicon);
+        let features = Features::new(&scene, document, convention, knowledge);
         let mut source = vec![None; kept.len()];
         for (&span, &mention) in scene.mentions.iter().flatten().zip(&kept) {
             source[features.document.position(span)] = (!gold.unlabelled[mention]).then_some(mention);
@@ -118,14 +128,21 @@ impl Example {
     }
 }
 
-/// Shuffles the captions, and now and then drops some, mirrors the boxes or hides their categories.
-/// Returns the scene and which of the mentions it kept.
-fn vary(original: &Scene, noise: &mut Rng) -> (Scene, Vec<usize>) {
-    let mut order: Vec<usize> = (0..original.captions.len()).collect();
+/// The captions in a random order, now and then without some, or without all but one.
+fn draw_captions(scene: &Scene, convention: Convention, noise: &mut Rng) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..scene.captions.len()).collect();
     noise.shuffle(&mut order);
-    if noise.f32() < 0.08 && order.len() > 1 {
-        order.truncate(noise.usize(1..order.len()));
+    match noise.f32() {
+        ..0.08 if order.len() > 1 => order.truncate(noise.usize(1..order.len())),
+        ..0.22 if convention == Convention::Coco => order.truncate(1),
+        _ => {}
     }
+    order
+}
+
+/// Keeps these captions, and now and then mirrors the boxes or hides their categories.
+/// Returns the scene and which of the mentions it kept.
+fn vary(original: &Scene, order: &[usize], noise: &mut Rng) -> (Scene, Vec<usize>) {
     let spans = original.mentions.iter().flatten().enumerate().filter_map(|(mention, &span)| {
         let caption_index = order.iter().position(|&caption| caption == span.caption_index)?;
         Some((crate::scene::Span { caption_index, ..span }, mention))
@@ -134,8 +151,8 @@ fn vary(original: &Scene, noise: &mut Rng) -> (Scene, Vec<usize>) {
     let captions = order.iter().map(|&caption| original.captions[caption].clone()).collect();
     let mut scene = Scene { captions, mentions: Some(spans), ..original.clone() };
 
-    let takes_sides =
-        scene.captions.iter().any(|caption| caption.text.contains("left") || caption.text.contains("right"));
+    let mut texts = scene.captions.iter().map(|caption| caption.text.to_ascii_lowercase());
+    let takes_sides = texts.any(|text| text.contains("left") || text.contains("right"));
     let mirror = scene.image_width.filter(|_| noise.bool() && !takes_sides);
     let hide_categories = noise.f32() < 0.04;
     for region in &mut scene.regions {

@@ -61,7 +61,7 @@ fn lexical(mention: &ParsedMention) -> [(&'static str, u32); 10] {
     let setting = &mention.setting;
     [
         ("head", mention.head.word.0),
-        ("lemma", mention.lemma.0),
+        ("lemma", mention.noun.lemma.0),
         ("subject_of", id(setting.subject_of)),
         ("object_of", id(setting.object_of)),
         ("numeric_modifier", mention.quantity.into()),
@@ -102,7 +102,7 @@ impl MentionAndLinkWeights {
             let shape = &layout.shapes[region];
             let bin = |fraction: f32| (fraction * 6.0) as u32;
             let traits = [
-                shape.category.map_or(0, |category| layout.categories[category].key),
+                shape.category.map_or(0, |category| layout.categories[category].name.key),
                 bin(shape.width) * 8 + bin(shape.height),
                 bin(shape.centre_x) * 8 + bin(shape.centre_y),
                 bin(shape.aspect / 3.0 + 1.0),
@@ -111,7 +111,7 @@ impl MentionAndLinkWeights {
             let crossed = (0..).zip(traits).flat_map(|(which, value)| {
                 [
                     one_hot("type", [which, value, mention.lexical_type as u32, mention.plural.into()]),
-                    one_hot("lemma", [which, value, mention.lemma.0]),
+                    one_hot("lemma", [which, value, mention.noun.lemma.0]),
                 ]
             });
             links.push(crossed.map(in_rows(LINK_ROWS)));

@@ -18,6 +18,7 @@ mod tensors;
 mod tests;
 mod thesis;
 mod training;
+mod vocabulary;
 
 pub(crate) use examples::Corpus;
 pub(crate) use pixels::{PictureSource, PixelExample, Vision, pixel_examples, train_pixels};

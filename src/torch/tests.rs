@@ -94,7 +94,7 @@ fn both_back_ends_find_the_same_mentions_and_scores() {
     let mut random = Rng::with_seed(1);
     let scenes: Vec<Scene> = (0..40).map(|_| scene(&mut random)).collect();
     for model in [Arc::new(odd_model(&built_in)), built_in] {
-        let Model { architecture, lexicon, counts, .. } = &*model;
+        let Model { architecture, lexicon, .. } = &*model;
         let tokens: Vec<Tokens> = scenes.iter().map(|scene| Tokens::of(scene, lexicon)).collect();
         let tokens: Vec<&Tokens> = tokens.iter().collect();
         let store = VarStore::new(tch::Device::Cpu);
@@ -104,7 +104,7 @@ fn both_back_ends_find_the_same_mentions_and_scores() {
         assert!(spans.iter().flatten().count() > 100, "too few mentions to compare");
 
         let featurize = |((scene, &tokens), spans): ((&Scene, &&Tokens), &Vec<_>)| {
-            Features::new(scene, Document::parse(tokens.clone(), spans, lexicon), Convention::Coco, lexicon, counts)
+            Features::new(scene, Document::parse(tokens.clone(), spans, lexicon), Convention::Coco, model.knowledge())
         };
         let features: Vec<Features> = scenes.iter().zip(&tokens).zip(&spans).map(featurize).collect();
         let ensemble = Ensemble::load(model.clone(), Scoring::FULL, Device::Cpu).unwrap();

@@ -17,7 +17,7 @@ use crate::features::{
 use crate::inference::Scores;
 use crate::model::backend::Bags;
 use crate::model::outputs::{Cell, MENTION_OUTPUTS, link_cells, offsets};
-use crate::text::Lexicon;
+use crate::text::{Lexicon, Sentence};
 
 const LSTM_WIDTH: i64 = 200;
 const FIRST_LAYER: i64 = 512;
@@ -52,14 +52,14 @@ struct Captions {
 
 impl Captions {
     fn new(scenes: &[&Features], pretrained: &Tensor) -> Self {
-        let lengths = scenes.iter().flat_map(|scene| &scene.document.tokens.captions).map(ExactSizeIterator::len);
+        let lengths = scenes.iter().flat_map(|scene| &scene.document.tokens.sentences).map(|own| own.tokens.len());
         let longest = lengths.max().unwrap_or(0).max(1);
         // One empty caption comes first, since an LSTM refuses an empty batch.
         let mut words = [vec![0; longest], vec![0; longest]];
         let mut boundaries = [Vec::new(), Vec::new()];
         let mut codes = Bags::default();
         for Features { document, codes: scene_codes, .. } in scenes {
-            for (tokens, mentions) in document.tokens.captions.iter().zip(&document.captions) {
+            for (Sentence { tokens, .. }, mentions) in document.tokens.sentences.iter().zip(&document.sentences) {
                 let first = words[0].len();
                 let ids = document.tokens.all[tokens.clone()].iter().map(|token| i64::from(token.word.0));
                 words[0].extend(ids.clone());
@@ -160,7 +160,7 @@ impl ThesisNetwork {
                 layout.shapes[region]
                     .category
                     .iter()
-                    .flat_map(|&c| &layout.categories[c].words)
+                    .flat_map(|&c| &layout.categories[c].name.words)
                     .map(|word| word.index()),
             );
         }

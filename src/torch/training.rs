@@ -11,30 +11,38 @@ use super::examples::{Corpus, Example, fold};
 use super::optimiser::{Progress, Schedule, with_repeats};
 use super::scorers;
 use super::tensors::vector;
+use super::vocabulary::Vocabulary;
 use crate::error::{Error, Result};
-use crate::model::tagger::{Tagger, captions_of, gold_tags};
-use crate::model::{Architecture, Device, Model, Scoring, Training, Weights, scorer_name};
+use crate::features::{Counter, Knowledge};
+use crate::model::tagger::{Tagger, gold_tags, sentences_of};
+use crate::model::{Architecture, Device, Model, ScorerKind, Scoring, Training, scorer_name};
 use crate::scene::Gold;
-use crate::text::{Convention, Lexicon, Tokens, hash};
+use crate::text::{Convention, Lexicon, ListFiles, Tokens, hash};
 
-/// Where a new model's words come from.
+/// What training starts from.
 pub(crate) enum Start {
     Words(Lexicon),
-    /// A network that gets no epochs is copied from this model too.
+    /// This model's words. A network that gets no epochs is copied from it too.
     Model(Arc<Model>),
+    /// All of this model.
+    FineTune(Arc<Model>),
 }
+
+/// Fine-tuning takes steps this much smaller, so that what the model knew survives.
+const FINE_TUNING_PACE: f64 = 0.15;
 
 impl Start {
     pub fn lexicon(&self) -> &Lexicon {
         match self {
             Self::Words(lexicon) => lexicon,
-            Self::Model(model) => &model.lexicon,
+            Self::Model(model) | Self::FineTune(model) => &model.lexicon,
         }
     }
 
-    /// The model to copy a network from, if it gets no epochs.
-    fn kept(&self, epochs: u16) -> Result<Option<&Model>> {
+    /// The model that a network of so many epochs starts from, if not from random weights.
+    fn base(&self, epochs: u16) -> Result<Option<&Model>> {
         match self {
+            Self::FineTune(model) => Ok(Some(model)),
             _ if epochs > 0 => Ok(None),
             Self::Model(model) => Ok(Some(model)),
             Self::Words(_) => {
@@ -54,18 +62,18 @@ pub(crate) fn train(
     if corpus.scenes.iter().all(|(gold, _)| gold.spans().is_empty()) {
         return Err(Error::Failed("there is no labelled mention to train on".into()));
     }
-    let kept_tagger = start.kept(settings.tagger_epochs)?;
-    let kept_scorer = start.kept(settings.epochs)?;
+    let base_tagger = start.base(settings.tagger_epochs)?;
+    let base_scorer = start.base(settings.epochs)?;
     let device = device.open()?;
     let [for_tagger, for_scorer] =
-        [kept_tagger, kept_scorer].map(|kept| kept.map_or(&settings.architecture, |model| &model.architecture).clone());
+        [base_tagger, base_scorer].map(|base| base.map_or(&settings.architecture, |model| &model.architecture).clone());
     let architecture = Architecture {
         tagger_width: for_tagger.tagger_width,
         tagger_dilations: for_tagger.tagger_dilations,
         ..for_scorer
     };
-    let lexicon = kept_scorer.map_or_else(
-        || start.lexicon().with_types(&corpus.lemma_types(start.lexicon())),
+    let lexicon = base_scorer.map_or_else(
+        || start.lexicon().retyped(&corpus.lemma_types(start.lexicon()), ListFiles::current()),
         |model| model.lexicon.clone(),
     );
 
@@ -78,20 +86,35 @@ pub(crate) fn train(
         .zip(&scorer_stores)
         .map(|(member, store)| (member, store, scorers::build(store, member, &architecture, Scoring::FULL, &lexicon)))
         .collect();
-    let (counts, fold_counts) =
-        kept_scorer.map_or_else(|| corpus.counts(&lexicon), |model| (model.counts.clone(), Vec::new()));
+    let stores = || scorer_stores.iter().map(|store| (store, base_scorer)).chain([(&tagger_store, base_tagger)]);
+    for (store, base) in stores() {
+        base.map_or(Ok(()), |base| load_weights(base, store))?;
+    }
+    let (counts, fold_counts) = match base_scorer {
+        Some(base) if settings.epochs == 0 => (base.counts.clone(), Vec::new()),
+        Some(base) => corpus.counts(Counter::starting_from(&base.counts), &lexicon),
+        None => corpus.counts(Counter::default(), &lexicon),
+    };
+    let tuned = if let Start::FineTune(base) = start { Some(base) } else { None };
+    // The thesis's scorers are trained as the thesis trains them.
+    let vocabulary = (architecture.scorer == ScorerKind::Entiflow).then(|| Vocabulary::new(&lexicon));
+    let coverage = architecture.coverage();
 
     let scenes = with_repeats(corpus.scenes.iter().map(|scene| (scene, scene.1)), settings);
     let fit = |network: &str, store: &VarStore, epochs: u16, rate: f64, loss: Loss| {
         // A small corpus gets smaller batches, or it would get too few steps to learn anything.
         let batch_size = settings.batch_size.get().min(scenes.len().div_ceil(16));
         let seed = u64::from(settings.seed) << 32 | u64::from(hash(network.as_bytes()));
-        let schedule = Schedule { network, epochs, batch_size, rate, weight_decay: settings.weight_decay, seed };
+        let rate = if tuned.is_some() { rate * FINE_TUNING_PACE } else { rate };
+        // Decay would wear away what no new scene is about.
+        let weight_decay = if tuned.is_some() { 0.0 } else { settings.weight_decay };
+        let schedule = Schedule { network, epochs, batch_size, rate, weight_decay, seed };
         schedule.fit(store, scenes.clone(), progress, loss);
     };
     std::thread::scope(|scope| {
         let lexicon = &lexicon;
         let fold_counts = &fold_counts;
+        let vocabulary = vocabulary.as_ref();
         let store = &tagger_store;
         scope.spawn(move || {
             fit("tagger", store, settings.tagger_epochs, 6e-3, &|batch, noise| {
@@ -102,7 +125,8 @@ pub(crate) fn train(
             scope.spawn(move || {
                 fit(&scorer_name(member), store, settings.epochs, scorer.learning_rate(), &|batch, noise| {
                     let examples = batch.iter().map(|(gold, convention)| {
-                        Example::new(gold, *convention, lexicon, &fold_counts[fold(&gold.scene)], noise)
+                        let knowledge = Knowledge { lexicon, counts: &fold_counts[fold(&gold.scene)], coverage };
+                        Example::new(gold, *convention, knowledge, vocabulary, noise)
                     });
                     let examples: Vec<_> = examples.collect();
                     scorer.loss(&examples, lexicon, noise) / batch.len() as f64
@@ -111,15 +135,14 @@ pub(crate) fn train(
         }
     });
 
-    let mut weights = Weights::default();
-    for (store, kept) in scorer_stores.iter().map(|store| (store, kept_scorer)).chain([(&tagger_store, kept_tagger)]) {
-        if let Some(base) = kept {
-            load_weights(base, store)?;
-        }
-        save_weights(store, &mut weights)?;
-    }
-    let calibration = kept_scorer.map(|model| model.calibration).unwrap_or_default();
-    Ok(Model { calibration, ..Model::new(architecture, lexicon, counts, weights) })
+    // A fine-tuned model keeps its pixel heads.
+    let mut weights = tuned.map(|base| base.weights.clone()).unwrap_or_default();
+    stores().try_for_each(|(store, _)| save_weights(store, &mut weights))?;
+    Ok(Model {
+        calibration: base_scorer.map(|model| model.calibration).unwrap_or_default(),
+        pixels: tuned.and_then(|base| base.pixels.clone()),
+        ..Model::new(architecture, lexicon, counts, weights)
+    })
 }
 
 type Loss<'a> = &'a dyn Fn(&[&(Gold, Convention)], &mut Rng) -> Tensor;
@@ -133,13 +156,13 @@ fn tagger_loss(
     noise: &mut Rng,
 ) -> Tensor {
     let tokens: Vec<Tokens> = batch.iter().map(|(gold, _)| Tokens::of(&gold.scene, lexicon)).collect();
-    let mut captions = Vec::new();
+    let mut sentences = Vec::new();
     let mut targets = Vec::new();
     for (tokens, (gold, convention)) in tokens.iter().zip(batch) {
-        captions.extend(captions_of(tokens, *convention));
+        sentences.extend(sentences_of(tokens, *convention));
         targets.extend(gold_tags(tokens, gold.spans()).into_iter().map(|tag| tag as i64));
     }
-    let logits = tagger.forward(&backend, &captions, lexicon, Some(noise));
+    let logits = tagger.forward(&backend, &sentences, lexicon, Some(noise));
     let loss = logits.cross_entropy_loss::<Tensor>(&vector(&targets, backend.0), None, Reduction::Sum, -1, 0.0);
     loss / targets.len().max(1) as f64
 }

@@ -9,6 +9,7 @@ use super::EngineOptions;
 
 const EXAMPLES: &str = "\
 Examples:
+  entiflow train my-gold.jsonl --fine-tune -o my.model
   entiflow train flickr30k/train.txt my-gold.jsonl -o my.model
   entiflow train flickr30k/train.txt -o logistic.model --pipeline logistic
   entiflow train my-gold.jsonl --images pictures --cache seen -o my.model --pipeline pixel-heads";
@@ -23,6 +24,9 @@ pub(super) struct Train {
     /// The model file to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
+    /// Go on from --model or the built-in model, and not from random weights
+    #[arg(long, conflicts_with = "words")]
+    fine_tune: bool,
     /// A word table, in place of the words of --model or of the built-in model
     #[arg(long, value_name = "FILE")]
     words: Option<PathBuf>,

@@ -26,8 +26,10 @@ impl Train {
             Some(path) => Start::Words(
                 Lexicon::from_table(&std::fs::read_to_string(path).in_file(path.display())?).in_file(path.display())?,
             ),
+            None if self.fine_tune => Start::FineTune(self.engine.model(&pipeline)?),
             None => Start::Model(self.engine.model(&pipeline)?),
         };
+        self.warn_of_unused_model(&pipeline);
         let pictures = self.engine.pictures()?;
         let held_out = self
             .calibrate
@@ -65,6 +67,17 @@ impl Train {
         Location::Disk(self.output).replace(bytes, &Location::Disk(folder))?;
         say(&summary);
         Ok(())
+    }
+
+    fn warn_of_unused_model(&self, pipeline: &Pipeline) {
+        let Some(named) = self.engine.model.as_ref().or(pipeline.model.as_ref()) else { return };
+        if !self.fine_tune && pipeline.training.epochs > 0 && pipeline.training.tagger_epochs > 0 {
+            let used = if self.words.is_some() { "nothing" } else { "only the word table" };
+            warn(&format!(
+                "{used} of {} is used, and the networks start from random weights; --fine-tune goes on from it",
+                named.display()
+            ));
+        }
     }
 
     /// Finds out before the training, and not after, that its result could not be kept. Returns the folder.

@@ -25,7 +25,7 @@ pub(super) fn mention_vectors(document: &Document, lexicon: &Lexicon) -> Grid<f3
         let mention = &document.mentions[mention];
         let words = &document.tokens.all[mention.tokens.clone()];
         match axis.checked_sub(width) {
-            None => lexicon.coordinate(mention.lemma, axis),
+            None => lexicon.coordinate(mention.noun.lemma, axis),
             Some(axis) => {
                 words.iter().map(|token| lexicon.coordinate(token.word, axis)).sum::<f32>() / words.len() as f32
             }

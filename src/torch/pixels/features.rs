@@ -5,9 +5,10 @@ use crate::engine::Scored;
 use crate::features::{Features, Layout, damped, features, largest};
 use crate::grid::{Grid, cells};
 use crate::scene::{Label, LexicalType, Rect};
-use crate::text::Convention;
+use crate::text::{Convention, Lists};
 
-pub(crate) const PIXEL_FEATURES: usize = 1 + 3 * SEEN_FEATURES + SETTING_FEATURES + LexicalType::COUNT;
+pub(crate) const PIXEL_FEATURES: usize =
+    1 + 3 * SEEN_FEATURES + SETTING_FEATURES + LexicalType::COUNT + WORDING_FEATURES;
 
 /// One scene, ready for a pixel head.
 pub(crate) struct PixelFeatures {
@@ -84,6 +85,22 @@ features! {
 }
 
 features! {
+    /// The vision model cannot tell left from right, so these say when the text's belief is the one to go by.
+    fn wording_features(
+        pixel_features: &PixelFeatures, scored: &Scored, placed: f32, rect: &Rect, mention: usize, region: usize,
+    ) -> [f32; WORDING_FEATURES] {
+        let placing = scored.features.document.mentions[mention].placing;
+        let said = |direction: Lists| f32::from((placing.own | placing.shared).contains(direction));
+        let prior = &pixel_features.prior;
+        ---
+        is_placed: placed,
+        placed_prior: placed * log_odds(prior[(mention, region)]) * 2.0,
+        placed_lead: placed * (prior[(mention, region)] - largest(pixel_features.kin(region).map(|other| prior[(mention, other)]))) * 2.0,
+        on_its_side: (said(Lists::RIGHT) - said(Lists::LEFT)) * (rect.left + rect.right - 1.0) as f32 * 2.0,
+    }
+}
+
+features! {
     fn standing_features(pixel_features: &PixelFeatures, belief: &Grid<f32>, mention: usize, region: usize) -> [f32; STANDING_FEATURES] {
         let weighted = |label: Label| (0..belief.rows()).map(move |other| pixel_features.is(mention, other, label) * belief[(other, region)]);
         let partners = (0..belief.rows()).map(|other| pixel_features.is(mention, other, Label::Coreference)).sum::<f32>();
@@ -152,11 +169,27 @@ impl PixelFeatures {
             overlap: between(Rect::iou),
             inside: between(|a, b| a.shared_area(b) / a.area()),
         };
+        let has_place_words = |&other: &usize| {
+            let placing = document.mentions[other].placing;
+            let is_compared =
+                placing.own.intersects(Lists::SIZES) && document.mentions[other].lists.contains(Lists::DEFINITE);
+            is_compared
+                || placing.own.intersects(Lists::PLACES)
+                || (placing.shared | placing.relative).intersects(Lists::SIDEWAYS)
+        };
+        let with_words: Vec<usize> = (0..mentions).filter(has_place_words).collect();
+        let placed: Vec<f32> = (0..mentions)
+            .map(|mention| {
+                largest(with_words.iter().map(|&other| pixel_features.is(mention, other, Label::Coreference)))
+            })
+            .collect();
         let rows = cells(mentions, count).map(|(mention, region)| {
             let seen = pooled.each_ref().map(|pooled| seen_features(pooled, &pixel_features, mention, region));
             let setting =
                 setting_features(&pixel_features, &pooled[2], scored, convention, &regions[region], mention, region);
-            let mut values = [0.0].iter().chain(seen.as_flattened()).chain(&setting).chain(&scores.types[mention]);
+            let wording = wording_features(&pixel_features, scored, placed[mention], &regions[region], mention, region);
+            let values = [0.0].iter().chain(seen.as_flattened()).chain(&setting);
+            let mut values = values.chain(&scores.types[mention]).chain(&wording);
             std::array::from_fn(|_| values.next().copied().unwrap_or_default())
         });
         pixel_features.rows = rows.collect();

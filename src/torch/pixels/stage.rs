@@ -210,7 +210,7 @@ fn propose(engine: &Engine, scene: &mut Scene, scored: &mut Scored, picture: &An
 
 fn from_picture(engine: &Engine, scene: &Scene, scored: &mut Scored, picture: &AnalysedPicture) -> Option<HeadInput> {
     let layout = &scored.features.layout;
-    if scored.features.links.is_empty() {
+    if scored.scores.affinity.cells().is_empty() {
         return None;
     }
     scored.pixel_use = PixelUse::GivenBoxes;
@@ -220,7 +220,7 @@ fn from_picture(engine: &Engine, scene: &Scene, scored: &mut Scored, picture: &A
 /// Every region's features need this `width`, or else that of the first one's.
 fn from_own_features(engine: &Engine, scene: &Scene, scored: &mut Scored, width: Option<usize>) -> Option<HeadInput> {
     let layout = &scored.features.layout;
-    if scored.features.links.is_empty() {
+    if scored.scores.affinity.cells().is_empty() {
         return None;
     }
     let own = |region: usize| scene.region(layout.sources[region]).features.as_deref().unwrap_or_default();

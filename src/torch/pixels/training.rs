@@ -54,7 +54,7 @@ impl PixelExample {
         let sources = &features.layout.sources;
         let targets = targets(gold, features, sources.len(), |boxes, region| Some(boxes.contains(&sources[region])));
         let phrases =
-            document.mentions.iter().map(|mention| u64::from(mention.extent) << 32 | u64::from(mention.head.lemma_key));
+            document.mentions.iter().map(|mention| u64::from(mention.extent) << 32 | u64::from(mention.noun.key));
         Self {
             mention_vectors: mention_vectors(document, lexicon),
             mentions: phrases.zip(scores.types.iter().map(|types| argmax(types))).collect(),

@@ -79,8 +79,11 @@ impl VisionInput {
                 known => lexicon[known].text.to_string(),
             });
             let phrase = words.collect::<Vec<_>>().join(" ");
-            let head =
-                if mention.lemma == WordId::UNKNOWN { phrase.clone() } else { lexicon[mention.lemma].text.to_string() };
+            let head = if mention.noun.lemma == WordId::UNKNOWN {
+                phrase.clone()
+            } else {
+                lexicon[mention.noun.lemma].text.to_string()
+            };
             [phrase, head].map(|text| phrases.insert_full(text).0 as i64)
         });
         Self { pixels, queries: queries.collect(), phrases, patches: None, embeddings: None }
