@@ -13,6 +13,8 @@ export PICTURES := $(CURDIR)/.work/pictures
 PREFIX ?= /usr/local
 PYTHON ?= python3
 WORDNET ?= /usr/share/wordnet
+DICTIONARY ?= /usr/share/dict/american-english-huge
+TRAINING := $(addprefix .work/gold/,coco-val2017.jsonl coco-more.jsonl long-captions.jsonl refcoco.jsonl written.jsonl places.jsonl)
 TOOLS := .work/python/bin
 WITH_HIGHS := PKG_CONFIG_PATH=$(CURDIR)/.work/highs/lib/pkgconfig LD_LIBRARY_PATH=$(CURDIR)/.work/highs/lib
 
@@ -91,19 +93,19 @@ tools: $(TOOLS)/.installed node_modules | .work/seaweedfs .work/highs .work/tran
 test-real: build $(TOOLS)/.installed | $(PICTURES) .work/transformers
 	$(TOOLS)/pytest -ra tests/real_data
 
-model: build .work/coco-labels.jsonl .work/words.tsv | $(FLICKR)
-	$(ENTIFLOW) train $(FLICKR)/train.txt .work/coco-labels.jsonl --words .work/words.tsv --device cpu \
-		--calibrate $(SHARED)/data/coco-labelled/train.jsonl -o models/entiflow.model
+model: build $(TRAINING) .work/gold/tuning.jsonl .work/words.tsv | $(FLICKR)
+	$(ENTIFLOW) train $(FLICKR)/train.txt $(TRAINING) --words .work/words.tsv --device cpu \
+		--calibrate .work/gold/tuning.jsonl -o models/entiflow.model
 	$(MAKE) -o build pixel-heads
 
-pixel-heads: build | $(PICTURES)
+pixel-heads: build .work/gold/pictured-places.jsonl | $(PICTURES)
 	head -n 600 $(FLICKR)/train-pictures.txt > $(FLICKR)/train-pictures-600.txt
-	$(ENTIFLOW) train $(FLICKR)/train-pictures-600.txt $(SHARED)/data/coco-labelled/train.jsonl --pipeline pixel-heads \
-		--model models/entiflow.model --images $(PICTURES) --cache .work/seen -o models/entiflow.model
+	$(ENTIFLOW) train $(FLICKR)/train-pictures-600.txt $(SHARED)/data/coco-labelled/train.jsonl \
+		.work/gold/pictured-places.jsonl --pipeline pixel-heads --model models/entiflow.model --images $(PICTURES) --cache .work/seen -o models/entiflow.model
 
-variants: .work/coco-labels.jsonl | $(LIBTORCH) $(PICTURES) .work/highs
+variants: .work/gold/coco-val2017.jsonl | $(LIBTORCH) $(PICTURES) .work/highs
 	$(WITH_HIGHS) cargo build --release --locked --features highs
-	$(WITH_HIGHS) $(PYTHON) benches/variants.py .work/coco-labels.jsonl .work/variants docs/variants.md
+	$(WITH_HIGHS) $(PYTHON) benches/variants.py .work/gold/coco-val2017.jsonl .work/variants docs/variants.md
 
 bench-speed: light | $(LIBTORCH) $(ENTIFLOW_RELEASED) $(FLICKR) .work/peer
 	PEER_PYTHON=.work/peer/bin/python cargo bench --bench speed
@@ -164,11 +166,35 @@ $(PICTURES): | $(FLICKR)
 	cp $(SHARED)/data/coco-labelled/images/* $@.partial
 	mv $@.partial $@
 
-.work/coco-labels.jsonl: models/labels/coco-val2017.jsonl
-	mkdir -p .work
-	$(PYTHON) $(SHARED)/tools/coco_scenes.py $(addprefix $(SHARED)/data/coco-val2017/,captions.json instances.json) > .work/val2017.jsonl
-	$(PYTHON) models/recipe/coco_labels.py .work/val2017.jsonl $< > $@
+JOIN := $(PYTHON) models/recipe/join_labels.py
+COCO_MORE := $(SHARED)/data/coco-more/scenes.jsonl.gz
+LONG_CAPTIONS := $(SHARED)/data/long-captions/unlabelled.jsonl.gz
+CORPUS_coco-val2017 := .work/val2017.jsonl
+CORPUS_coco-more := $(COCO_MORE)
+CORPUS_written := $(COCO_MORE)
+CORPUS_long-captions := $(LONG_CAPTIONS)
+CORPUS_refcoco := $(SHARED)/data/refcoco/train.jsonl.gz
 
-.work/words.tsv: models/recipe/word_table.py .work/coco-labels.jsonl | $(TOOLS)/.installed $(FLICKR)
+.work/gold:
+	mkdir -p $@
+
+.work/val2017.jsonl: | .work/gold
+	$(PYTHON) $(SHARED)/tools/coco_scenes.py $(addprefix $(SHARED)/data/coco-val2017/,captions.json instances.json) > $@
+
+.work/gold/coco-val2017.jsonl: .work/val2017.jsonl
+
+.work/gold/%.jsonl: models/labels/%.jsonl | .work/gold
+	$(JOIN) $(CORPUS_$*) $< > $@
+
+.work/gold/tuning.jsonl: models/labels/long-captions-tuning.jsonl | .work/gold
+	$(JOIN) $(LONG_CAPTIONS) $< | cat $(SHARED)/data/coco-labelled/train.jsonl - > $@
+
+.work/gold/places.jsonl: models/recipe/place_scenes.py | .work/gold
+	$(PYTHON) $< $(COCO_MORE) 3000 > $@
+
+.work/gold/pictured-places.jsonl: models/recipe/place_scenes.py | .work/gold
+	$(PYTHON) $< $(SHARED)/data/coco-labelled/train.jsonl 200 > $@
+
+.work/words.tsv: models/recipe/word_table.py $(wildcard src/text/lists/*) $(TRAINING) | $(TOOLS)/.installed $(FLICKR)
 	$(PYTHON) $(SHARED)/tools/flickr_gold.py $(FLICKR) $(FLICKR)/train.txt > .work/flickr-train.jsonl
-	$(TOOLS)/python $< $(WORDNET) .work/flickr-train.jsonl .work/coco-labels.jsonl > $@
+	$(TOOLS)/python $< $(WORDNET) $(DICTIONARY) .work/flickr-train.jsonl $(TRAINING) > $@

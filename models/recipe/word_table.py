@@ -1,17 +1,20 @@
 """Writes the word table that `entiflow train --words` reads (docs/training.md).
 
-    word_table.py WORDNET_FOLDER TRAINING.jsonl... > words.tsv
+    word_table.py WORDNET_FOLDER DICTIONARY TRAINING.jsonl... > words.tsv
 
 The vocabulary is the training captions' words, the encoder's whole words and WordNet's concrete
-nouns. Rare words that no dictionary knows are left out, so that the tokenizer corrects them.
+nouns and compounds. Rare words that no dictionary knows are left out, so that the tokenizer corrects them.
+After the table come the dictionary's words that the tokenizer would otherwise take for misspellings.
 """
 
 import json
 import re
+import string
 import sys
 import unicodedata
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +33,10 @@ ENDINGS = {
     "adj": "er: est: er:e est:e",
     "adv": "",
 }
-# Lexicographer files of noun.animal, noun.artifact, noun.food and noun.person, by lexnames(5WN).
-ANIMAL, ARTIFACT, FOOD, PERSON = 5, 6, 13, 18
+# Lexicographer files of noun.animal, noun.artifact, noun.food, noun.person and noun.plant, by lexnames(5WN).
+ANIMAL, ARTIFACT, FOOD, PERSON, PLANT = 5, 6, 13, 18, 20
+LISTS = Path(__file__).parents[2] / "src/text/lists"
+MOST_HYPERNYMS = 14
 TYPE_BY_HYPERNYM = {
     "person": "people",
     "people": "people",
@@ -71,6 +76,7 @@ class WordNet:
         for key, _, count in rows("cntlist.rev"):
             lemma, sense = key.split("%")
             self.uses[lemma, ["noun", "verb", "adj", "adv", "adj"][int(sense[0]) - 1]] += int(count)
+        self.labelled_types: dict[str, str] = {}
         self.synsets = {}
         for r in rows("data.noun"):
             names = [name.lower() for name in r[4 : 4 + 2 * int(r[3], 16) : 2]]
@@ -96,6 +102,9 @@ class WordNet:
     def pictured_sense(self, lemma: str) -> str | None:
         """Captions speak of things, so an early concrete sense beats an abstract first one."""
         senses = self.senses["noun"].get(lemma, [])
+        if self.labelled_types.get(lemma) == "other":
+            # Where pictures have them, "speakers" are no people.
+            senses = [s for s in senses if self.synsets[s].supersense != PERSON] or senses
         concrete = [s for s in senses[:3] if self.synsets[s].supersense in (ANIMAL, ARTIFACT, FOOD)]
         if senses and (self.synsets[senses[0]].supersense in (8, 15, 17, PERSON, 20) or not concrete):
             return senses[0]
@@ -107,25 +116,97 @@ class WordNet:
             found += [h for h in self.synsets[known].hypernyms if h not in found]
         return found
 
+    def is_kind_of(self, entry: str, last_word: str) -> bool:
+        """A "coffee_table" is a kind of its last word, and a "hot_dog" is not."""
+        head = self.lemma(last_word, "noun") or last_word
+        sense = self.pictured_sense(entry)
+        usual = self.pictured_sense(head)
+        if not sense or not usual:
+            return False
+        is_same_sort = self.synsets[sense].supersense == self.synsets[usual].supersense
+        return is_same_sort or any(head in self.synsets[s].names for s in self.ancestors(sense))
 
-def count_words(tables: list[str]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for table in tables:
-        for line in Path(table).read_text("utf-8").splitlines():
-            for caption in json.loads(line)["captions"]:
-                plain = unicodedata.normalize("NFKD", caption["text"].lower()).encode("ascii", "ignore").decode()
-                counts.update(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*|'s\b|[^\s]", plain))
-    return counts
+
+@dataclass
+class Corpus:
+    words: Counter[str] = field(default_factory=Counter)
+    word_pairs: Counter[str] = field(default_factory=Counter)
+    # By a mention's last word, in scenes whose boxes have categories.
+    types: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def add(self, table: str) -> None:
+        for scene in map(json.loads, Path(table).read_text("utf-8").splitlines()):
+            for caption in scene["captions"]:
+                plain = unicodedata.normalize("NFKD", caption["text"].lower().replace("\u2019", "'"))
+                words = re.findall(r"\w+n't|[a-z0-9]+(?:-[a-z0-9]+)*|'s\b|[^\s]", plain.encode("ascii", "ignore").decode())
+                self.words.update(words)
+                self.word_pairs.update(map("_".join, pairwise(words)))
+            if any(region.get("category") for region in scene["regions"]):
+                for mention in (m for m in scene["mentions"] if m["entity_index"] is not None):
+                    last = mention["phrase"].lower().split()[-1].removesuffix("s")
+                    self.types[last][scene["entities"][mention["entity_index"]]["type"]] += 1
 
 
-def vocabulary(counts: Counter[str], wordnet: WordNet, tokenizer: Tokenizer) -> list[str]:
+def listed(file: str) -> dict[str, set[str]]:
+    lists = defaultdict(set)
+    for line in (LISTS / file).read_text().splitlines():
+        if not line.startswith("#") and ":" in line:
+            name, members = line.split(":")
+            lists[name] |= {word.strip() for word in re.split("[,|]", members)} - {""}
+    return lists
+
+
+def single_words(counts: Counter[str], wordnet: WordNet, tokenizer: Tokenizer) -> set[str]:
     candidates = {*counts, *(w for w in tokenizer.get_vocab() if re.fullmatch("[a-z]{3,}", w))}
     for lemma, senses in wordnet.senses["noun"].items():
-        if re.fullmatch("[a-z]{3,9}", lemma) and wordnet.synsets[senses[0]].supersense in (ANIMAL, ARTIFACT, FOOD):
+        if re.fullmatch("[a-z]{3,12}", lemma) and wordnet.synsets[senses[0]].supersense in (ARTIFACT, FOOD):
+            candidates.add(lemma)
+        if re.fullmatch("[a-z]{3,9}", lemma) and wordnet.synsets[senses[0]].supersense == ANIMAL:
             candidates.add(lemma)
     words = {w for w in candidates if counts[w] >= TRUSTED_COUNT or wordnet.classes(w)}
-    words |= {base for w in words if (base := wordnet.lemma(w, "noun"))}
-    return sorted(words, key=lambda w: (-counts[w], w))
+    on_lists = [*listed("words.txt").values(), *listed("categories.txt").values()]
+    words |= {part for members in on_lists for member in members for part in member.split() if "." not in part}
+    return words | {base for w in words if (base := wordnet.lemma(w, "noun"))}
+
+
+def compounds(words: set[str], corpus: Corpus, wordnet: WordNet) -> dict[str, str]:
+    """Two-word nouns, each with the WordNet entry that says what it is: "fire_place" is a "fireplace"."""
+    lists = listed("words.txt")
+    may_be_nouns = {"young", "mass", "small", "top", "back", "frame"}
+    describing = {word for name, members in lists.items() if name not in may_be_nouns for word in members}
+
+    def is_noun(first: str, last: str, entry: str) -> bool:
+        sense = wordnet.pictured_sense(entry)
+        if not sense or first not in words or last not in words or first in describing:
+            return False
+        is_seen = corpus.word_pairs[f"{first}_{last}"] + corpus.word_pairs[f"{first}_{last}s"] > 1
+        supersense = wordnet.synsets[sense].supersense
+        if wordnet.classes(first)[:1] == "a" or first in lists["young"] and supersense != ARTIFACT:
+            # "A young man" and "a wild flower" are only descriptions.
+            return supersense in (ARTIFACT, FOOD) and (is_seen or not wordnet.is_kind_of(entry, last))
+        return supersense in (ARTIFACT, FOOD) or is_seen and supersense in (ANIMAL, PERSON, PLANT, 15, 17)
+
+    found = {}
+    for entry in wordnet.senses["noun"]:
+        if re.fullmatch("[a-z]+_[a-z]+", entry) and is_noun(entry.split("_")[0], entry.split("_")[1], entry):
+            found[entry] = entry
+        elif entry.isalpha() and corpus.words[entry] >= TRUSTED_COUNT:
+            splits = ((entry[:at], entry[at:]) for at in range(3, len(entry) - 2))
+            for first, last in splits:
+                if min(corpus.words[first], corpus.words[last]) > 1 and is_noun(first, last, entry):
+                    found.setdefault(f"{first}_{last}", entry)
+    return {name: entry for name, entry in found.items() if "n" in wordnet.classes(name.split("_")[1])}
+
+
+def near_misses(dictionary: str, known: set[str], counts: Counter[str]) -> list[str]:
+    """The dictionary's words that the table lacks, and that are one slip away from a word in use."""
+    real = {word for word in Path(dictionary).read_text("utf-8").split() if re.fullmatch("[a-z]{4,20}", word)}
+    slips = set()
+    for word in (word for word in known if counts[word] > 1):
+        for before, after in ((word[:at], word[at:]) for at in range(len(word) + 1)):
+            slips |= {before + after[1:], before + after[1:2] + after[:1] + after[2:]}
+            slips |= {before + letter + rest for letter in string.ascii_lowercase for rest in (after, after[1:])}
+    return sorted(real & slips - known)
 
 
 def embed(words: list[str], weights: NDArray[np.float64], tokenizer: Tokenizer) -> NDArray[np.float64]:
@@ -148,23 +229,49 @@ def embed(words: list[str], weights: NDArray[np.float64], tokenizer: Tokenizer) 
     return np.asarray(reduced / np.linalg.norm(reduced, axis=1, keepdims=True))
 
 
-def main(wordnet_folder: str, *tables: str) -> None:
-    wordnet, counts = WordNet(Path(wordnet_folder)), count_words(list(tables))
+def hypernyms(entry: str, wordnet: WordNet, known: set[str], counts: Counter[str]) -> list[str]:
+    """Synonyms first. Far from the word itself, only those that captions use."""
+    sense = wordnet.pictured_sense(entry)
+    return [
+        name
+        for depth, wider in enumerate(wordnet.ancestors(sense) if sense else [])
+        for name in wordnet.synsets[wider].names
+        if name in known and wordnet.pictured_sense(name) == wider
+        if depth < 2 or counts[name] + counts[name + "s"] > 1
+    ]
+
+
+def main(wordnet_folder: str, dictionary: str, *tables: str) -> None:
+    wordnet = WordNet(Path(wordnet_folder))
+    corpus = Corpus()
+    for table in tables:
+        corpus.add(table)
+    wordnet.labelled_types = {w: votes.most_common(1)[0][0] for w, votes in corpus.types.items() if votes.total() > 2}
     tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
-    words = vocabulary(counts, wordnet, tokenizer)
-    vectors = embed(words, np.array([np.log1p(counts[w]) ** 2 + 0.05 for w in words]), tokenizer)
-    known = set(words)
-    for word, vector in zip(words, vectors, strict=True):
-        lemma = wordnet.lemma(word, "noun") or word
-        sense = wordnet.pictured_sense(lemma)
-        line = wordnet.ancestors(sense) if sense else []
-        firsts = [wordnet.synsets[s].names[0] for s in line]
+    singles = single_words(corpus.words, wordnet, tokenizer)
+    entries = compounds(singles, corpus, wordnet)
+    counts = corpus.words + Counter({c: corpus.word_pairs[c] + corpus.word_pairs[c + "s"] for c in entries})
+    known = singles | set(entries)
+    words = sorted(known, key=lambda w: (-counts[w], w))
+    texts = [word.replace("_", " ") if word in entries else word for word in words]
+    vectors = embed(texts, np.array([np.log1p(counts[w]) ** 2 + 0.05 for w in words]), tokenizer)
+    for word, text, vector in zip(words, texts, vectors, strict=True):
+        entry = entries.get(word) or wordnet.lemma(word, "noun") or word
+        sense = wordnet.pictured_sense(entry)
+        firsts = [wordnet.synsets[s].names[0] for s in (wordnet.ancestors(sense) if sense else [])]
         kind = next((TYPE_BY_HYPERNYM[name] for name in firsts if name in TYPE_BY_HYPERNYM), "other")
-        names = [n for s in line for n in wordnet.synsets[s].names if wordnet.pictured_sense(n) == s]
-        hypernyms = [n for n in names if n != lemma and n in known and counts[n] + counts[n + "s"] > 1]
+        wider = hypernyms(entry, wordnet, known, counts)
+        lemma, classes = entry, wordnet.classes(word)
+        if word in entries:
+            lemma, classes = text, "n"
+            head = wordnet.lemma(word.split("_")[1], "noun") or word.split("_")[1]
+            # The lexicon tells a kind of its last word from a thing of its own by this.
+            wider = [head] * wordnet.is_kind_of(entry, head) + [name for name in wider if name != head]
+        wider = [name for name in wider if name != (word if word in entries else entry)][:MOST_HYPERNYMS]
         supersense = wordnet.synsets[sense].supersense if sense else 0
-        facts = [word, counts[word], lemma, wordnet.classes(word), supersense, kind, " ".join(hypernyms[:12])]
+        facts = [text, counts[word], lemma, classes, supersense, kind, " ".join(wider)]
         print(*facts, " ".join(f"{x:.4f}" for x in vector), sep="\t")
+    print(*near_misses(dictionary, singles, counts), sep="\n")
 
 
 if __name__ == "__main__":
