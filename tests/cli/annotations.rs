@@ -4,17 +4,17 @@ use entiflow::{Annotation, Annotator, Error, Region, Scene, Solved, Span};
 
 use crate::support::Sandbox;
 
-fn scene(captions: &[&str], boxes: &[(&str, [f64; 4])]) -> Scene {
+pub fn scene(captions: &[&str], boxes: &[(&str, [f64; 4])]) -> Scene {
     Scene::new("1", captions.iter().copied(), boxes.iter().map(|&(category, bbox)| Region::new(bbox, Some(category))))
         .with_size(640, 480)
 }
 
-fn annotate(captions: &[&str], boxes: &[(&str, [f64; 4])]) -> Annotation {
+pub fn annotate(captions: &[&str], boxes: &[(&str, [f64; 4])]) -> Annotation {
     Annotator::new().unwrap().annotate(&scene(captions, boxes)).unwrap()
 }
 
 #[track_caller]
-fn entity(annotation: &Annotation, phrase: &str) -> usize {
+pub fn entity(annotation: &Annotation, phrase: &str) -> usize {
     let mention = annotation.mentions.iter().find(|mention| mention.phrase == phrase);
     mention
         .and_then(|mention| mention.entity_index)
@@ -22,12 +22,12 @@ fn entity(annotation: &Annotation, phrase: &str) -> usize {
 }
 
 #[track_caller]
-fn boxes(annotation: &Annotation, phrase: &str) -> Vec<usize> {
+pub fn boxes(annotation: &Annotation, phrase: &str) -> Vec<usize> {
     annotation.entities[entity(annotation, phrase)].links.iter().map(|link| link.region_index).collect()
 }
 
-const LEFT: [f64; 4] = [80.0, 70.0, 190.0, 390.0];
-const RIGHT: [f64; 4] = [340.0, 90.0, 180.0, 370.0];
+pub const LEFT: [f64; 4] = [80.0, 70.0, 190.0, 390.0];
+pub const RIGHT: [f64; 4] = [340.0, 90.0, 180.0, 370.0];
 
 #[test]
 fn two_women_get_a_box_each_and_both_together() {
@@ -148,7 +148,7 @@ fn given_mentions_are_kept_or_refused() {
 }
 
 #[test]
-fn the_hardest_scene_under_the_limits_gets_a_consistent_answer() {
+fn a_very_hard_scene_gets_a_consistent_answer() {
     let people = ["a man", "two men", "a woman", "three people", "some kids", "a boy", "a crowd", "a person"];
     let mut random = fastrand::Rng::with_seed(1);
     let captions: Vec<String> =

@@ -9,6 +9,7 @@ mod layout;
 mod library;
 #[cfg(feature = "torch")]
 mod pictures;
+mod reading;
 mod rejects;
 mod released;
 mod review;

@@ -17,15 +17,15 @@ fn rows_in_are_rows_out_and_rejects() {
         (json!({ "image_id": 1, "captions": [], "regions": [{ "x": "left" }] }).to_string().into(), "x is \"left\""),
         (
             json!({ "image_id": 1, "captions": ["a ".repeat(50_000)] }).to_string().into(),
-            "characters in a caption, and the limit is 2000",
+            "characters in a caption, and the limit is 16000",
         ),
         (
             json!({ "image_id": 1, "captions": [], "regions": vec![region; 513] }).to_string().into(),
             "513 regions, and the limit is 512",
         ),
         (
-            json!({ "image_id": 1, "captions": vec!["A cat near a dog on a bed."; 90] }).to_string().into(),
-            "270 mentions, and the limit is 256",
+            json!({ "image_id": 1, "captions": vec!["A cat near a dog on a bed. ".repeat(10); 90] }).to_string().into(),
+            "2700 mentions, and the limit is 2048",
         ),
         (
             json!({ "image_id": 1, "captions": ["x".repeat(9 << 20)] }).to_string().into(),
