@@ -96,7 +96,7 @@ features! {
         let agrees = agree(a, b);
         let sides = [a, b].map(|mention| mention.placing.own & Lists::PLACES);
         let is_other = matches!(b.determiner, Determiner::Other | Determiner::TheOther);
-        let picks_from_set = b.pronoun == Some(PronounType::Deictic) || is_other || b.determiner == Determiner::Partitive;
+        let picks_from_set = b.head_lists.contains(Lists::DEICTIC) || is_other || b.determiner == Determiner::Partitive;
         ---
         same_caption: true,
         sentences_apart: damped(b.sentence - a.sentence) * 2.0,

@@ -50,9 +50,11 @@ impl CategoryName {
 }
 
 fn read_name(name: &str, lexicon: &Lexicon) -> (Vec<WordId>, Noun) {
-    // In "pair of shoes" and "dining table" alike, the noun comes last.
     let texts = || name.split_whitespace().take(MOST_WORDS);
-    let words: Vec<WordId> = texts().map(|text| lexicon.look_up(text)).collect();
+    let words: Vec<WordId> = match run_together(name, lexicon) {
+        Some(words) => words.into(),
+        None => texts().map(|text| lexicon.look_up(text)).collect(),
+    };
     let last = words.last().copied().unwrap_or_default();
     let key = match last {
         WordId::UNKNOWN => {
@@ -63,6 +65,15 @@ fn read_name(name: &str, lexicon: &Lexicon) -> (Vec<WordId>, Noun) {
     };
     let noun = Noun::new(words.iter().rev().nth(1).copied(), last, key, lexicon);
     (words, noun)
+}
+
+/// The two common words of a name such as "diningtable".
+fn run_together(name: &str, lexicon: &Lexicon) -> Option<[WordId; 2]> {
+    if lexicon.id(name).is_some() || name.len() > 24 || !name.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return None;
+    }
+    let common = |text: &str| lexicon.id(text).filter(|&word| lexicon[word].count >= 50);
+    (2..name.len().saturating_sub(2)).find_map(|at| Some([common(&name[..at])?, common(&name[at..])?]))
 }
 
 /// Which of the `named` categories a hint in brackets leaves: `cab_(taxi)` is a car, and `bat_(animal)` no baseball bat.

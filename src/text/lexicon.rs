@@ -1,5 +1,6 @@
 //! What is known of each word: its lemma, parts of speech, hypernyms, type and vector.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -221,6 +222,16 @@ impl Lexicon {
         }
         let sources = LexiconSources { facts, real_words: self.sources.real_words.clone(), lists };
         Self::new(sources, self.vectors.clone()).expect("the words and the lists were each sound")
+    }
+
+    /// With these nouns at the end of the table. Like an unknown word, each has a vector of zeros.
+    pub fn with_nouns(&self, counts: &BTreeMap<String, u32>) -> Self {
+        let mut sources = self.sources.clone();
+        sources.facts.extend(counts.iter().map(|(noun, count)| format!("{noun}\t{count}\t{noun}\tn\t0\tother\t\n")));
+        let mut cells = self.vectors.cells().to_vec();
+        cells.resize(cells.len() + counts.len() * self.vectors.columns(), 0);
+        let vectors = Grid::from_cells(self.vectors.rows() + counts.len(), self.vectors.columns(), cells);
+        Self::new(sources, vectors.into()).expect("a token has no tab or line break")
     }
 
     pub fn id(&self, text: &str) -> Option<WordId> {

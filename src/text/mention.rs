@@ -20,8 +20,9 @@ pub(crate) struct ParsedMention {
     /// The X of "X of Y": the *group* of people, the *slice* of pizza.
     pub container: Option<Token>,
     pub first_word: WordId,
-    /// The lists that its first word is on.
+    /// The lists that its first word is on, and its head.
     pub first_lists: Lists,
+    pub head_lists: Lists,
     /// A Bloom filter of the pairs of neighbouring bytes in its lemma.
     pub lemma_bigrams: u64,
     pub lexical_type: LexicalType,
@@ -76,6 +77,7 @@ impl ParsedMention {
             container,
             first_word: words[0].word,
             first_lists: first_word.listed.lists,
+            head_lists: head_word.listed.lists,
             lemma_bigrams: bigrams(&lexicon[noun.lemma].text),
             lexical_type: if noun.key == noun.last_key { head_word } else { &lexicon[noun.lemma] }.lexical_type,
             only_of_type: false,

@@ -1,5 +1,7 @@
 //! Gold scenes as training examples.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
@@ -8,7 +10,7 @@ use crate::features::{Counter, Counts, Features, Knowledge, Layout};
 use crate::grid::{Grid, argmax};
 use crate::inference::CARDINALITIES;
 use crate::scene::{Gold, Label, LexicalType, RegionIndex, Scene};
-use crate::text::{Convention, Document, Lexicon, WordId};
+use crate::text::{Convention, Document, Lexicon, WordId, lemma};
 
 /// The target of whatever has no label.
 pub(super) const IGNORED: i64 = -1;
@@ -32,6 +34,19 @@ impl Corpus {
 
     pub fn len(&self) -> usize {
         self.scenes.len()
+    }
+
+    /// The nouns that the lexicon lacks and several mentions end in, with their counts.
+    pub(super) fn new_nouns(&self, lexicon: &Lexicon) -> BTreeMap<String, u32> {
+        let mut counts = BTreeMap::new();
+        for (gold, _) in &self.scenes {
+            let mentions = Document::with_given_mentions(&gold.scene, lexicon).mentions;
+            for mention in mentions.iter().filter(|mention| mention.head.guessed && !mention.head.punctuation) {
+                *counts.entry(lemma(&gold.scene, mention, lexicon)).or_default() += 1;
+            }
+        }
+        counts.retain(|noun, count| *count > 1 && lexicon.id(noun).is_none() && !noun.contains(char::is_whitespace));
+        counts
     }
 
     /// Each lemma's commonest type, where it has been seen twice.

@@ -68,7 +68,7 @@ impl Outputs {
         let parts =
             Tensor::cat(&self.mentions, 0).split_with_sizes([CARDINALITIES as i64, LexicalType::COUNT as i64, 1], 1);
         let mut loss = classes(&parts[0], per_mention(|example| &example.cardinality)) * 0.25
-            + classes(&parts[1], per_mention(|example| &example.types)) * 0.1
+            + classes(&parts[1], per_mention(|example| &example.types)) * 0.2
             + binary(&parts[2], &mut per_mention(|example| &example.visual).into_iter().map(|target| (target, 1.0)));
         for (cells, logits) in &self.relations {
             loss += classes(logits, cells.iter().map(|&(at, i, j)| examples[at].relations[(i, j)]).collect());

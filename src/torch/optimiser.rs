@@ -17,6 +17,8 @@ pub(super) struct Schedule<'a> {
     pub batch_size: usize,
     pub rate: f64,
     pub weight_decay: f64,
+    /// Whether weights decay towards where they started, and not towards zero.
+    pub anchored: bool,
     pub seed: u64,
 }
 
@@ -35,15 +37,17 @@ impl Schedule<'_> {
         progress: Progress,
         loss: impl Fn(&[T], &mut Rng) -> Tensor,
     ) {
-        let Self { network, epochs, batch_size, rate, weight_decay, seed } = *self;
+        let Self { network, epochs, batch_size, rate, weight_decay, anchored, seed } = *self;
         if examples.is_empty() {
             return;
         }
         use_one_thread();
         let steps_per_epoch = examples.len().div_ceil(batch_size);
         let steps = (steps_per_epoch * usize::from(epochs)) as f64;
-        let adam = AdamW { wd: weight_decay, beta2: 0.99, ..AdamW::default() };
+        let adam = AdamW { wd: if anchored { 0.0 } else { weight_decay }, beta2: 0.99, ..AdamW::default() };
         let mut optimiser = adam.build(store, rate).expect("AdamW takes any store");
+        let variables = if anchored { store.trainable_variables() } else { Vec::new() };
+        let mut anchors: Vec<_> = variables.into_iter().map(|variable| (variable.detach().copy(), variable)).collect();
         let mut noise = Rng::with_seed(seed);
         let mut step = 0.0;
         for epoch in 1..=epochs {
@@ -51,10 +55,14 @@ impl Schedule<'_> {
             let mut total = 0.0;
             for batch in examples.chunks(batch_size) {
                 step += 1.0;
-                optimiser.set_lr(rate * (step / (0.03 * steps)).min(1.0 - (step - 1.0) / steps));
+                let rate = rate * (step / (0.03 * steps)).min(1.0 - (step - 1.0) / steps);
+                optimiser.set_lr(rate);
                 let loss = loss(batch, &mut noise);
                 if loss.requires_grad() {
                     optimiser.backward_step(&loss);
+                }
+                for (start, variable) in &mut anchors {
+                    let _ = tch::no_grad(|| variable.lerp_(start, (rate * weight_decay).min(1.0)));
                 }
                 total += loss.double_value(&[]);
             }

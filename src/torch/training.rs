@@ -28,8 +28,18 @@ pub(crate) enum Start {
     FineTune(Arc<Model>),
 }
 
-/// Fine-tuning takes steps this much smaller, so that what the model knew survives.
-const FINE_TUNING_PACE: f64 = 0.15;
+/// The share of the usual learning rate that fine-tuning takes.
+const FINE_TUNING_PACE: f64 = 0.3;
+const FEW_SCENES: f64 = 30.0;
+
+/// How a network is trained.
+#[derive(Clone, Copy)]
+struct Regime {
+    epochs: u16,
+    rate: f64,
+    /// In fine-tuning on a few scenes, no weight moves much further than the inverse of this.
+    stiffness: f64,
+}
 
 impl Start {
     pub fn lexicon(&self) -> &Lexicon {
@@ -72,10 +82,12 @@ pub(crate) fn train(
         tagger_dilations: for_tagger.tagger_dilations,
         ..for_scorer
     };
-    let lexicon = base_scorer.map_or_else(
-        || start.lexicon().retyped(&corpus.lemma_types(start.lexicon()), ListFiles::current()),
-        |model| model.lexicon.clone(),
-    );
+    let retyped = |words: &Lexicon, lists| words.retyped(&corpus.lemma_types(words), lists);
+    let lexicon = match base_scorer.map(|model| &model.lexicon) {
+        Some(words) if settings.epochs == 0 => words.clone(),
+        Some(words) => retyped(&words.with_nouns(&corpus.new_nouns(words)), words.sources.lists.clone()),
+        None => retyped(start.lexicon(), ListFiles::current()),
+    };
 
     // Of all the threads, only the thesis's scorer draws on libtorch's generator, so none disturbs another.
     tch::manual_seed(settings.seed.into());
@@ -101,14 +113,17 @@ pub(crate) fn train(
     let coverage = architecture.coverage();
 
     let scenes = with_repeats(corpus.scenes.iter().map(|scene| (scene, scene.1)), settings);
-    let fit = |network: &str, store: &VarStore, epochs: u16, rate: f64, loss: Loss| {
+    let fit = |network: &str, store: &VarStore, Regime { epochs, rate, stiffness }, loss: Loss| {
         // A small corpus gets smaller batches, or it would get too few steps to learn anything.
         let batch_size = settings.batch_size.get().min(scenes.len().div_ceil(16));
         let seed = u64::from(settings.seed) << 32 | u64::from(hash(network.as_bytes()));
-        let rate = if tuned.is_some() { rate * FINE_TUNING_PACE } else { rate };
-        // Decay would wear away what no new scene is about.
-        let weight_decay = if tuned.is_some() { 0.0 } else { settings.weight_decay };
-        let schedule = Schedule { network, epochs, batch_size, rate, weight_decay, seed };
+        let weight_decay = settings.weight_decay;
+        let mut schedule = Schedule { network, epochs, batch_size, rate, weight_decay, anchored: false, seed };
+        if tuned.is_some() {
+            // The more scenes there are, the further they may take the model from what it knew.
+            let weight_decay = stiffness * (FEW_SCENES / corpus.len() as f64).sqrt().min(1.0);
+            schedule = Schedule { rate: rate * FINE_TUNING_PACE, weight_decay, anchored: true, ..schedule };
+        }
         schedule.fit(store, scenes.clone(), progress, loss);
     };
     std::thread::scope(|scope| {
@@ -117,13 +132,17 @@ pub(crate) fn train(
         let vocabulary = vocabulary.as_ref();
         let store = &tagger_store;
         scope.spawn(move || {
-            fit("tagger", store, settings.tagger_epochs, 6e-3, &|batch, noise| {
-                tagger_loss(&tagger, Torch(device), batch, lexicon, noise)
-            });
+            fit(
+                "tagger",
+                store,
+                Regime { epochs: settings.tagger_epochs, rate: 6e-3, stiffness: 70.0 },
+                &|batch, noise| tagger_loss(&tagger, Torch(device), batch, lexicon, noise),
+            );
         });
         for (member, store, scorer) in scorers {
             scope.spawn(move || {
-                fit(&scorer_name(member), store, settings.epochs, scorer.learning_rate(), &|batch, noise| {
+                let regime = Regime { epochs: settings.epochs, rate: scorer.learning_rate(), stiffness: 200.0 };
+                fit(&scorer_name(member), store, regime, &|batch, noise| {
                     let examples = batch.iter().map(|(gold, convention)| {
                         let knowledge = Knowledge { lexicon, counts: &fold_counts[fold(&gold.scene)], coverage };
                         Example::new(gold, *convention, knowledge, vocabulary, noise)

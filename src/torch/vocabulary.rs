@@ -1,4 +1,4 @@
-//! Varies the categories of a gold scene's boxes, and keeps its labels true.
+//! Varies the categories of a gold scene's boxes, or a noun of its captions, and keeps its labels true.
 //!
 //! Gold has COCO's 80 names, and captions that are nearly always right. From that alone a scorer would learn that the
 //! main noun takes the main box. These variations teach it other vocabularies, and that a named thing may be absent.
@@ -6,8 +6,8 @@
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
-use crate::scene::{Gold, LexicalType, Region, RegionIndex};
-use crate::text::{CategoryName, CategorySet, Document, Lexicon, Noun, ParsedMention, PartOfSpeech, WordId};
+use crate::scene::{Gold, GoldEntity, LexicalType, Region, RegionIndex, Scene, Span};
+use crate::text::{CategoryName, CategorySet, Document, Gender, Lexicon, Noun, ParsedMention, PartOfSpeech, WordId};
 
 /// WordNet's files of animals, artifacts, food and plants.
 const THINGS: [u8; 4] = [5, 6, 13, 20];
@@ -61,7 +61,7 @@ impl<'a> Vocabulary<'a> {
     /// `None` leaves the scene as it is.
     pub fn vary(&self, gold: &Gold, has_one_caption: bool, noise: &mut Rng) -> Option<Gold> {
         // Several writers who agree on a thing are seldom wrong.
-        let swaps = noise.f32() < if has_one_caption { 0.16 } else { 0.015 };
+        let swaps = noise.f32() < if has_one_caption { 0.17 } else { 0.015 };
         let widens = noise.f32() < 0.15;
         if !swaps && !widens || gold.scene.regions.is_empty() {
             return None;
@@ -69,11 +69,16 @@ impl<'a> Vocabulary<'a> {
         let document = Document::with_given_mentions(&gold.scene, self.lexicon);
         let mentions = gold.spans().iter().map(|&span| &document.mentions[document.position(span)]).collect();
         let mut variation = Variation { vocabulary: self, gold: gold.clone(), mentions, noise };
+        if swaps && variation.noise.f32() < 0.25 {
+            variation.swap_a_noun();
+            return Some(variation.gold);
+        }
         if swaps {
             variation.swap_a_category();
         }
         if widens {
             variation.rename_categories();
+            variation.tell_people_apart();
             variation.box_more_things();
             variation.add_unmentioned_boxes();
         }
@@ -162,6 +167,57 @@ impl Variation<'_> {
         None
     }
 
+    /// Has the captions call one boxed thing by a noun of something else, or by a word that no lexicon has.
+    fn swap_a_noun(&mut self) -> Option<()> {
+        let gold = &self.gold;
+        let stands_alone = |&entity: &usize| {
+            let own = &gold.entities[entity];
+            let is_thing = own.lexical_type != Some(LexicalType::People) && !own.links.is_empty();
+            is_thing && gold.subsets.iter().all(|&(part, whole)| part != entity && whole != entity)
+        };
+        let entity = self.noise.choice((0..gold.entities.len()).filter(stands_alone).collect::<Vec<_>>())?;
+        let noun = match self.noise.bool() {
+            true => self.vocabulary.text(*self.noise.choice(&self.vocabulary.things)?),
+            false => std::iter::repeat_with(|| self.noise.lowercase()).take(8).collect(),
+        };
+        let name = self.read(&noun)?;
+        let mut categories = gold.scene.regions.iter().filter_map(|region| self.read(region.category.as_deref()?));
+        let may_mean =
+            |own: CategoryName| name.noun.naming.all() & own.listed != 0 || self.are_related(&name.noun, &own.noun);
+        let members = (0..self.mentions.len()).filter(|&index| gold.entity_of[index] == Some(entity));
+        let mut nouns: Vec<_> = members.map(|index| self.mentions[index]).filter(|m| m.pronoun.is_none()).collect();
+        let is_plain = |mention: &&ParsedMention| mention.container.is_none() && mention.modifier_naming.all() == 0;
+        if categories.any(may_mean) || nouns.is_empty() || !nouns.iter().all(is_plain) {
+            return None;
+        }
+        // From the last, so that the offsets of the others still hold.
+        nouns.sort_by_key(|mention| std::cmp::Reverse(mention.span));
+        for mention in nouns {
+            let word = if mention.head.plural { format!("{noun}s") } else { noun.clone() };
+            replace_word(&mut self.gold.scene, mention.head.span(mention.span.caption_index), &word);
+        }
+        self.gold.entities[entity] = GoldEntity::default();
+        Some(())
+    }
+
+    /// Names people's boxes by their gender, as some detectors do.
+    fn tell_people_apart(&mut self) {
+        if self.noise.f32() > 0.3 {
+            return;
+        }
+        for region in self.boxes_of("person") {
+            let takes =
+                |&index: &usize| self.gold.entity(index).is_some_and(|entity| entity.links.contains_key(&region));
+            let mut genders = (0..self.mentions.len()).filter(takes).map(|index| self.mentions[index].gender);
+            let name = match genders.find(|&gender| gender != Gender::Unknown) {
+                Some(Gender::Male) => "man",
+                Some(_) => "woman",
+                None => ["man", "woman", "person"][self.noise.usize(..3)],
+            };
+            self.gold.scene.regions[region.0].category = Some(name.into());
+        }
+    }
+
     fn sibling_of(&mut self, word: WordId) -> Option<String> {
         let wider = self.vocabulary.wider_than(word, self.noise)?;
         Some(self.vocabulary.text(self.vocabulary.kind_of(wider, self.noise)?))
@@ -241,5 +297,16 @@ impl Variation<'_> {
         let corner = [self.noise.f64() * (frame[0] - width), self.noise.f64() * (frame[1] - height)];
         scene.regions.push(Region::new([corner[0], corner[1], width, height], Some(category)));
         RegionIndex(scene.regions.len() - 1)
+    }
+}
+
+/// Puts an ASCII word in the place of one token, and moves the mentions' offsets to match.
+fn replace_word(scene: &mut Scene, old: Span, word: &str) {
+    let text = &mut scene.captions[old.caption_index].text;
+    *text = text.chars().take(old.char_start).chain(word.chars()).chain(text.chars().skip(old.char_end)).collect();
+    for span in scene.mentions.iter_mut().flatten().filter(|span| span.caption_index == old.caption_index) {
+        for offset in [&mut span.char_start, &mut span.char_end].into_iter().filter(|offset| **offset >= old.char_end) {
+            *offset = *offset - old.char_end + old.char_start + word.len();
+        }
     }
 }

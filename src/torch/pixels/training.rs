@@ -147,6 +147,7 @@ pub(crate) fn train_pixels(
                 batch_size: BATCH,
                 rate: RATE,
                 weight_decay: settings.weight_decay,
+                anchored: false,
                 seed: settings.seed.into(),
             };
             scope.spawn(move || schedule.fit(store, lessons, progress, |batch, noise| loss(&head, batch, noise)));
