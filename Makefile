@@ -25,7 +25,7 @@ WHEELS += nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
 endif
 
 .PHONY: libtorch build light install run test lint tools schemas test-system test-install test-highs test-real model pixel-heads variants
-.PHONY: bench-speed bench-decisions bench-memory bench-relations bench-pictures bench-update
+.PHONY: bench-speed bench-long-captions bench-decisions bench-memory bench-relations bench-pictures bench-update
 .DELETE_ON_ERROR:
 
 # build.rs checks the version too, but torch-sys's C++ may fail before it runs.
@@ -109,6 +109,9 @@ variants: .work/gold/coco-val2017.jsonl | $(LIBTORCH) $(PICTURES) .work/highs
 
 bench-speed: light | $(LIBTORCH) $(ENTIFLOW_RELEASED) $(FLICKR) .work/peer
 	PEER_PYTHON=.work/peer/bin/python cargo bench --bench speed
+
+bench-long-captions: | $(LIBTORCH) .work/peer
+	PEER_PYTHON=.work/peer/bin/python cargo bench --bench long_captions
 
 bench-decisions: light | $(LIBTORCH) $(ENTIFLOW_RELEASED) $(FLICKR)
 	cargo bench --bench decisions

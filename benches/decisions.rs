@@ -1,4 +1,4 @@
-//! How far the decisions and the accuracy are from those of the release of 742d7dc.
+//! How far the decisions and the accuracy of the model of version 1 are from what the release of 742d7dc made of it.
 //!
 //! `make bench-decisions` builds that release if it is missing, and runs this.
 
@@ -10,6 +10,7 @@ use serde_json::Value;
 use support::{Build, flickr_test, shared, stdout_of};
 
 const FIGURES: [&str; 5] = ["mention_f1", "coref_f1", "subset_f1", "b3_f1", "grounding_f1"];
+const VERSION_1: [&str; 2] = ["--model", concat!(env!("CARGO_MANIFEST_DIR"), "/models/v1/entiflow.model")];
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
@@ -25,7 +26,7 @@ fn compare_rows(name: &str, inputs: &[&Path], pipeline: &str, folder: &Path) {
     let table = folder.join("out");
     let exported = folder.join("rows.jsonl");
     let [released, ours] = [Build::Released, Build::Light].map(|build| {
-        build.annotate(inputs, pipeline, &table, 2);
+        build.annotate(&[inputs, &VERSION_1.map(Path::new)].concat(), pipeline, &table, 2);
         stdout_of(
             build.command().arg("export").arg(&table).args(["--format", "jsonl", "--overwrite", "-o"]).arg(&exported),
         );
@@ -50,7 +51,12 @@ fn decisions(value: Value) -> Value {
 
 fn compare_figures(name: &str, gold: &Path, pipeline: &str) {
     let [released, ours] = [Build::Released, Build::Light].map(|build| {
-        let report = stdout_of(build.command().arg("eval").arg(gold).args(["--raw", "--json", "--pipeline", pipeline]));
+        let report = stdout_of(build.command().arg("eval").arg(gold).args(VERSION_1).args([
+            "--raw",
+            "--json",
+            "--pipeline",
+            pipeline,
+        ]));
         serde_json::from_slice::<Value>(&report).unwrap()
     });
     for figure in FIGURES {

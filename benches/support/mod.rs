@@ -3,9 +3,12 @@
 #![allow(dead_code, reason = "each benchmark uses a part of this")]
 
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
+
+use serde_json::Value;
 
 pub struct Cost {
     pub cpu_seconds: f64,
@@ -95,4 +98,47 @@ pub fn corpus(folder: &Path, images: usize) -> PathBuf {
     );
     assert!(command.arg((images / 5000).to_string()).stdout(File::create(&path).unwrap()).status().unwrap().success());
     path
+}
+
+/// The rows of a gzipped corpus in the shared folder.
+pub fn gzipped_scenes(path: &str) -> Vec<Value> {
+    let mut text = String::new();
+    flate2::read::GzDecoder::new(File::open(shared(path)).unwrap()).read_to_string(&mut text).unwrap();
+    parse_lines(&text)
+}
+
+pub fn parse_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Writes the scenes so many times over, under new ids.
+pub fn repeated(scenes: &[Value], copies: usize, path: &Path) -> PathBuf {
+    let mut text = String::new();
+    for copy in 0..copies {
+        for mut scene in scenes.iter().cloned() {
+            scene["image_id"] = format!("{}-{copy}", scene["image_id"].as_str().unwrap()).into();
+            text += &format!("{scene}\n");
+        }
+    }
+    std::fs::write(path, text).unwrap();
+    path.into()
+}
+
+/// The spaCy peer's images per CPU-second, with its start-up taken off.
+pub fn peer_rate(scenes: &[Value], folder: &Path) -> f64 {
+    let seconds = |copies| {
+        let input = repeated(scenes, copies, &folder.join("peer.jsonl"));
+        measure(Command::new(from_make("PEER_PYTHON")).arg(shared("tools/spacy_peer.py")).arg(input)).cpu_seconds
+    };
+    scenes.len() as f64 / (seconds(1) - seconds(0))
+}
+
+/// Prints what each stage of a run cost, and how its problems were solved.
+pub fn print_stages(output: &Path, images: usize) {
+    let report: Value = serde_json::from_slice(&std::fs::read(output.join("_run/report.json")).unwrap()).unwrap();
+    for (stage, cost) in report["stages"].as_object().unwrap() {
+        let [seconds, flops] = ["seconds", "flops"].map(|key| cost[key].as_f64().unwrap() / images as f64);
+        println!("{stage:>12} {:>5.0} µs and {:>4.1} MFLOP an image", seconds * 1e6, flops / 1e6);
+    }
+    println!("  problems: {}", report["solver"]);
 }

@@ -138,7 +138,9 @@ class Corpus:
         for scene in map(json.loads, Path(table).read_text("utf-8").splitlines()):
             for caption in scene["captions"]:
                 plain = unicodedata.normalize("NFKD", caption["text"].lower().replace("\u2019", "'"))
-                words = re.findall(r"\w+n't|[a-z0-9]+(?:-[a-z0-9]+)*|'s\b|[^\s]", plain.encode("ascii", "ignore").decode())
+                words = re.findall(
+                    r"\w+n't|[a-z0-9]+(?:-[a-z0-9]+)*|'s\b|[^\s]", plain.encode("ascii", "ignore").decode()
+                )
                 self.words.update(words)
                 self.word_pairs.update(map("_".join, pairwise(words)))
             if any(region.get("category") for region in scene["regions"]):
@@ -148,7 +150,7 @@ class Corpus:
 
 
 def listed(file: str) -> dict[str, set[str]]:
-    lists = defaultdict(set)
+    lists: defaultdict[str, set[str]] = defaultdict(set)
     for line in (LISTS / file).read_text().splitlines():
         if not line.startswith("#") and ":" in line:
             name, members = line.split(":")

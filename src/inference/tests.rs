@@ -7,7 +7,7 @@ use super::relations::{self, Gains};
 use super::schemes::Scheme;
 use super::{
     Budget, Constraints, Decisions, Effort, Fact, Givens, Inference, Label, Scores, Solver, decide, greedy,
-    grounding_search, region_search, relation_search,
+    grounding_search, region_search, relation_search, staged,
 };
 use crate::grid::{Grid, cells, pairs};
 
@@ -401,5 +401,64 @@ fn a_fact_is_refused_only_if_nothing_could_keep_it_and_every_other_is_kept() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn stages_recover_a_planted_order_from_nearby_pairs() {
+    // Mention m is of entity m % 7, and entities 0 and 1 are subsets of 2, which is one of 3.
+    let planted = |i: usize, j: usize| i % 7 == j % 7 || matches!((i % 7, j % 7), (0 | 1, 2 | 3) | (2, 3));
+    for seed in 0..10 {
+        let mut random = Rng::with_seed(seed);
+        let noise = gains(100, &mut random);
+        let gain = |i: usize, j: usize| {
+            let mut own = noise[(i, j)];
+            own[Label::of(planted(i, j), planted(j, i)) as usize] += 0.95;
+            if i.abs_diff(j) < 24 { own } else { [0.0; 4] }
+        };
+        let all: Vec<usize> = (0..100).collect();
+        let found = staged::solve(100, &[], &all, gain, &mut plenty(), &mut Effort::default());
+        assert!(found == Grid::from_fn(100, 100, planted), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_long_scene_is_consistent_and_keeps_its_facts_on_any_budget() {
+    for (seed, budget) in (0..8).zip([0, 10_000, 1_000_000].into_iter().cycle()) {
+        let mut random = Rng::with_seed(seed);
+        let mut scores = Scores { visual: vec![1.0; 80], ..scores(80, 3, &mut random) };
+        scores.relation.cells_mut().iter_mut().for_each(|labels| labels[0] += 0.6);
+        let mut constraints = Constraints::new(80, 3);
+        let facts =
+            [Fact::Within(2, 75, true), Fact::Within(75, 2, true), Fact::Distinct(40, 75), Fact::Linked(40, 1, true)];
+        assert!(facts.iter().all(|&fact| constraints.add(fact)));
+        let settings = Inference { budget, ..Inference::default() };
+        for constraints in [None, Some(&constraints)] {
+            let decisions = decide(&scores, Givens { constraints, ..Givens::default() }, &settings);
+            let within = within(&decisions);
+            assert!(is_preorder(&within) && supersets_hold_links(&within, &decisions.links), "seed {seed}");
+            assert!(constraints.is_none() || facts.iter().all(|&fact| keeps(fact, &within, &decisions.links)));
+        }
+    }
+}
+
+#[test]
+fn grounding_in_independent_parts_has_the_same_optimum() {
+    for seed in 0..30 {
+        let mut random = Rng::with_seed(seed);
+        let mut below = Grid::from_fn(24, 24, |part, whole| part < whole && random.f32() < 0.03);
+        below.close_transitively();
+        let bonuses: Vec<f64> = (0..24).map(|_| 0.2 * random.f64()).collect();
+        let problem = Grounding {
+            gains: Grid::from_fn(24, 6, |_, _| random.f64().powi(8) - 0.47),
+            count_gains: Grid::from_fn(24, 7, |entity, count| if count > 0 { bonuses[entity] } else { 0.0 }),
+            sharing_penalty: Grid::from_fn(24, 24, |a, b| f64::from(a != b && !below[(a, b)] && !below[(b, a)])),
+            below,
+            box_minimum: false,
+        };
+        let in_parts = problem.solve(&mut plenty(), &mut Effort::default());
+        let whole = problem.solve_whole(&mut plenty(), &mut Effort::default());
+        assert!(supersets_hold_links(&problem.below, &in_parts) && in_parts.cells().contains(&true), "seed {seed}");
+        assert_close(problem.value(&in_parts), problem.value(&whole), seed);
     }
 }

@@ -64,7 +64,8 @@ fn a_wrapped_line_goes_on() {
 
 #[test]
 fn markdown_stays_out_of_spans() {
-    let caption = "## The scene\n\n**Foreground:** a red car\n1. **A dog** sleeps by a *wooden* bench.\n| `a cat` | two birds |";
+    let caption =
+        "## The scene\n\n**Foreground:** a red car\n1. **A dog** sleeps by a *wooden* bench.\n| `a cat` | two birds |";
     let found = annotate(&[caption], &[("car", LEFT), ("dog", RIGHT)]);
     assert_eq!(phrases(&found), ["a red car", "A dog", "bench", "a cat", "two birds"]);
     assert_eq!([boxes(&found, "a red car"), boxes(&found, "A dog")], [[0], [1]]);
@@ -75,7 +76,10 @@ fn markdown_stays_out_of_spans() {
 
 #[test]
 fn any_text_gives_spans_that_are_its_own() {
-    let pieces = ["a dog", "the", "é", "**", "_", "`", "\n", "\r\n", ". ", "# ", "1. ", "[", "](x)", "|", ":", " ", "left of", "🐈"];
+    let pieces = [
+        "a dog", "the", "é", "**", "_", "`", "\n", "\r\n", ". ", "# ", "1. ", "[", "](x)", "|", ":", " ", "left of",
+        "🐈",
+    ];
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..500 {
         let caption: String = (0..random.usize(..24)).map(|_| random.choice(pieces).unwrap()).collect();
@@ -89,7 +93,8 @@ fn any_text_gives_spans_that_are_its_own() {
 #[test]
 fn a_description_of_ten_thousand_characters_keeps_its_chains() {
     let things = ["lamp", "rug", "painting", "shelf", "mirror", "basket", "candle", "pillow", "curtain", "drawer"];
-    let filler = (0..150).map(|at| format!("A {} stands close to the pale wall, and it looks quite old and worn. ", things[at % 10]));
+    let filler = (0..150)
+        .map(|at| format!("A {} stands close to the pale wall, and it looks quite old and worn. ", things[at % 10]));
     let caption = format!("A cat sleeps. {}The cat is black.", filler.collect::<String>());
     assert!(caption.len() > 10_000);
     let found = annotate(&[&caption], &[("cat", LEFT)]);
@@ -100,13 +105,21 @@ fn a_description_of_ten_thousand_characters_keeps_its_chains() {
 #[test]
 fn words_of_place_and_size_choose_the_box() {
     // Not in order, and with the largest at no end.
-    let row = [[330.0, 150.0, 130.0, 200.0], [20.0, 170.0, 110.0, 170.0], [500.0, 170.0, 110.0, 170.0], [170.0, 170.0, 110.0, 170.0]];
+    let row = [
+        [330.0, 150.0, 130.0, 200.0],
+        [20.0, 170.0, 110.0, 170.0],
+        [500.0, 170.0, 110.0, 170.0],
+        [170.0, 170.0, 110.0, 170.0],
+    ];
     let zebras = row.map(|bbox| ("zebra", bbox));
     let first_box = |caption: &str, regions: &[(&str, [f64; 4])]| {
         let found = annotate(&[caption], regions);
-        found.entities.iter().map(|entity| &entity.links).find(|links| !links.is_empty()).map(|links| {
-            links.iter().map(|link| link.region_index).collect::<Vec<_>>()
-        })
+        found
+            .entities
+            .iter()
+            .map(|entity| &entity.links)
+            .find(|links| !links.is_empty())
+            .map(|links| links.iter().map(|link| link.region_index).collect::<Vec<_>>())
     };
     let cases = [
         ("the zebra on the left", 1),
@@ -122,8 +135,14 @@ fn words_of_place_and_size_choose_the_box() {
     }
     assert_eq!(first_box("the zebra in the middle", &zebras[..3]), Some(vec![0]));
 
-    let dogs = [("dog", [40.0, 150.0, 250.0, 300.0]), ("dog", [400.0, 120.0, 130.0, 150.0]), ("bench", [530.0, 130.0, 100.0, 140.0])];
-    for (caption, expected) in [("the bigger dog", 0), ("the smaller dog", 1), ("the dog in front", 0), ("the dog next to the bench", 1)] {
+    let dogs = [
+        ("dog", [40.0, 150.0, 250.0, 300.0]),
+        ("dog", [400.0, 120.0, 130.0, 150.0]),
+        ("bench", [530.0, 130.0, 100.0, 140.0]),
+    ];
+    for (caption, expected) in
+        [("the bigger dog", 0), ("the smaller dog", 1), ("the dog in front", 0), ("the dog next to the bench", 1)]
+    {
         assert_eq!(first_box(caption, &dogs), Some(vec![expected]), "{caption}");
     }
 }
@@ -159,7 +178,10 @@ fn any_vocabulary_names_the_boxes() {
 
 #[test]
 fn labels_are_whole_compounds_in_the_captions_own_words() {
-    assert_eq!(labels("A man eats a hot dog. A teddy bear. A fire place."), ["man", "hot dog", "teddy bear", "fire place"]);
+    assert_eq!(
+        labels("A man eats a hot dog. A teddy bear. A fire place."),
+        ["man", "hot dog", "teddy bear", "fire place"]
+    );
     assert_eq!(labels("A young man feeds two hot dogs to a brown dog."), ["man", "hot dog", "dog"]);
     assert_eq!(labels("A girafe."), ["girafe"]);
     let found = annotate(&["A vape. Irises in a field."], &[("vase", LEFT)]);

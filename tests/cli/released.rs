@@ -116,3 +116,13 @@ fn a_trained_model_gives_the_rows_that_it_gave() {
     let sandbox = version_1();
     assert_rows(&sandbox, sandbox.annotate("first.jsonl --model trained.model"), "trained");
 }
+
+#[test]
+fn overwriting_an_old_folder_moves_it_to_todays_model() {
+    let sandbox = version_1();
+    let manifest = || sandbox.read_json("unfinished/_run/manifest.json").remove(0);
+    let old = manifest();
+    sandbox.succeed("annotate first.jsonl second.jsonl -o unfinished --overwrite");
+    assert_ne!(manifest()["model"], old["model"]);
+    assert_eq!(manifest()["pipeline"]["limits"]["caption_chars"], 16_000);
+}

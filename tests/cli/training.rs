@@ -1,3 +1,5 @@
+use serde_json::{Value, json};
+
 use crate::support::{Sandbox, gold_scene, scenes};
 
 fn with_gold() -> Sandbox {
@@ -53,4 +55,48 @@ fn training_refuses_what_it_cannot_use_or_keep() {
     broken["entities"][1]["links"][0]["region_index"] = 9.into();
     sandbox.write_rows("broken.jsonl", &[gold_scene(1), broken]);
     sandbox.fail("train broken.jsonl -o new.model", 1, "broken.jsonl, line 2: image 0: a link names region 9");
+}
+
+/// A scene of a domain whose words the model lacks, and whose categories are codes.
+fn microscope_scene(number: usize) -> Value {
+    let cells = [("leukocyte", "c1"), ("thrombocyte", "c2"), ("trypanosome", "c3"), ("schizont", "c4")];
+    let mut order = [0, 1, 2, 3];
+    fastrand::Rng::with_seed(number as u64).shuffle(&mut order);
+    let [first, second] = [0, 1].map(|at| format!("one {}", cells[order[at]].0));
+    let text = format!("{first} abuts {second}");
+    let mention = |start: usize, phrase: &str, entity: usize| json!({ "caption_index": 0, "char_start": start, "char_end": start + phrase.len(), "entity_index": entity });
+    let regions = [0, 1, 2, 3].map(|at| json!({ "bbox": [20 + 150 * at, 100, 90, 90], "category": cells[at].1 }));
+    json!({
+        "image_id": number, "image_width": 640, "image_height": 480, "captions": [text], "regions": regions,
+        "mentions": [mention(0, &first, 0), mention(text.len() - second.len(), &second, 1)],
+        "entities": ([0, 1].map(|at| json!({ "type": "other", "links": [{ "region_index": order[at] }] }))),
+    })
+}
+
+#[test]
+fn fine_tuning_learns_a_domain_and_keeps_the_old_one() {
+    let sandbox = with_gold();
+    sandbox.write_rows("new.jsonl", &(0..30).map(microscope_scene).collect::<Vec<_>>());
+    sandbox.write_rows("new-test.jsonl", &(30..60).map(microscope_scene).collect::<Vec<_>>());
+    let version_1 = concat!(env!("CARGO_MANIFEST_DIR"), "/models/v1/entiflow.model");
+    sandbox.write("v1.model", std::fs::read(version_1).unwrap());
+    for base in ["", "--model v1.model"] {
+        sandbox.succeed(&format!("train new.jsonl --fine-tune {base} -o tuned.model"));
+        let [new, old] = ["new-test.jsonl", "test.jsonl"].map(|gold| {
+            [base, "--model tuned.model"].map(|model| {
+                sandbox.json(&format!("eval {gold} --raw --pipeline coco {model}"))["grounding_f1"].as_f64().unwrap()
+            })
+        });
+        assert!(new[0] < 60.0 && new[1] > 90.0 && old[1] > old[0] - 5.0, "{base}: {new:?} and {old:?}");
+    }
+}
+
+#[test]
+fn a_model_that_only_lends_its_words_is_said_to() {
+    let sandbox = with_gold();
+    sandbox.write("short.toml", "[training]\nepochs = 1\ntagger_epochs = 1");
+    let train = "train train.jsonl --pipeline short.toml";
+    assert!(!sandbox.succeed(&format!("{train} -o a.model")).stderr.contains("--fine-tune"));
+    sandbox.fail(&format!("{train} --model a.model -o b.model"), 0, "only the word table of a.model is used");
+    sandbox.fail(&format!("{train} --fine-tune --words words.tsv -o b.model"), 2, "cannot be used with");
 }

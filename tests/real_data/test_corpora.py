@@ -1,5 +1,6 @@
 """The built-in model on the real corpora, by the reference scorer."""
 
+import gzip
 import json
 import os
 import re
@@ -14,7 +15,9 @@ from scorch import scores as scorch
 
 SHARED, FLICKR = Path(os.environ["SHARED"]).resolve(), Path(os.environ["FLICKR"])
 DEV, VAL2017 = SHARED / "data/coco-labelled/dev.jsonl", SHARED / "data/coco-val2017"
+LONG, REFERRING = SHARED / "data/long-captions", SHARED / "data/refcoco"
 REPOSITORY = Path(__file__).parents[2]
+MODEL_CARD = (REPOSITORY / "docs/model-card.md").read_text()
 
 # How far a figure may be from the model card's. Processors differ in their last digits, which can turn a near tie.
 SLACK = 0.3
@@ -28,9 +31,14 @@ def tool(name, *arguments, to=None):
     return output
 
 
+def rows(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as lines:
+        return [json.loads(line) for line in lines]
+
+
 def documented(row):
     """The figures of one row of the model card's table."""
-    line = re.search(rf"^\| {re.escape(row)} \|.*", (REPOSITORY / "docs/model-card.md").read_text(), re.MULTILINE)[0]
+    line = re.search(rf"^\| {re.escape(row)} \|.*", MODEL_CARD, re.MULTILINE)[0]
     cells = zip(["mention_f1", "coref_f1", "subset_f1", "b3_f1", "grounding_f1"], line.split("|")[2:], strict=False)
     return {name: float(cell.split()[0]) for name, cell in cells if cell.strip()}
 
@@ -48,6 +56,56 @@ def check_quality(entiflow, gold, row, *options, mentions=False):
 
 def test_coco_dev(entiflow):
     assert check_quality(entiflow, DEV, "COCO dev, raw captions")["queue_wrong_links"] >= 40
+
+
+def test_long_captions_dev(entiflow):
+    check_quality(entiflow, LONG / "dev.jsonl", "Long captions dev, raw")
+
+
+def test_long_captions_seldom_run_out_of_budget(entiflow):
+    solved = [row["solved"] for row in entiflow.annotate(LONG / "unlabelled.jsonl.gz")]
+    assert len(solved) == 5230 and solved.count("budget") < 0.002 * len(solved)
+
+
+def documented_figure(key):
+    return float(re.search(rf"^\|.*`{key}`.*\| ([0-9.]+) \|$", MODEL_CARD, re.MULTILINE)[1])
+
+
+@pytest.mark.parametrize(("task", "corpus"), [("referring", "refcoco"), ("absent", "wrong-captions")])
+def test_words_of_place_and_absent_things(entiflow, tmp_path, task, corpus):
+    gold = SHARED / "data" / corpus / "dev.jsonl.gz"
+    entiflow("annotate", gold, "-o", "out")
+    figures = json.loads(tool("caption_score.py", task, gold, tmp_path / "out"))
+    assert figures and figures == pytest.approx({key: documented_figure(key) for key in figures}, abs=SLACK)
+
+
+def test_lvis_names_lose_little(entiflow, tmp_path):
+    names = json.loads((Path(__file__).parent / "lvis_names.json").read_text())
+    scenes = rows(DEV)
+    for region in (region for scene in scenes for region in scene["regions"]):
+        region["category"] = names.get(region["category"], region["category"].replace(" ", "_"))
+    (tmp_path / "lvis.jsonl").write_text("".join(json.dumps(scene) + "\n" for scene in scenes))
+    coco, lvis = (entiflow.json("eval", gold, "--raw", "--pipeline", "coco") for gold in (DEV, "lvis.jsonl"))
+    assert coco["grounding_f1"] - lvis["grounding_f1"] <= 0.7
+
+
+def test_fine_tuning_on_thirty_scenes_keeps_coco(entiflow, tmp_path):
+    """Flickr30k's scenes, with each box named by its entity's type, are a domain of other habits and categories."""
+    scenes = [json.loads(line) for line in tool("flickr_gold.py", FLICKR, FLICKR / "val.txt").splitlines()[:30]]
+    for scene in scenes:
+        for entity in scene["entities"]:
+            for link in entity["links"]:
+                scene["regions"][link["region_index"]]["category"] = entity["type"]
+    (tmp_path / "new.jsonl").write_text("".join(json.dumps(scene) + "\n" for scene in scenes))
+    entiflow("train", "new.jsonl", "--fine-tune", "--device", "cpu", "-o", "tuned.model")
+
+    def gains(gold):
+        command = ["eval", gold, "--raw", "--pipeline", "coco"]
+        before, after = entiflow.json(*command), entiflow.json(*command, "--model", "tuned.model")
+        return {name: after[name] - before[name] for name in ("mention_f1", "coref_f1", "grounding_f1")}
+
+    assert gains("new.jsonl")["grounding_f1"] > 10
+    assert min(gains(DEV).values()) >= -2
 
 
 @pytest.mark.parametrize(("row", "mentions"), [("mentions given", True), ("raw captions", False)])
@@ -77,11 +135,15 @@ def test_official_files_keep_every_box(entiflow):
 
 
 def test_no_label_is_of_a_reported_image():
-    def ids(path):
-        return {json.loads(line)["image_id"] for line in path.read_text().splitlines()}
+    referred_to = {row["image_id"]: str(row["coco_id"]) for row in rows(REFERRING / "train.jsonl.gz")}
 
-    labelled = ids(REPOSITORY / "models/labels/coco-val2017.jsonl")
-    assert labelled and not any(labelled & ids(path) for path in DEV.parent.glob("*.jsonl"))
+    def ids(path):
+        return {referred_to.get(row["image_id"], row["image_id"].split("-")[0]) for row in rows(path)}
+
+    reported = set().union(*map(ids, [DEV, DEV.with_name("reserved.jsonl"), LONG / "dev.jsonl"]))
+    files = [path for path in (REPOSITORY / "models/labels").iterdir() if not path.name.startswith("flickr30k")]
+    assert len(files) == 6 and not any(ids(path) & reported for path in files)
+    assert not ids(REPOSITORY / "models/labels/coco-val2017.jsonl") & ids(DEV.with_name("train.jsonl"))
 
 
 def chains(scene, name):
@@ -147,6 +209,16 @@ def test_parts_and_clothing(entiflow, tmp_path):
 
 def test_coco_dev_with_pictures(entiflow, owl_vit):
     check_quality(entiflow, DEV, "COCO dev, raw captions, with pictures", "--images", os.environ["PICTURES"])
+
+
+def test_words_of_place_hold_with_pictures(entiflow, tmp_path, owl_vit):
+    """Expressions written from the boxes of dev's pictures, which the vision model alone could not tell apart."""
+    (tmp_path / "few.jsonl").write_text("\n".join(DEV.read_text().splitlines()[:60]))
+    recipe = [sys.executable, REPOSITORY / "models/recipe/place_scenes.py", tmp_path / "few.jsonl", "80"]
+    (tmp_path / "gold.jsonl").write_bytes(subprocess.run(recipe, check=True, stdout=subprocess.PIPE).stdout)
+    command = ["eval", "gold.jsonl", "--raw", "--pipeline", "coco"]
+    seeing = entiflow.json(*command, "--images", os.environ["PICTURES"], "--cache", "seen")
+    assert seeing["grounding_f1"] > max(80, entiflow.json(*command)["grounding_f1"] - 5)
 
 
 def test_flickr_pictures_ground_and_detect(entiflow, owl_vit):
