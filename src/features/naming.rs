@@ -31,6 +31,9 @@ pub(super) struct Fit {
     pub names_another: bool,
 }
 
+/// The exactness of a noun that is a kind of the category.
+const KIND_OF: f32 = 0.7;
+
 fn exactness(own: &Noun, category: &Noun, lexicon: &Lexicon) -> f32 {
     let is_kind_of = |specific: &Noun, general: WordId| {
         lexicon.is_kind_of(specific.whole, general)
@@ -39,7 +42,7 @@ fn exactness(own: &Noun, category: &Noun, lexicon: &Lexicon) -> f32 {
     match (is_kind_of(own, category.whole), is_kind_of(category, own.whole)) {
         _ if own.is(category) => 1.0,
         (true, true) => 0.9,
-        (true, false) => 0.7,
+        (true, false) => KIND_OF,
         (false, true) => 0.5,
         // A coffee table and a dining table.
         _ if own.key == category.key => 0.3,
@@ -62,13 +65,15 @@ impl Fit {
         let noun = &mention.noun;
         let container = mention.container.as_ref();
         let exactness = largest(category.nouns().map(|theirs| exactness(noun, theirs, lexicon)));
-        let head_names = noun.naming.named & category.listed != 0 || names(noun.key, noun.lemma);
+        // A pram is a "baby buggy", though it is no buggy.
+        let names_whole = category.listed == 0 && exactness >= KIND_OF;
+        let head_names = noun.naming.named & category.listed != 0 || names(noun.key, noun.lemma) || names_whole;
         let head_covers =
             noun.naming.loose & category.listed != 0 || lexicon.is_kind_of(category.noun.lemma, noun.lemma);
         let container_names = mention.container_naming.named & category.listed != 0
             || container.is_some_and(|token| names(token.lemma_key, token.word));
         let modifier_names = mention.modifier_naming.named & category.listed != 0;
-        let plausible = head_names || head_covers || container_names || of_head.linked > 0.3 || exactness > 0.6;
+        let plausible = head_names || head_covers || container_names || of_head.linked > 0.3 || exactness >= KIND_OF;
         Self {
             head_names,
             head_covers,

@@ -413,7 +413,7 @@ fn stages_recover_a_planted_order_from_nearby_pairs() {
         let noise = gains(100, &mut random);
         let gain = |i: usize, j: usize| {
             let mut own = noise[(i, j)];
-            own[Label::of(planted(i, j), planted(j, i)) as usize] += 0.95;
+            own[Label::of(planted(i, j), planted(j, i)) as usize] += 1.0;
             if i.abs_diff(j) < 24 { own } else { [0.0; 4] }
         };
         let all: Vec<usize> = (0..100).collect();

@@ -21,7 +21,7 @@ use crate::text::{Convention, Lexicon, ListFiles, Tokens, hash};
 
 /// What training starts from.
 pub(crate) enum Start {
-    Words(Lexicon),
+    Words(Box<Lexicon>),
     /// This model's words. A network that gets no epochs is copied from it too.
     Model(Arc<Model>),
     /// All of this model.

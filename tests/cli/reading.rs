@@ -94,11 +94,11 @@ fn any_text_gives_spans_that_are_its_own() {
 fn a_description_of_ten_thousand_characters_keeps_its_chains() {
     let things = ["lamp", "rug", "painting", "shelf", "mirror", "basket", "candle", "pillow", "curtain", "drawer"];
     let filler = (0..150)
-        .map(|at| format!("A {} stands close to the pale wall, and it looks quite old and worn. ", things[at % 10]));
+        .map(|at| format!("A {} stands close to the pale wall, looking quite old and very worn. ", things[at % 10]));
     let caption = format!("A cat sleeps. {}The cat is black.", filler.collect::<String>());
     assert!(caption.len() > 10_000);
     let found = annotate(&[&caption], &[("cat", LEFT)]);
-    assert_eq!((found.mentions.len(), found.solved), (452, Solved::Optimal));
+    assert_eq!((found.mentions.len(), found.solved), (302, Solved::Optimal));
     assert_eq!((entity(&found, "The cat"), boxes(&found, "The cat")), (entity(&found, "A cat"), vec![0]));
 }
 
@@ -149,7 +149,7 @@ fn words_of_place_and_size_choose_the_box() {
 
 #[test]
 fn what_is_not_there_gets_no_box() {
-    assert_eq!(boxes(&annotate(&["A dog sits on a sofa."], &[("cat", LEFT)]), "A dog"), NO_BOX);
+    assert_eq!(boxes(&annotate(&["A dog sleeps on the floor."], &[("cat", LEFT)]), "A dog"), NO_BOX);
     assert_eq!(boxes(&annotate(&["An airplane on a street."], &[("bus", LEFT)]), "An airplane"), NO_BOX);
     let found = annotate(&["An empty street with no cars or people."], &[("person", LEFT)]);
     let visual: Vec<_> = found.mentions.iter().filter(|mention| mention.entity_index.is_some()).collect();

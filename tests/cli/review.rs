@@ -248,7 +248,7 @@ fn a_rejected_change_or_a_repeated_id_keeps_no_other_correction_out_of_the_table
     sandbox.succeed("annotate in.jsonl -o out");
     let line = |number: u64, image_id: &str| json!({ "format_version": 1, "number": number, "image_id": image_id, "time": 0, "kind": "visual", "mention": key("a park"), "visual": false });
     sandbox.write_rows("out/corrections.jsonl", &[line(1, "0"), line(2, "twin")]);
-    let crowded = json!({ "image_id": 0, "captions": ["a dog and ".repeat(150), "a cat and ".repeat(150)] });
+    let crowded = json!({ "image_id": 0, "captions": ["a dog and ".repeat(1200), "a cat and ".repeat(1200)] });
     sandbox.write_rows("changes.jsonl", &[crowded, twin]);
     let told = sandbox.fail(
         "update out changes.jsonl",

@@ -177,7 +177,7 @@ fn bad_rows_cost_no_image() {
     let (sandbox, corpus) = table(30);
     let mut rows: Vec<Value> = corpus.values().cloned().collect();
     rows[0]["captions"] = json!([7]);
-    rows[1]["captions"] = json!(["a dog and ".repeat(150), "a cat and ".repeat(150)]);
+    rows[1]["captions"] = json!(["a dog and ".repeat(1200), "a cat and ".repeat(1200)]);
     sandbox.write_rows("release.jsonl", &rows);
     sandbox.fail("update out release.jsonl --snapshot --max-rejects 0", 3, "nothing was changed");
     sandbox.fail("update out release.jsonl --snapshot", 0, "kept 1 images that the snapshot seems to lack");

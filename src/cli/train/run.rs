@@ -23,9 +23,9 @@ impl Train {
         let started = Instant::now();
         let folder = self.check_output()?;
         let start = match &self.words {
-            Some(path) => Start::Words(
+            Some(path) => Start::Words(Box::new(
                 Lexicon::from_table(&std::fs::read_to_string(path).in_file(path.display())?).in_file(path.display())?,
-            ),
+            )),
             None if self.fine_tune => Start::FineTune(self.engine.model(&pipeline)?),
             None => Start::Model(self.engine.model(&pipeline)?),
         };
