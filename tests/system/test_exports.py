@@ -165,4 +165,4 @@ def test_the_readmes_query_runs(entiflow, tmp_path, monkeypatch):
     entiflow("annotate", REPOSITORY / "examples/scenes.jsonl", "-o", "out")
     monkeypatch.chdir(tmp_path)
     query = re.search(r'duckdb -c "(.*?)"', (REPOSITORY / "README.md").read_text(), re.DOTALL)[1]
-    assert "giraffe" in dict(duckdb.sql(query).fetchall())
+    assert dict(duckdb.sql(query).fetchall())["woman"] == 2

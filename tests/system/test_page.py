@@ -16,7 +16,7 @@ CAPTIONS = [
     "🐕 Two dogs chase a frisbee in a park.",
     "A brown dog runs.",
     "A puppy jumps.",
-    "A park <img src=x onerror=alert(1)>",
+    "A park sign says <img src=x onerror=alert(1)>",
 ]
 BOXES = [("dog", 20, 200), ("dog", 260, 160), ("frisbee", 500, 60)]
 SCENE = {"image_id": "dogs", "file_name": "dogs.jpg", "image_width": 640, "image_height": 480, "captions": CAPTIONS}
