@@ -84,7 +84,10 @@ impl Engine {
         let tagger = Arc::new(NativeTagger::new(&weights, &model).in_file(&model.name)?);
         let scorer = match parts.scorer {
             Some(scorer) => scorer,
-            None => Arc::new(NativeScorer::new(&weights, model.clone(), pipeline.scoring).in_file(&model.name)?),
+            None => Arc::new(
+                NativeScorer::new(&weights, model.clone(), pipeline.convention, pipeline.scoring)
+                    .in_file(&model.name)?,
+            ),
         };
         Ok(Self { batch_size: pipeline.batch_size.get(), pipeline, model, tagger, scorer, pixels: parts.pixels })
     }

@@ -48,10 +48,15 @@ pub(crate) struct NativeScorer {
 }
 
 impl NativeScorer {
-    pub fn new(weights: &NativeWeights, model: Arc<Model>, scoring: Scoring) -> Result<Self, String> {
+    pub fn new(
+        weights: &NativeWeights,
+        model: Arc<Model>,
+        convention: Convention,
+        scoring: Scoring,
+    ) -> Result<Self, String> {
         let Model { architecture, lexicon, .. } = &*model;
         let member = |member| Network::new(weights, member, architecture, scoring, lexicon);
-        let members = architecture.members(scoring).map(member).collect::<Result<_, _>>()?;
+        let members = architecture.members_for(convention, scoring).map(member).collect::<Result<_, _>>()?;
         Ok(Self { model, members, backends: Lender::new(weights.instructions) })
     }
 }

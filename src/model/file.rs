@@ -112,9 +112,7 @@ impl Model {
     /// The built-in model of an earlier release that has this hash. Its runs go on with it.
     pub fn formerly_built_in(hash: &str) -> Option<Result<Arc<Self>>> {
         let bytes = include_bytes!("../../models/v1/entiflow.model");
-        let is_current = Self::built_in().is_ok_and(|current| current.hash == hash);
-        (!is_current && crate::digest(bytes) == hash)
-            .then(|| Self::from_bytes("the built-in model of version 1", bytes).map(Arc::new))
+        (crate::digest(bytes) == hash).then(|| Self::from_bytes("the built-in model of version 1", bytes).map(Arc::new))
     }
 
     pub fn knowledge(&self) -> Knowledge<'_> {

@@ -1,10 +1,12 @@
 //! What a pipeline says of the networks: their shape, how much they work, and how they are trained.
 
 use std::num::NonZeroU8;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use crate::features::Coverage;
+use crate::text::Convention;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +30,8 @@ pub(crate) struct Architecture {
     pub rounds: u8,
     /// How many `entiflow` scorers are trained apart, to be averaged.
     pub members: u8,
+    /// How many more are trained for Flickr30k's convention. If any are, the others are for COCO's.
+    pub flickr30k_members: u8,
     /// Whether the `entiflow` scorer skips the pairs and links that its counts rule out.
     pub prune: bool,
     pub tagger_width: u16,
@@ -44,6 +48,7 @@ impl Default for Architecture {
             link_width: 32,
             rounds: 4,
             members: 2,
+            flickr30k_members: 0,
             prune: true,
             tagger_width: 32,
             tagger_dilations: vec![1, 2],
@@ -81,7 +86,8 @@ impl Architecture {
     pub fn check(&self) -> Result<(), String> {
         let widths = [self.mention_width, self.pair_width, self.link_width, self.tagger_width];
         let sound = widths.iter().all(|width| (8..=1024).contains(width))
-            && [self.rounds, self.members].iter().all(|count| (1..=8).contains(count));
+            && [self.rounds, self.members].iter().all(|count| (1..=8).contains(count))
+            && self.flickr30k_members <= 8;
         if sound && self.tagger_dilations.len() <= 16 {
             return Ok(());
         }
@@ -92,8 +98,20 @@ impl Architecture {
         if self.prune && self.scorer == ScorerKind::Entiflow { Coverage::Plausible } else { Coverage::All }
     }
 
-    pub fn members(&self, scoring: Scoring) -> std::ops::Range<u8> {
-        0..if self.scorer == ScorerKind::Entiflow { self.members.min(scoring.members.get()) } else { 1 }
+    pub fn all_members(&self) -> Range<u8> {
+        0..if self.scorer == ScorerKind::Entiflow { self.members + self.flickr30k_members } else { 1 }
+    }
+
+    /// The convention that a member is for, or `None` if it is for both.
+    pub fn speciality(&self, member: u8) -> Option<Convention> {
+        let has_specialists = self.scorer == ScorerKind::Entiflow && self.flickr30k_members > 0;
+        has_specialists.then_some(if member < self.members { Convention::Coco } else { Convention::Flickr30k })
+    }
+
+    /// Those that a pipeline averages.
+    pub fn members_for(&self, convention: Convention, scoring: Scoring) -> impl Iterator<Item = u8> {
+        let suits = move |&member: &u8| self.speciality(member).is_none_or(|own| own == convention);
+        self.all_members().filter(suits).take(scoring.members.get().into())
     }
 }
 
@@ -140,4 +158,16 @@ impl Default for PictureSettings {
     fn default() -> Self {
         Self { vision: None, half_precision: true, detect: None }
     }
+}
+
+#[test]
+fn a_convention_takes_its_own_members_if_it_has_any() {
+    let members = |flickr30k_members, convention, scoring| {
+        let architecture = Architecture { members: 2, flickr30k_members, ..Architecture::default() };
+        architecture.members_for(convention, scoring).collect::<Vec<_>>()
+    };
+    assert_eq!(members(0, Convention::Flickr30k, Scoring::FULL), [0, 1]);
+    assert_eq!(members(3, Convention::Coco, Scoring::FULL), [0, 1]);
+    assert_eq!(members(3, Convention::Flickr30k, Scoring::FULL), [2, 3, 4]);
+    assert_eq!(members(3, Convention::Flickr30k, Scoring::default()), [2]);
 }

@@ -9,6 +9,15 @@ use super::lists::{entries, split_words};
 /// One bit for each category, in the file's order.
 pub(crate) type CategorySet = u128;
 
+/// Their places in the file.
+pub(crate) fn categories_in(mut set: CategorySet) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        lowest
+    })
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Naming {
     /// Categories that the word names: "puppy" is a dog.
@@ -59,9 +68,6 @@ impl CategoryList {
     /// The category of exactly this name.
     pub fn find(&self, name: &str) -> Option<CategorySet> {
         let named = self.namings.get(name)?.named;
-        let mut members = std::iter::successors(Some(named), |rest| Some(rest & rest.wrapping_sub(1)))
-            .take_while(|&rest| rest != 0)
-            .map(|rest| rest.trailing_zeros() as usize);
-        members.find(|&index| self.names[index] == name).map(|index| 1 << index)
+        categories_in(named).find(|&index| self.names[index] == name).map(|index| 1 << index)
     }
 }

@@ -57,10 +57,7 @@ fn read_name(name: &str, lexicon: &Lexicon) -> (Vec<WordId>, Noun) {
     };
     let last = words.last().copied().unwrap_or_default();
     let key = match last {
-        WordId::UNKNOWN => {
-            let text = texts().last().unwrap_or_default();
-            unknown_key(text.strip_suffix('s').filter(|stem| stem.len() > 2 && !stem.ends_with('s')).unwrap_or(text))
-        }
+        WordId::UNKNOWN => unknown_key(texts().last().unwrap_or_default()),
         known => lexicon[known].lemma.0,
     };
     let noun = Noun::new(words.iter().rev().nth(1).copied(), last, key, lexicon);

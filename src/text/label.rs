@@ -1,5 +1,6 @@
 //! The words that a mention and an entity are grouped by. They are the caption's own, and never a correction.
 
+use super::plural::{plural_stem, without_added_e};
 use super::{Document, Lexicon, ParsedMention, Token, normalised};
 use crate::scene::{Scene, slice_chars};
 
@@ -10,9 +11,10 @@ pub(crate) fn lemma(scene: &Scene, mention: &ParsedMention, lexicon: &Lexicon) -
         return lexicon[lexicon[head.word].lemma].text.as_str().to_owned();
     }
     let plain = spelling(scene, mention, head);
-    let stem = plain.strip_suffix('s').filter(|_| head.plural).unwrap_or(&plain);
-    let hisses = |stem: &&str| ["ss", "x", "ch", "sh"].iter().any(|ending| stem.ends_with(ending));
-    stem.strip_suffix('e').filter(|_| stem.len() < plain.len()).filter(hisses).unwrap_or(stem).to_owned()
+    let Some(stem) = plural_stem(&plain).filter(|_| head.plural) else { return plain };
+    // With no dictionary to ask, "vases" and "mazes" are likelier than "buses" and "quizzes".
+    let is_sure = |short: &&str| !short.ends_with(['s', 'z']) || short.ends_with("ss");
+    without_added_e(stem).filter(is_sure).unwrap_or(stem).to_owned()
 }
 
 fn spelling(scene: &Scene, mention: &ParsedMention, token: &Token) -> String {

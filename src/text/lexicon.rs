@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::categories::{CategoryList, CategorySet, Naming};
 use super::lists::{ListFiles, Listed, ListedWords, Lists};
+use super::plural::{plural_stem, without_added_e};
 use super::spelling::Speller;
 use super::tokens::hash;
 use super::word_ids::WordIds;
@@ -245,11 +246,9 @@ impl Lexicon {
 
     /// For a plural that is too rare to be in the table.
     pub(super) fn singular_of(&self, text: &str) -> Option<WordId> {
-        let stem = text.strip_suffix('s').filter(|stem| stem.len() > 2)?;
-        let hisses = |stem: &&str| ["s", "x", "z", "ch", "sh"].iter().any(|ending| stem.ends_with(ending));
+        let stem = plural_stem(text)?;
         self.id(stem)
-            .filter(|_| !stem.ends_with('s'))
-            .or_else(|| self.id(stem.strip_suffix('e').filter(hisses)?))
+            .or_else(|| self.id(without_added_e(stem)?))
             .or_else(|| self.id(&format!("{}y", stem.strip_suffix("ie")?)))
     }
 

@@ -1,8 +1,18 @@
 //! Where a caption's sentences end. Capitals are no evidence, since many corpora have none.
 
+use std::sync::LazyLock;
+
 use super::lists::{entries, split_words};
 use super::markup::{HIDDEN, PARAGRAPH_END, is_line_break};
 use super::{Lexicon, Lists, Token, WordId};
+
+static ABBREVIATIONS: LazyLock<Vec<&str>> = LazyLock::new(|| listed("abbreviation"));
+static OPENINGS: LazyLock<Vec<&str>> = LazyLock::new(|| listed("opening"));
+
+fn listed(list: &str) -> Vec<&'static str> {
+    let lines = entries(include_str!("lists/abbreviations.txt")).filter(|(name, _)| *name == list);
+    lines.flat_map(|(_, members)| split_words(members)).collect()
+}
 
 /// Whether a sentence ends between `before`, which is its tokens so far, and `next`.
 pub(super) fn ends_before(before: &[Token], next: &Token, letters: &[char], lexicon: &Lexicon) -> bool {
@@ -24,16 +34,13 @@ pub(super) fn ends_before(before: &[Token], next: &Token, letters: &[char], lexi
         return !gap.is_empty() || !next.punctuation;
     }
     let Some(word) = words.last().filter(|_| has_mark('.') && letters[last.char_start] != ',') else { return false };
-    let length = |token: &Token| token.char_end - token.char_start;
-    let is_on = |list: &str, token: &Token| {
+    let is_on = |list: &[&str], token: &Token| {
         let text = &letters[token.char_start..token.char_end];
-        let lists = entries(include_str!("lists/abbreviations.txt")).filter(|(name, _)| *name == list);
-        let mut members = lists.flat_map(|(_, members)| split_words(members));
-        length(token) <= 6 && members.any(|member| member.chars().eq(text.iter().map(char::to_ascii_lowercase)))
+        list.iter().any(|member| member.chars().eq(text.iter().map(char::to_ascii_lowercase)))
     };
     let starts_with_letter = |token: &Token| letters[token.char_start].is_alphabetic();
-    if length(word) == 1 && starts_with_letter(word) || is_on("abbreviation", word) {
-        return is_on("opening", next);
+    if word.char_end == word.char_start + 1 && starts_with_letter(word) || is_on(&ABBREVIATIONS, word) {
+        return is_on(&OPENINGS, next);
     }
     // "3.5" and "dogs.example" go on, while "sofa.The" lacks only its space.
     !gap.is_empty() || starts_with_letter(word) && starts_with_letter(next) && next.word != WordId::UNKNOWN

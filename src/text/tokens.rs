@@ -9,6 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::markup::{HIDDEN, hide_markup, is_line_break};
+use super::plural::plural_stem;
 use super::{Lexicon, WordId, sentences};
 use crate::scene::{Scene, Span};
 
@@ -206,16 +207,15 @@ impl Reader<'_> {
         let of_plural = if exact.is_none() { self.lexicon.singular_of(text) } else { None };
         let word = exact.or(of_plural).unwrap_or_else(|| self.lexicon.guess(text));
         let entry = &self.lexicon[word];
-        let singular = text.strip_suffix('s').filter(|stem| stem.len() > 2 && !stem.ends_with('s'));
         let known = word != WordId::UNKNOWN;
         let spelling = if known { &entry.text } else { text };
         Token {
             char_start: stretch.start,
             char_end: stretch.end,
             word,
-            lemma_key: if known { entry.lemma.0 } else { unknown_key(singular.unwrap_or(text)) },
+            lemma_key: if known { entry.lemma.0 } else { unknown_key(text) },
             ending: hash(&spelling.as_bytes()[spelling.len().saturating_sub(3)..]),
-            plural: if known { entry.lemma != word || of_plural.is_some() } else { singular.is_some() },
+            plural: if known { entry.lemma != word || of_plural.is_some() } else { plural_stem(text).is_some() },
             punctuation: !self.letters[stretch].iter().any(|letter| letter.is_alphanumeric()),
             guessed: exact.is_none() && of_plural.is_none(),
             after_mark: false,
@@ -224,8 +224,8 @@ impl Reader<'_> {
 }
 
 /// The [`Token::lemma_key`] of a word that the lexicon lacks.
-pub(super) fn unknown_key(singular: &str) -> u32 {
-    hash(singular.as_bytes()) | 1 << 31
+pub(super) fn unknown_key(text: &str) -> u32 {
+    hash(plural_stem(text).unwrap_or(text).as_bytes()) | 1 << 31
 }
 
 /// The length of the token that starts here, or 0 at a space, emoji or other symbol.

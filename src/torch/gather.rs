@@ -13,6 +13,7 @@ use crate::error::{Error, Result, panic_message};
 use crate::features::Features;
 use crate::inference::Scores;
 use crate::model::{Device, Model, Scorer, Scoring};
+use crate::text::Convention;
 
 /// Batches that may wait. A worker sends one at a time.
 const QUEUE: usize = 64;
@@ -33,7 +34,7 @@ enum Request {
 
 /// What the thread runs.
 pub(super) struct DeviceNetworks {
-    pub scorer: Option<(Arc<Model>, Scoring)>,
+    pub scorer: Option<(Arc<Model>, Convention, Scoring)>,
     pub vision: Option<VisionModel>,
 }
 
@@ -62,8 +63,10 @@ impl Gatherer {
         let (ready, loaded) = bounded(1);
         std::thread::spawn(move || {
             let load = || {
-                let networks =
-                    wanted.scorer.map(|(model, scoring)| Ensemble::load(model, scoring, device)).transpose()?;
+                let networks = wanted
+                    .scorer
+                    .map(|(model, convention, scoring)| Ensemble::load(model, convention, scoring, device))
+                    .transpose()?;
                 let Some(VisionModel { name, width, half_precision, threads }) = wanted.vision else {
                     return Ok((networks, None));
                 };

@@ -4,6 +4,7 @@
 
 mod backend;
 mod device;
+mod epochs;
 mod examples;
 mod gather;
 mod linear;
@@ -42,10 +43,10 @@ pub(crate) fn engine_parts(
     pictures: Option<PictureSource>,
 ) -> Result<(TorchParts, Device)> {
     let device = if asked == Device::Auto && pictures.is_none() { Device::Cpu } else { asked.resolve()? };
-    let scoring = pipeline.scoring;
+    let Pipeline { convention, scoring, .. } = *pipeline;
     let gathers_text = matches!(asked, Device::Cuda(_)) || scoring.gather;
     let wanted = DeviceNetworks {
-        scorer: gathers_text.then(|| (model.clone(), scoring)),
+        scorer: gathers_text.then(|| (model.clone(), convention, scoring)),
         vision: pictures.as_ref().map(|pictures| pictures.vision_model(pipeline, model)),
     };
     let vision_name = wanted.vision.as_ref().map(|vision| vision.name.clone());
@@ -56,7 +57,8 @@ pub(crate) fn engine_parts(
         parts.scorer = Some(Arc::new(gatherer));
     } else if model.architecture.scorer != ScorerKind::Entiflow {
         let model = model.clone();
-        parts.scorer = Some(Arc::new(Pool::new(move || Ensemble::load(model.clone(), scoring, Device::Cpu))?));
+        parts.scorer =
+            Some(Arc::new(Pool::new(move || Ensemble::load(model.clone(), convention, scoring, Device::Cpu))?));
     }
     let vision = match (pictures, vision_name, gatherer) {
         (Some(pictures), Some(name), Some(gatherer)) => Some(Vision::new(pictures, name, gatherer)),

@@ -5,8 +5,7 @@ use tch::Tensor;
 use tch::nn::{AdamW, OptimizerConfig, VarStore};
 
 use super::device::use_one_thread;
-use crate::model::Training;
-use crate::text::Convention;
+use super::epochs::Epochs;
 
 /// Told of each finished epoch: the network's name, the epoch and their number, and the mean loss of a batch.
 pub(crate) type Progress<'a> = &'a (dyn Fn(&str, u16, u16, f64) + Sync);
@@ -22,27 +21,21 @@ pub(super) struct Schedule<'a> {
     pub seed: u64,
 }
 
-/// What an epoch sees: each example once, and those of COCO's convention several times.
-pub(super) fn with_repeats<T: Clone>(examples: impl Iterator<Item = (T, Convention)>, settings: &Training) -> Vec<T> {
-    let repeats = |convention| if convention == Convention::Coco { settings.coco_repeats.max(1).into() } else { 1 };
-    examples.flat_map(|(example, convention)| std::iter::repeat_n(example, repeats(convention))).collect()
-}
-
 impl Schedule<'_> {
     /// AdamW, with a rate that rises briefly and then falls to nothing.
-    pub fn fit<T>(
+    pub fn fit<T: Copy>(
         &self,
         store: &VarStore,
-        mut examples: Vec<T>,
+        mut examples: Epochs<T>,
         progress: Progress,
         loss: impl Fn(&[T], &mut Rng) -> Tensor,
     ) {
         let Self { network, epochs, batch_size, rate, weight_decay, anchored, seed } = *self;
-        if examples.is_empty() {
+        if examples.size() == 0 {
             return;
         }
         use_one_thread();
-        let steps_per_epoch = examples.len().div_ceil(batch_size);
+        let steps_per_epoch = examples.size().div_ceil(batch_size);
         let steps = (steps_per_epoch * usize::from(epochs)) as f64;
         let adam = AdamW { wd: if anchored { 0.0 } else { weight_decay }, beta2: 0.99, ..AdamW::default() };
         let mut optimiser = adam.build(store, rate).expect("AdamW takes any store");
@@ -51,9 +44,8 @@ impl Schedule<'_> {
         let mut noise = Rng::with_seed(seed);
         let mut step = 0.0;
         for epoch in 1..=epochs {
-            noise.shuffle(&mut examples);
             let mut total = 0.0;
-            for batch in examples.chunks(batch_size) {
+            for batch in examples.draw(&mut noise).chunks(batch_size) {
                 step += 1.0;
                 let rate = rate * (step / (0.03 * steps)).min(1.0 - (step - 1.0) / steps);
                 optimiser.set_lr(rate);

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::features::Features;
 use crate::inference::Scores;
 use crate::model::{Architecture, Device, Model, Network, Scorer, ScorerKind, Scoring, mean_scores, scorer_name};
-use crate::text::Lexicon;
+use crate::text::{Convention, Lexicon};
 
 pub(super) trait Trainable: Send {
     fn score(&self, scenes: &[&Features], lexicon: &Lexicon) -> Vec<Scores>;
@@ -74,12 +74,12 @@ pub(super) struct Ensemble {
 }
 
 impl Ensemble {
-    pub fn load(model: Arc<Model>, scoring: Scoring, device: Device) -> Result<Self> {
+    pub fn load(model: Arc<Model>, convention: Convention, scoring: Scoring, device: Device) -> Result<Self> {
         let device = device.open()?;
         let store = VarStore::new(device);
         let Model { architecture, lexicon, .. } = &*model;
-        let members =
-            architecture.members(scoring).map(|member| build(&store, member, architecture, scoring, lexicon)).collect();
+        let members = architecture.members_for(convention, scoring);
+        let members = members.map(|member| build(&store, member, architecture, scoring, lexicon)).collect();
         load_weights(&model, &store)?;
         Ok(Self { model, members, cells_at_once: if device.is_cuda() { 1 << 17 } else { 1 << 12 } })
     }

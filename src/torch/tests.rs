@@ -59,7 +59,7 @@ fn odd_model(built_in: &Model) -> Model {
     };
     let store = VarStore::new(tch::Device::Cpu);
     Tagger::<Torch>::new(&store, &architecture, &built_in.lexicon).unwrap();
-    for member in architecture.members(Scoring::FULL) {
+    for member in architecture.all_members() {
         scorers::build(&store, member, &architecture, Scoring::FULL, &built_in.lexicon);
     }
     let mut variables: Vec<_> = store.variables().into_iter().collect();
@@ -107,14 +107,14 @@ fn both_back_ends_find_the_same_mentions_and_scores() {
             Features::new(scene, Document::parse(tokens.clone(), spans, lexicon), Convention::Coco, model.knowledge())
         };
         let features: Vec<Features> = scenes.iter().zip(&tokens).zip(&spans).map(featurize).collect();
-        let ensemble = Ensemble::load(model.clone(), Scoring::FULL, Device::Cpu).unwrap();
+        let ensemble = Ensemble::load(model.clone(), Convention::Coco, Scoring::FULL, Device::Cpu).unwrap();
         let expected = ensemble.score(&features.iter().collect::<Vec<_>>());
 
         for instructions in instruction_sets() {
             let weights = NativeWeights { weights: &model.weights, instructions };
             let tagger = NativeTagger::new(&weights, &model).unwrap();
             assert_eq!(tagger.chunk(&tokens, Convention::Coco, lexicon, &mut 0), spans, "{instructions:?}");
-            let scorer = NativeScorer::new(&weights, model.clone(), Scoring::FULL).unwrap();
+            let scorer = NativeScorer::new(&weights, model.clone(), Convention::Coco, Scoring::FULL).unwrap();
             for ((_, found), expected) in scorer.score(features.clone(), &mut 0).unwrap().iter().zip(&expected) {
                 assert_eq!(numbers(found).len(), numbers(expected).len());
                 for (found, expected) in numbers(found).into_iter().zip(numbers(expected)) {

@@ -7,8 +7,9 @@ use tch::nn::VarStore;
 use tch::{Reduction, Tensor};
 
 use super::backend::{Torch, load_weights, save_weights};
+use super::epochs::Epochs;
 use super::examples::{Corpus, Example, fold};
-use super::optimiser::{Progress, Schedule, with_repeats};
+use super::optimiser::{Progress, Schedule};
 use super::scorers;
 use super::tensors::vector;
 use super::vocabulary::Vocabulary;
@@ -36,6 +37,8 @@ const FEW_SCENES: f64 = 30.0;
 #[derive(Clone, Copy)]
 struct Regime {
     epochs: u16,
+    /// The convention whose scenes it sees most of.
+    speciality: Option<Convention>,
     rate: f64,
     /// In fine-tuning on a few scenes, no weight moves much further than the inverse of this.
     stiffness: f64,
@@ -92,7 +95,7 @@ pub(crate) fn train(
     // Of all the threads, only the thesis's scorer draws on libtorch's generator, so none disturbs another.
     tch::manual_seed(settings.seed.into());
     let tagger_store = VarStore::new(device);
-    let scorer_stores: Vec<_> = architecture.members(Scoring::FULL).map(|_| VarStore::new(device)).collect();
+    let scorer_stores: Vec<_> = architecture.all_members().map(|_| VarStore::new(device)).collect();
     let tagger = Tagger::new(&tagger_store, &architecture, &lexicon).map_err(Error::Failed)?;
     let scorers: Vec<_> = (0..)
         .zip(&scorer_stores)
@@ -112,10 +115,10 @@ pub(crate) fn train(
     let vocabulary = (architecture.scorer == ScorerKind::Entiflow).then(|| Vocabulary::new(&lexicon));
     let coverage = architecture.coverage();
 
-    let scenes = with_repeats(corpus.scenes.iter().map(|scene| (scene, scene.1)), settings);
-    let fit = |network: &str, store: &VarStore, Regime { epochs, rate, stiffness }, loss: Loss| {
+    let fit = |network: &str, store: &VarStore, Regime { epochs, speciality, rate, stiffness }, loss: Loss| {
+        let scenes = Epochs::mixed(corpus.scenes.iter().map(|scene| (scene, scene.1)), speciality, settings);
         // A small corpus gets smaller batches, or it would get too few steps to learn anything.
-        let batch_size = settings.batch_size.get().min(scenes.len().div_ceil(16));
+        let batch_size = settings.batch_size.get().min(scenes.size().div_ceil(16));
         let seed = u64::from(settings.seed) << 32 | u64::from(hash(network.as_bytes()));
         let weight_decay = settings.weight_decay;
         let mut schedule = Schedule { network, epochs, batch_size, rate, weight_decay, anchored: false, seed };
@@ -124,7 +127,7 @@ pub(crate) fn train(
             let weight_decay = stiffness * (FEW_SCENES / corpus.len() as f64).sqrt().min(1.0);
             schedule = Schedule { rate: rate * FINE_TUNING_PACE, weight_decay, anchored: true, ..schedule };
         }
-        schedule.fit(store, scenes.clone(), progress, loss);
+        schedule.fit(store, scenes, progress, loss);
     };
     std::thread::scope(|scope| {
         let lexicon = &lexicon;
@@ -135,13 +138,15 @@ pub(crate) fn train(
             fit(
                 "tagger",
                 store,
-                Regime { epochs: settings.tagger_epochs, rate: 6e-3, stiffness: 70.0 },
+                Regime { epochs: settings.tagger_epochs, speciality: None, rate: 6e-3, stiffness: 70.0 },
                 &|batch, noise| tagger_loss(&tagger, Torch(device), batch, lexicon, noise),
             );
         });
         for (member, store, scorer) in scorers {
+            let speciality = architecture.speciality(member);
             scope.spawn(move || {
-                let regime = Regime { epochs: settings.epochs, rate: scorer.learning_rate(), stiffness: 200.0 };
+                let regime =
+                    Regime { epochs: settings.epochs, speciality, rate: scorer.learning_rate(), stiffness: 200.0 };
                 fit(&scorer_name(member), store, regime, &|batch, noise| {
                     let examples = batch.iter().map(|(gold, convention)| {
                         let knowledge = Knowledge { lexicon, counts: &fold_counts[fold(&gold.scene)], coverage };

@@ -7,7 +7,9 @@ use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
 use crate::scene::{Gold, GoldEntity, LexicalType, Region, RegionIndex, Scene, Span};
-use crate::text::{CategoryName, CategorySet, Document, Gender, Lexicon, Noun, ParsedMention, PartOfSpeech, WordId};
+use crate::text::{
+    CategoryName, CategorySet, Document, Gender, Lexicon, Noun, ParsedMention, PartOfSpeech, WordId, categories_in,
+};
 
 /// WordNet's files of animals, artifacts, food and plants.
 const THINGS: [u8; 4] = [5, 6, 13, 20];
@@ -25,10 +27,6 @@ pub(super) struct Vocabulary<'a> {
     akin: Vec<CategorySet>,
 }
 
-fn members(set: CategorySet) -> impl Iterator<Item = usize> {
-    (0..CategorySet::BITS as usize).filter(move |&bit| set >> bit & 1 == 1)
-}
-
 impl<'a> Vocabulary<'a> {
     pub fn new(lexicon: &'a Lexicon) -> Self {
         let listed = lexicon.listed_categories().len();
@@ -41,7 +39,7 @@ impl<'a> Vocabulary<'a> {
         };
         for id in (1..lexicon.vectors.rows() as u32).map(WordId).filter(|&id| lexicon[id].lemma == id) {
             let word = &lexicon[id];
-            members(word.naming.loose).for_each(|category| vocabulary.akin[category] |= word.naming.loose);
+            categories_in(word.naming.loose).for_each(|category| vocabulary.akin[category] |= word.naming.loose);
             if word.count < 3 || word.usual_part_of_speech != Some(PartOfSpeech::Noun) {
                 continue;
             }
@@ -151,7 +149,7 @@ impl Variation<'_> {
             let other = match self.noise.u8(..10) {
                 0..5 => self
                     .noise
-                    .choice(members(akin[name.listed.ilog2() as usize]).collect::<Vec<_>>())
+                    .choice(categories_in(akin[name.listed.ilog2() as usize]).collect::<Vec<_>>())
                     .map(|at| listed[at].clone()),
                 5..7 => self.noise.choice(listed).cloned(),
                 7 => self.noise.choice(things).map(|&thing| self.vocabulary.text(thing)),

@@ -17,7 +17,8 @@ use crate::model::{Calibration, Model, PixelFacts, Training};
 use crate::scene::{Gold, LexicalType, Rect, RegionIndex};
 use crate::text::{Convention, Lexicon};
 use crate::torch::backend::save_weights;
-use crate::torch::optimiser::{Progress, Schedule, with_repeats};
+use crate::torch::epochs::Epochs;
+use crate::torch::optimiser::{Progress, Schedule};
 
 /// As in the thesis, so that common phrases do not drown the rest.
 const BOXES_A_PHRASE: usize = 10;
@@ -136,8 +137,9 @@ pub(crate) fn train_pixels(
         }
     }
 
-    let with_boxes = with_repeats(examples.iter().map(|example| (&example.with_boxes, example.convention)), settings);
-    let without_boxes = examples.iter().flat_map(|example| &example.without_boxes).collect();
+    let with_boxes =
+        Epochs::mixed(examples.iter().map(|example| (&example.with_boxes, example.convention)), None, settings);
+    let without_boxes = Epochs::of_all(examples.iter().flat_map(|example| &example.without_boxes).collect());
     std::thread::scope(|scope| {
         let heads = [("pixels", for_boxes, with_boxes), ("detection", for_detection, without_boxes)];
         for ((network, head, lessons), store) in heads.into_iter().zip(&stores[1..]) {
