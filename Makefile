@@ -14,7 +14,7 @@ PREFIX ?= /usr/local
 PYTHON ?= python3
 WORDNET ?= /usr/share/wordnet
 DICTIONARY ?= /usr/share/dict/american-english-huge
-TRAINING := $(addprefix .work/gold/,coco-val2017.jsonl coco-more.jsonl long-captions.jsonl refcoco.jsonl written.jsonl places.jsonl)
+TRAINING := $(addprefix .work/gold/,coco-val2017.jsonl coco-more.jsonl long-captions.jsonl refcoco.jsonl refcoco-more.jsonl written.jsonl places.jsonl)
 TOOLS := .work/python/bin
 WITH_HIGHS := PKG_CONFIG_PATH=$(CURDIR)/.work/highs/lib/pkgconfig LD_LIBRARY_PATH=$(CURDIR)/.work/highs/lib
 
@@ -95,7 +95,7 @@ test-real: build $(TOOLS)/.installed | $(PICTURES) .work/transformers
 
 model: build $(TRAINING) .work/gold/tuning.jsonl .work/words.tsv | $(FLICKR)
 	$(ENTIFLOW) train $(FLICKR)/train.txt $(TRAINING) --words .work/words.tsv --device cpu \
-		--calibrate .work/gold/tuning.jsonl -o models/entiflow.model
+		--pipeline models/recipe/built-in.toml --calibrate .work/gold/tuning.jsonl -o models/entiflow.model
 	$(MAKE) -o build pixel-heads
 
 pixel-heads: build .work/gold/pictured-places.jsonl | $(PICTURES)
@@ -177,6 +177,7 @@ CORPUS_coco-more := $(COCO_MORE)
 CORPUS_written := $(COCO_MORE)
 CORPUS_long-captions := $(LONG_CAPTIONS)
 CORPUS_refcoco := $(SHARED)/data/refcoco/train.jsonl.gz
+CORPUS_refcoco-more := $(CORPUS_refcoco)
 
 .work/gold:
 	mkdir -p $@

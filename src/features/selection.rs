@@ -21,7 +21,7 @@ pub(crate) enum Coverage {
 
 /// With no more mentions than this, scoring everything costs little, and odd wordings get their chance.
 const FEW_MENTIONS: usize = 4;
-/// In a long scene, a mention is paired with this many just before it, and with the most alike of the earlier ones.
+/// In a long scene, a mention is paired with this many just before it, and a noun with the most alike of the earlier ones.
 const NEARBY: usize = 24;
 const ALIKE: usize = 20;
 
@@ -48,7 +48,9 @@ pub(super) fn pairs(
     let mut cells = Vec::with_capacity(mentions.len() * mentions.len().min(2 * (NEARBY + ALIKE)) / 2);
     for later in 0..mentions.len() {
         let nearby = later.saturating_sub(reach);
-        let earlier = (nearby..later).rev().chain(most_alike(&similarity.row(later)[..nearby]));
+        // One "it" has nothing to do with another that is sentences away.
+        let distant = if mentions[later].pronoun.is_some() { 0 } else { nearby };
+        let earlier = (nearby..later).rev().chain(most_alike(&similarity.row(later)[..distant]));
         cells.extend(earlier.map(|earlier| (earlier as Position, later as Position)));
     }
     let mut tallies = counts.relation_tallies(mentions, &cells);

@@ -103,7 +103,7 @@ impl Example {
     ) -> Self {
         let captions = draw_captions(&gold.scene, convention, noise);
         let vocabulary = vocabulary.filter(|_| convention == Convention::Coco);
-        let varied = vocabulary.and_then(|vocabulary| vocabulary.vary(gold, captions.len() == 1, noise));
+        let varied = vocabulary.and_then(|vocabulary| vocabulary.vary(gold, &captions, noise));
         let gold = varied.as_ref().unwrap_or(gold);
         let (scene, kept) = vary(&gold.scene, &captions, noise);
         let document = Document::with_given_mentions(&scene, knowledge.lexicon);
@@ -149,7 +149,7 @@ fn draw_captions(scene: &Scene, convention: Convention, noise: &mut Rng) -> Vec<
     noise.shuffle(&mut order);
     match noise.f32() {
         ..0.08 if order.len() > 1 => order.truncate(noise.usize(1..order.len())),
-        ..0.22 if convention == Convention::Coco => order.truncate(1),
+        ..0.24 if convention == Convention::Coco => order.truncate(1),
         _ => {}
     }
     order

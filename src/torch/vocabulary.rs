@@ -56,17 +56,21 @@ impl<'a> Vocabulary<'a> {
         vocabulary
     }
 
-    /// `None` leaves the scene as it is.
-    pub fn vary(&self, gold: &Gold, has_one_caption: bool, noise: &mut Rng) -> Option<Gold> {
+    /// For an example that will have only these captions. `None` leaves the scene as it is.
+    pub fn vary(&self, gold: &Gold, captions: &[usize], noise: &mut Rng) -> Option<Gold> {
         // Several writers who agree on a thing are seldom wrong.
-        let swaps = noise.f32() < if has_one_caption { 0.17 } else { 0.015 };
+        let swaps = noise.f32() < if captions.len() == 1 { 0.17 } else { 0.015 };
         let widens = noise.f32() < 0.15;
-        if !swaps && !widens || gold.scene.regions.is_empty() {
+        let isolates = captions.len() == 1 && gold.scene.captions.len() > 1;
+        if !swaps && !widens && !isolates || gold.scene.regions.is_empty() {
             return None;
         }
         let document = Document::with_given_mentions(&gold.scene, self.lexicon);
         let mentions = gold.spans().iter().map(|&span| &document.mentions[document.position(span)]).collect();
         let mut variation = Variation { vocabulary: self, gold: gold.clone(), mentions, noise };
+        if isolates {
+            variation.unlink_mistakes(captions[0]);
+        }
         if swaps && variation.noise.f32() < 0.25 {
             variation.swap_a_noun();
             return Some(variation.gold);
@@ -131,6 +135,23 @@ impl Variation<'_> {
             .filter(|(_, region)| region.category.as_deref() == Some(category))
             .map(|(at, _)| RegionIndex(at))
             .collect()
+    }
+
+    /// Only the other captions showed that this writer's "dog" was the cat, so without them it takes no box.
+    fn unlink_mistakes(&mut self, caption: usize) {
+        let own = self.mentions.iter().enumerate().filter(|(_, mention)| mention.span.caption_index == caption);
+        for (index, mention) in own.filter(|(_, mention)| mention.noun.naming.named != 0) {
+            let Some(entity) = self.gold.entity_of[index] else { continue };
+            let may_mean = mention.noun.naming.all() | mention.container_naming.all() | mention.modifier_naming.all();
+            let is_mistaken = |&region: &RegionIndex| {
+                let name = self.gold.scene.region(region).category.as_deref().and_then(|name| self.read(name));
+                name.is_some_and(|name| name.listed != 0 && name.listed & may_mean == 0)
+            };
+            let is_whole = self.gold.subsets.iter().any(|&(_, whole)| whole == entity);
+            if !is_whole && self.gold.entities[entity].links.keys().all(is_mistaken) {
+                self.gold.entities[entity].links.clear();
+            }
+        }
     }
 
     /// Makes the boxes of one named category something else, so that the caption names what is not there.
