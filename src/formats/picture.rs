@@ -1,6 +1,7 @@
 //! The pictures of `--images`.
 
 use std::io::Cursor;
+use std::io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound, PermissionDenied};
 use std::path::{Component, Path};
 
 use bytes::Bytes;
@@ -33,30 +34,40 @@ impl PictureFolder {
         }
     }
 
-    /// A picture's file and its media type, or why there is none.
-    pub fn read(&self, file_name: Option<&str>) -> Result<(Bytes, &'static str), String> {
-        let name = file_name.ok_or("the row has no file_name")?;
-        let outside = || format!("{name} is outside the folder of pictures");
+    /// A picture's file and its media type.
+    ///
+    /// [`Error::Scene`] says that there is no such picture. Any other error is of the disk or the store, and may pass.
+    pub fn read(&self, file_name: Option<&str>) -> Result<(Bytes, &'static str)> {
+        let name = file_name.ok_or_else(|| Error::Scene("the row has no file_name".into()))?;
+        let unusable = |fault: &str| Error::Scene(format!("{name} {fault}"));
         if !Path::new(name).components().all(|step| matches!(step, Component::Normal(_) | Component::CurDir)) {
-            return Err(outside());
+            return Err(unusable("is outside the folder of pictures"));
         }
         let location = self.0.join(name);
-        let file = location.file().map_err(|cause| cause.to_string())?.ok_or_else(|| format!("{name} is missing"))?;
+        let unreadable = |cause: std::io::Error| match cause.kind() {
+            NotFound | NotADirectory | PermissionDenied | InvalidInput | InvalidFilename => {
+                Error::Scene(format!("{name}: {cause}"))
+            }
+            _ => Error::file(&location, cause),
+        };
+        let file = location.look_up().map_err(unreadable)?.ok_or_else(|| unusable("is missing"))?;
         if !location.canonical().starts_with(self.0.canonical()) {
-            return Err(outside() + ", by a symbolic link");
+            return Err(unusable("is outside the folder of pictures, by a symbolic link"));
         }
         if file.size > LARGEST_FILE {
-            return Err(format!("{name} is larger than the limit of {LARGEST_FILE} bytes"));
+            return Err(unusable(&format!("is larger than the limit of {LARGEST_FILE} bytes")));
         }
-        let bytes = file.read(0..file.size).map_err(|cause| format!("{name}: {cause}"))?;
+        let bytes = file.read(0..file.size).map_err(unreadable)?;
         let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
-        Ok((bytes, format.ok_or_else(|| format!("{name} is not a JPEG, PNG or WebP picture"))?.to_mime_type()))
+        Ok((bytes, format.ok_or_else(|| unusable("is not a JPEG, PNG or WebP picture"))?.to_mime_type()))
     }
 
-    pub fn decode(&self, scene: &Scene) -> Result<Picture, String> {
+    /// Its errors are as those of [`Self::read`].
+    pub fn decode(&self, scene: &Scene) -> Result<Picture> {
         let (bytes, _) = self.read(scene.file_name.as_deref())?;
         let declared = scene.image_width.zip(scene.image_height).filter(|&(width, height)| width > 0 && height > 0);
-        decode(&bytes, declared).map_err(|cause| format!("{}: {cause}", scene.file_name.as_deref().unwrap_or_default()))
+        let name = scene.file_name.as_deref().unwrap_or_default();
+        decode(&bytes, declared).map_err(|cause| Error::Scene(format!("{name}: {cause}")))
     }
 }
 

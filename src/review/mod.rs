@@ -115,7 +115,7 @@ impl ReviewSite {
     fn picture(&mut self, image_id: &str) -> Result<(bytes::Bytes, &'static str)> {
         let (scene, _) = self.stored(image_id)?;
         let folder = self.pictures.as_ref().ok_or_else(|| Error::Scene("there is no --images".into()))?;
-        folder.read(scene.file_name.as_deref()).map_err(Error::Scene)
+        folder.read(scene.file_name.as_deref())
     }
 
     fn submit(&mut self, Submission { image_id, version, action }: Submission) -> Result<Value> {

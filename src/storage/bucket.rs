@@ -1,21 +1,28 @@
 //! An S3 bucket, through object_store, for callers that block.
 
+use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::path::Path;
-use object_store::{ClientConfigKey, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use object_store::{
+    BackoffConfig, ClientConfigKey, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig,
+};
 use tokio::runtime::Runtime;
 
 use super::{File, Location, if_found};
 
-/// How long a request may take, and how long it is retried. Together they stay under a minute.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// How long a request may take.
+const TIMEOUT: Duration = Duration::from_secs(20);
+/// How long after its first start a request may start again. That is longer, so one that times out is retried too.
+const PATIENCE: Duration = Duration::from_secs(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub(crate) struct Bucket {
@@ -34,18 +41,28 @@ fn wait<T>(request: impl Future<Output = object_store::Result<T>>) -> io::Result
     })
 }
 
+/// Whether a request timed out or lost its connection.
+fn was_cut(error: &io::Error) -> bool {
+    let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
+    causes.any(|cause| {
+        let kind = cause.downcast_ref::<HttpError>().map(HttpError::kind);
+        matches!(kind, Some(HttpErrorKind::Timeout | HttpErrorKind::Interrupted))
+    })
+}
+
 fn path(key: &str) -> io::Result<Path> {
-    Path::parse(key).map_err(io::Error::other)
+    Path::parse(key).map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))
 }
 
 impl Bucket {
     /// Takes the endpoint, region and credentials from the `AWS_*` variables.
     pub(super) fn open(name: &str) -> io::Result<Self> {
         let mut builder = AmazonS3Builder::from_env().with_bucket_name(name);
-        builder = builder.with_retry(RetryConfig { retry_timeout: PATIENCE, ..RetryConfig::default() });
+        let backoff = BackoffConfig { max_backoff: LONGEST_PAUSE, ..BackoffConfig::default() };
+        builder = builder.with_retry(RetryConfig { backoff, max_retries: usize::MAX, retry_timeout: PATIENCE });
         if std::env::var_os("AWS_TIMEOUT").is_none() {
             builder = builder
-                .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), format!("{}s", PATIENCE.as_secs()));
+                .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), format!("{}s", TIMEOUT.as_secs()));
         }
         // An endpoint that the user spelt with http:// needs no second permission.
         let endpoints =
@@ -73,11 +90,14 @@ impl Bucket {
 
     pub(super) fn list(self: &Arc<Self>, prefix: &str) -> io::Result<Vec<File>> {
         let objects: Vec<ObjectMeta> = wait(self.store.list(Some(&path(prefix)?)).try_collect())?;
-        Ok(objects
-            .into_iter()
-            .filter(|object| object.location.as_ref() != prefix)
-            .map(|object| self.describe(object))
-            .collect())
+        // Hadoop and S3's console mark a folder with an empty object, whose last slash object_store drops.
+        let keys = objects.iter().map(|object| object.location.as_ref());
+        let folders: HashSet<&str> = keys.flat_map(|key| key.match_indices('/').map(|(end, _)| &key[..end])).collect();
+        let is_file = |object: &&ObjectMeta| {
+            let key = object.location.as_ref();
+            key != prefix && (object.size > 0 || !folders.contains(key))
+        };
+        Ok(objects.iter().filter(is_file).map(|object| self.describe(object.clone())).collect())
     }
 
     pub(super) fn matches(self: &Arc<Self>, key: &str) -> io::Result<Vec<Location>> {
@@ -102,9 +122,30 @@ impl Bucket {
         wait(async { self.store.get_opts(&path, options).await?.bytes().await })
     }
 
-    pub(super) fn write(&self, key: &str, bytes: Vec<u8>, replace: bool) -> io::Result<()> {
-        let mode = if replace { PutMode::Overwrite } else { PutMode::Create };
-        wait(self.store.put_opts(&path(key)?, bytes.into(), mode.into())).map(drop)
+    pub(super) fn replace(&self, key: &str, bytes: Bytes) -> io::Result<()> {
+        wait(self.store.put(&path(key)?, bytes.into())).map(drop)
+    }
+
+    /// object_store does not retry a conditional write that timed out, and takes a 409 for an object that exists. AWS
+    /// answers so to a write that met another one, which may yet fail.
+    pub(super) fn create(&self, key: &str, bytes: Bytes) -> io::Result<()> {
+        let path = path(key)?;
+        let started = Instant::now();
+        loop {
+            let Err(cause) = wait(self.store.put_opts(&path, bytes.clone().into(), PutMode::Create.into())) else {
+                return Ok(());
+            };
+            let is_conflict = cause.kind() == io::ErrorKind::AlreadyExists;
+            let may_pass =
+                if is_conflict { if_found(wait(self.store.head(&path)))?.is_none() } else { was_cut(&cause) };
+            if !may_pass {
+                return Err(cause);
+            }
+            if started.elapsed() > PATIENCE {
+                return Err(io::Error::other(cause));
+            }
+            std::thread::sleep(Duration::from_millis(fastrand::u64(100..500)));
+        }
     }
 
     pub(super) fn remove(&self, key: &str) -> io::Result<()> {

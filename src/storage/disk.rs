@@ -15,7 +15,7 @@ fn version(metadata: &Metadata) -> String {
 pub(super) fn file(path: &Path) -> io::Result<Option<File>> {
     match if_found(fs::metadata(path))?.filter(|metadata| !metadata.is_dir()) {
         Some(metadata) if !metadata.is_file() => {
-            Err(io::Error::other("is a pipe or a device; save it as a file first"))
+            Err(io::Error::new(io::ErrorKind::InvalidInput, "is a pipe or a device; save it as a file first"))
         }
         found => Ok(found.map(|found| File {
             location: Location::Disk(path.into()),

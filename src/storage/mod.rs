@@ -4,7 +4,7 @@ mod bucket;
 mod disk;
 mod hub;
 
-pub(crate) use hub::model_folder;
+pub(crate) use hub::{Pin, model_folder};
 
 use std::fmt;
 use std::io::{self, Read};
@@ -83,11 +83,15 @@ impl Location {
 
     /// `None` for a folder, or if nothing is here.
     pub fn file(&self) -> Result<Option<File>> {
+        self.look_up().in_file(self)
+    }
+
+    /// The same, for a caller that tells kinds of failure apart.
+    pub fn look_up(&self) -> io::Result<Option<File>> {
         match self {
             Self::Disk(path) => disk::file(path),
             Self::Object { bucket, key } => bucket.file(key),
         }
-        .in_file(self)
     }
 
     /// Every file below this folder, in order of name; none if there is no such folder.
@@ -122,8 +126,8 @@ impl Location {
     /// Writes a whole, durable file unless one is here already, and says whether it did.
     ///
     /// On a disk the bytes first go to a temporary file in `staging`.
-    pub fn create(&self, bytes: Vec<u8>, staging: &Self) -> Result<bool> {
-        match self.write(bytes, staging, false) {
+    pub fn create(&self, bytes: impl Into<Bytes>, staging: &Self) -> Result<bool> {
+        match self.write(bytes.into(), staging, false) {
             Ok(()) => Ok(true),
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
             // Whoever finishes a run clears its temporary files, this one among them.
@@ -133,13 +137,14 @@ impl Location {
     }
 
     /// Writes a whole, durable file in place of any that is here.
-    pub fn replace(&self, bytes: Vec<u8>, staging: &Self) -> Result<()> {
-        self.write(bytes, staging, true).in_file(self)
+    pub fn replace(&self, bytes: impl Into<Bytes>, staging: &Self) -> Result<()> {
+        self.write(bytes.into(), staging, true).in_file(self)
     }
 
-    fn write(&self, bytes: Vec<u8>, staging: &Self, replace: bool) -> io::Result<()> {
+    fn write(&self, bytes: Bytes, staging: &Self, replace: bool) -> io::Result<()> {
         match (self, staging) {
-            (Self::Object { bucket, key }, _) => bucket.write(key, bytes, replace),
+            (Self::Object { bucket, key }, _) if replace => bucket.replace(key, bytes),
+            (Self::Object { bucket, key }, _) => bucket.create(key, bytes),
             (Self::Disk(path), Self::Disk(staging)) => disk::write(path, &bytes, staging, replace),
             (Self::Disk(_), Self::Object { .. }) => Err(io::ErrorKind::CrossesDevices.into()),
         }

@@ -30,8 +30,6 @@ use cca::{Cca, mention_vectors};
 use features::PixelFeatures;
 use head::Head;
 
-const DEFAULT_VISION: &str = "google/owlvit-base-patch32";
-
 /// On the CPU, for one thread's use at a time.
 struct PixelHeads {
     cca: Cca,

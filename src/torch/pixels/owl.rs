@@ -11,10 +11,20 @@ use tch::{Device, Kind, Tensor};
 
 use super::transformer::{Affine, Checkpoint, Encoder, Sequences, TowerShape};
 use crate::error::{Error, InFile, Result};
-use crate::storage::model_folder;
+use crate::storage::{Pin, model_folder};
 use crate::torch::tensors::vector;
 
 const FILES: [&str; 3] = ["config.json", "merges.txt", "model.safetensors"];
+pub(super) const DEFAULT_VISION: &str = "google/owlvit-base-patch32";
+/// The built-in pixel heads fit only these weights of it.
+const PIN: Pin = Pin {
+    revision: "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
+    hashes: &[
+        "b5934e0d2933194b8a85f93674e577feaa1a1ba2dc1d143b2d5e5305ff7a9d7c",
+        "9fd691f7c8039210e0fced15865466c65820d09b63988b0174bfe25de299051a",
+        "4dbe0399f0b7d7c8dddf1535a98769cc30743bebc877aea681998c8d984ce52b",
+    ],
+};
 /// CLIP's, by colour.
 const MEAN: [f32; 3] = [0.481_454_66, 0.457_827_5, 0.408_210_73];
 const DEVIATION: [f32; 3] = [0.268_629_54, 0.261_302_6, 0.275_777_1];
@@ -50,7 +60,7 @@ pub(in crate::torch) struct Owl {
 
 impl Owl {
     pub fn open(name: &str, device: Device, half_precision: bool) -> Result<Self> {
-        let folder = model_folder(name, &FILES)?;
+        let folder = model_folder(name, &FILES, (name == DEFAULT_VISION).then_some(&PIN))?;
         let [config, merges, weights] = FILES.map(|file| folder.join(file));
         let read = |path: &Path| std::fs::read(path).in_file(path.display());
         let shapes: Config = serde_json::from_slice(&read(&config)?).in_file(config.display())?;

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::features::PixelFeatures;
+use super::owl::DEFAULT_VISION;
 use super::patch_scores::PatchScores;
 use super::vision::Cache;
-use super::{DEFAULT_VISION, PixelExample, PixelHeads, VisionInput, VisionOutput};
+use super::{PixelExample, PixelHeads, VisionInput, VisionOutput};
 use crate::engine::{Batch, Engine, Pipeline, PixelStage, PixelUse, Scored, advance};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::features::Layout;
 use crate::formats::PictureFolder;
 use crate::grid::Grid;
@@ -84,10 +85,11 @@ impl Vision {
                     inputs.push(VisionInput::new(picture.pixels, scene, &features.document, &engine.model.lexicon));
                     Some(picture.frame)
                 }
-                Some(Err(fault)) => {
+                Some(Err(Error::Scene(fault))) => {
                     *pixel_use = PixelUse::Failed(fault);
                     None
                 }
+                Some(Err(failure)) => return Err(failure),
                 None => None,
             });
         }
