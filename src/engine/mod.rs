@@ -12,6 +12,8 @@ mod heuristics;
 mod pipeline;
 pub(crate) mod rows;
 mod stages;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use correct::Corrected;
 pub(crate) use pipeline::Pipeline;

@@ -4,6 +4,7 @@
 //! in the batch, as its error. A stage's own error is a device's, and ends the work.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Engine, heuristics};
 use crate::error::{Error, Result};
@@ -47,11 +48,14 @@ pub(crate) trait PixelStage: Send + Sync {
     fn look(&self, engine: &Engine, batch: Batch<Scored>) -> Result<Batch<Scored>>;
 }
 
+/// A panic costs only the scene that it happened in. Ending the run would end it again on every resume.
+fn guarded<T>(work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| Error::Scene(Error::bug(&*panic).to_string()))
+}
+
 pub(crate) fn advance<A, B>(batch: Batch<A>, mut step: impl FnMut(&mut Scene, A) -> Result<B>) -> Batch<B> {
-    batch
-        .into_iter()
-        .map(|item| item.and_then(|(mut scene, state)| step(&mut scene, state).map(|next| (scene, next))))
-        .collect()
+    let mut advance = |(mut scene, state)| guarded(|| step(&mut scene, state))?.map(|next| (scene, next));
+    batch.into_iter().map(|item| item.and_then(&mut advance)).collect()
 }
 
 /// How many of these scenes make the first batch. Huge scenes go in small batches, as features grow with the square.
@@ -101,9 +105,13 @@ impl Engine {
         });
         let untagged = batch.iter().flatten().filter(|(scene, _)| scene.mentions.is_none());
         let untagged: Vec<&Tokens> = untagged.map(|(_, tokens)| tokens).collect();
-        let mut found = self.tagger.chunk(&untagged, self.pipeline.convention, lexicon, flops).into_iter();
+        let convention = self.pipeline.convention;
+        let found = guarded(|| self.tagger.chunk(&untagged, convention, lexicon, flops));
+        let mut found = found.unwrap_or_default().into_iter();
         advance(batch, |scene, tokens| {
-            let mut spans = scene.mentions.clone().or_else(|| found.next()).unwrap_or_default();
+            // If the batch failed, each scene is tagged alone.
+            let alone = || self.tagger.chunk(&[&tokens], convention, lexicon, flops).remove(0);
+            let mut spans = scene.mentions.clone().or_else(|| found.next()).unwrap_or_else(alone);
             within_limit(spans.len(), limits.mentions, "mentions").map_err(Error::Scene)?;
             spans.sort_unstable();
             let mut document = Document::parse(tokens, &spans, lexicon);
@@ -125,7 +133,13 @@ impl Engine {
             scenes.push(features);
             Ok(())
         });
-        let mut scored = self.scorer.score(scenes, flops)?.into_iter();
+        let scored = guarded(|| self.scorer.score(scenes, flops));
+        let mut scored = match scored {
+            Ok(scored) => scored?.into_iter(),
+            Err(panic) => {
+                return self.singly(batch, &panic, |one| self.score(self.featurize(self.chunk(one, &mut 0)), &mut 0));
+            }
+        };
         let settings = &self.pipeline.inference;
         let lexicon = &self.model.lexicon;
         Ok(advance(batch, |_, ()| {
@@ -143,10 +157,23 @@ impl Engine {
     }
 
     pub(crate) fn look(&self, batch: Batch<Scored>) -> Result<Batch<Scored>> {
-        match &self.pixels {
-            Some(stage) => stage.look(self, batch),
-            None => Ok(batch),
+        let Some(stage) = &self.pixels else { return Ok(batch) };
+        let inputs = batch.iter().map(|item| item.as_ref().map(|(scene, _)| (scene.clone(), ())).map_err(Error::clone));
+        let inputs = inputs.collect();
+        guarded(|| stage.look(self, batch)).unwrap_or_else(|panic| self.singly(inputs, &panic, |one| self.prepare(one)))
+    }
+
+    /// After a panic in a step that takes a whole batch, finds the scenes that it is of by doing each again alone.
+    fn singly<T>(
+        &self,
+        batch: Batch<()>,
+        panic: &Error,
+        redo: impl Fn(Batch<()>) -> Result<Batch<T>>,
+    ) -> Result<Batch<T>> {
+        if batch.len() == 1 {
+            return Ok(advance(batch, |_, ()| Err(panic.clone())));
         }
+        batch.into_iter().map(|item| Ok(redo(vec![item])?.remove(0))).collect()
     }
 
     pub(crate) fn solve(&self, batch: Batch<Scored>) -> Batch<Solution> {

@@ -46,10 +46,10 @@ pub(super) fn pairs(
     let mentions = &document.mentions;
     let reach = if is_long(mentions.len()) { NEARBY } else { mentions.len() };
     let mut cells = Vec::with_capacity(mentions.len() * mentions.len().min(2 * (NEARBY + ALIKE)) / 2);
-    for later in 0..mentions.len() {
+    for (later, mention) in mentions.iter().enumerate() {
         let nearby = later.saturating_sub(reach);
         // One "it" has nothing to do with another that is sentences away.
-        let distant = if mentions[later].pronoun.is_some() { 0 } else { nearby };
+        let distant = if mention.pronoun.is_some() { 0 } else { nearby };
         let earlier = (nearby..later).rev().chain(most_alike(&similarity.row(later)[..distant]));
         cells.extend(earlier.map(|earlier| (earlier as Position, later as Position)));
     }

@@ -3,8 +3,8 @@
 //! Every fact is a Horn clause over "lies within" and "is linked to". So some answer keeps them all exactly
 //! if the least one does: the one with only the relations and links that the facts force.
 
-use super::{Decisions, Effort, Label};
-use crate::grid::{Grid, cells};
+use super::{Decisions, Label};
+use crate::grid::{Components, Grid, cells};
 
 /// Of mentions and usable regions, by index.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -122,15 +122,41 @@ impl Constraints {
         self.forbids_none(&within, links) && includes(&within, &self.within) && includes(links, &self.linked)
     }
 
-    /// The least answer, for when the solver's budget ran out before it found one.
-    pub(super) fn least(&self, visual: Vec<bool>, effort: Effort) -> Decisions {
-        let labels =
-            Grid::from_fn(visual.len(), visual.len(), |i, j| Label::of(self.within[(i, j)], self.within[(j, i)]));
-        Decisions {
-            visual,
-            labels,
-            links: self.linked.clone(),
-            effort: Effort { unproved: effort.unproved.max(1), ..effort },
+    /// For when the budget ran out on an answer that breaks a fact: the facts, and all of that answer that fits them.
+    pub(super) fn mend(&self, mut answer: Decisions) -> Decisions {
+        let count = answer.visual.len();
+        let regions = self.linked.columns();
+        let has_fact = |mention| self.binds(mention) || (0..regions).any(|region| self.link(mention, region).is_some());
+        let are_related = |i, j| answer.labels[(i, j)] != Label::Null || self.within[(i, j)] || self.within[(j, i)];
+        let groups = Components::of(count, are_related).into_lists();
+        let affected: Vec<usize> = groups.filter(|group| group.iter().copied().any(has_fact)).flatten().collect();
+        let pairs = || affected.iter().flat_map(|&i| affected.iter().map(move |&j| (i, j)));
+
+        let mut kept = self.clone();
+        for label in [Label::Coreference, Label::Subset] {
+            pairs().filter(|&pair| answer.labels[pair] == label).for_each(|(i, j)| kept.relate(i, j, label));
+        }
+        for &mention in &affected {
+            for region in (0..regions).filter(|&region| answer.links[(mention, region)]) {
+                kept.add(Fact::Linked(mention, region, true));
+            }
+        }
+        for (i, j) in pairs() {
+            answer.labels[(i, j)] = Label::of(kept.within[(i, j)], kept.within[(j, i)]);
+        }
+        affected.iter().for_each(|&mention| answer.links.row_mut(mention).copy_from_slice(kept.linked.row(mention)));
+        answer.effort.unproved = answer.effort.unproved.max(1);
+        answer
+    }
+
+    /// Makes two mentions coreferent, or the first a proper subset, if the facts leave room for just that.
+    fn relate(&mut self, i: usize, j: usize, label: Label) {
+        if Label::of(self.within[(i, j)], self.within[(j, i)]) == label || !self.allows(i, j, label) {
+            return;
+        }
+        let mut next = self.clone();
+        if next.add(Fact::Within(i, j, true)) && (label == Label::Subset || next.add(Fact::Within(j, i, true))) {
+            *self = next;
         }
     }
 }

@@ -153,7 +153,7 @@ pub(crate) fn decide(scores: &Scores, givens: Givens, settings: &Inference) -> D
     let (labels, links) = deciding.run();
     let decisions = Decisions { visual: deciding.visual, labels, links, effort: deciding.effort };
     match givens.constraints.filter(|constraints| !constraints.are_kept_by(&decisions)) {
-        Some(constraints) => constraints.least(decisions.visual, decisions.effort),
+        Some(constraints) => constraints.mend(decisions),
         None => decisions,
     }
 }

@@ -405,6 +405,23 @@ fn a_fact_is_refused_only_if_nothing_could_keep_it_and_every_other_is_kept() {
 }
 
 #[test]
+fn an_answer_that_breaks_a_fact_loses_only_what_the_fact_forbids() {
+    let answer = |chain_of: [usize; 6], box_of: [usize; 6]| Decisions {
+        visual: vec![true; 6],
+        labels: Grid::from_fn(6, 6, |i, j| Label::of(chain_of[i] == chain_of[j], chain_of[i] == chain_of[j])),
+        links: Grid::from_fn(6, 3, |mention, region| box_of[mention] == region),
+        effort: Effort::default(),
+    };
+    let mut constraints = Constraints::new(6, 3);
+    let facts =
+        [Fact::Within(0, 2, false), Fact::Within(2, 0, false), Fact::Linked(2, 0, false), Fact::Linked(2, 2, true)];
+    assert!(facts.iter().all(|&fact| constraints.add(fact)));
+    let mended = constraints.mend(answer([0, 0, 0, 1, 1, 2], [0, 0, 0, 1, 1, 9]));
+    let expected = answer([0, 0, 3, 1, 1, 2], [0, 0, 2, 1, 1, 9]);
+    assert!(mended.labels == expected.labels && mended.links == expected.links, "{mended:?}");
+}
+
+#[test]
 fn stages_recover_a_planted_order_from_nearby_pairs() {
     // Mention m is of entity m % 7, and entities 0 and 1 are subsets of 2, which is one of 3.
     let planted = |i: usize, j: usize| i % 7 == j % 7 || matches!((i % 7, j % 7), (0 | 1, 2 | 3) | (2, 3));
