@@ -7,4 +7,5 @@
 
 hosts="hosts-$SLURM_JOB_ID.txt"
 scontrol show hostnames | sed 's/$/:2101/' > "$hosts"
-srun sh -c 'exec entiflow annotate "$1" -o "$2" --hosts "$3" --process "$SLURM_PROCID"' sh "$1" "$2" "$hosts"
+# Slurm 22.05 to 23.02 does not pass the job's cores on to srun.
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" sh -c 'exec entiflow annotate "$1" -o "$2" --hosts "$3" --process "$SLURM_PROCID"' sh "$1" "$2" "$hosts"

@@ -96,11 +96,24 @@ impl EngineOptions {
 
     fn pictures(&self) -> Result<Option<Pictures>> {
         let folder = self.images.as_deref().map(PictureFolder::open).transpose()?;
+        if folder.is_some() {
+            warn_of_unused_gpu(self.device);
+        }
         Ok(folder.map(|folder| Pictures { folder, cache: self.cache.clone() }))
     }
 
     fn setup(&self, pipeline: &Arc<Pipeline>, threads: usize) -> Result<Setup> {
         Setup::new(pipeline.clone(), self.model(pipeline)?, self.device, self.pictures()?, threads)
+    }
+}
+
+/// For the jobs that `auto` would give to a GPU.
+fn warn_of_unused_gpu(device: Device) {
+    if device == Device::Auto {
+        #[cfg(feature = "torch")]
+        if let Some(cause) = crate::torch::why_no_gpu() {
+            warn(&format!("running on the CPU, since {cause}"));
+        }
     }
 }
 

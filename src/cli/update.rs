@@ -65,6 +65,9 @@ impl Update {
                 "the table was annotated without pictures; annotate --images --overwrite adds them".into(),
             ));
         }
+        if table.images().is_some() {
+            super::warn_of_unused_gpu(self.device);
+        }
         let now = MovedPaths { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
         let setup = table.setup(now, self.device, workers)?;
         let mut updater = Updater::open(table.folder(), setup.engine, workers, PATIENCE)?;

@@ -16,7 +16,7 @@ static GPUS: LazyLock<Result<usize, String>> = LazyLock::new(|| {
     }
     // SAFETY: these are NVIDIA's and PyTorch's own libraries, whose initialisers only register themselves.
     let load = |name: &str| unsafe { libloading::Library::new(name) }.map(std::mem::forget);
-    load("libcuda.so.1").map_err(|_| "there is no NVIDIA driver")?;
+    load("libcuda.so.1").map_err(|_| NO_DRIVER)?;
     load("libtorch_cuda.so").map_err(|cause| {
         format!(
             "libtorch's CUDA libraries did not load ({cause}); set LD_LIBRARY_PATH to torch/lib of a full PyTorch 2.11"
@@ -24,6 +24,17 @@ static GPUS: LazyLock<Result<usize, String>> = LazyLock::new(|| {
     })?;
     Ok(tch::Cuda::device_count() as usize)
 });
+
+const NO_DRIVER: &str = "there is no NVIDIA driver";
+
+/// Why `auto` is the CPU on a machine that has NVIDIA's driver.
+pub(crate) fn why_no_gpu() -> Option<&'static str> {
+    match &*GPUS {
+        Ok(0) => Some("CUDA finds no GPU"),
+        Err(cause) if cause != NO_DRIVER && cfg!(target_os = "linux") => Some(cause),
+        _ => None,
+    }
+}
 
 impl Device {
     /// What `Auto` stands for here; an error for a GPU that is not there.

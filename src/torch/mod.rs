@@ -21,6 +21,7 @@ mod thesis;
 mod training;
 mod vocabulary;
 
+pub(crate) use device::why_no_gpu;
 pub(crate) use examples::Corpus;
 pub(crate) use pixels::{PictureSource, PixelExample, Vision, pixel_examples, train_pixels};
 pub(crate) use training::{Start, train};

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::Train;
 use crate::cli::progress::Progress;
-use crate::cli::{cores, open_input, say, warn};
+use crate::cli::{cores, open_input, say, warn, warn_of_unused_gpu};
 use crate::engine::{Pipeline, PixelUse};
 use crate::error::{Error, InFile, Result};
 use crate::eval::GoldSet;
@@ -31,6 +31,9 @@ impl Train {
         };
         self.warn_of_unused_model(&pipeline);
         let pictures = self.engine.pictures()?;
+        if pictures.is_none() {
+            warn_of_unused_gpu(self.engine.device);
+        }
         let held_out = self
             .calibrate
             .as_ref()
