@@ -151,7 +151,7 @@ pub fn main() -> ExitCode {
 
 fn open_input(names: &[String], columns: &ColumnNames, labels: bool) -> Result<Input> {
     let input = Input::open(names, Options { columns: columns.clone(), labels, changes: false })?;
-    input.warnings.iter().for_each(|warning| warn(warning));
+    input.findings.warnings.iter().for_each(|warning| warn(warning));
     Ok(input)
 }
 

@@ -29,7 +29,7 @@ impl Show {
                 return print(&as_text(&gold));
             }
         }
-        let fault = input.read(0)?.rows.into_iter().find_map(|row| row.parsed.err());
+        let fault = input.read(0)?.rows.iter().find_map(|row| row.fault().map(str::to_owned));
         let hint = fault.map(|fault| format!("; a row could not be read: {fault}")).unwrap_or_default();
         Err(Error::file(&self.table, format!("no row has the image_id {}{hint}", self.id)))
     }

@@ -9,7 +9,7 @@ use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 
 use super::{Job, operators};
 use crate::error::{Error, Result};
-use crate::formats::{Fetched, PartEncoder};
+use crate::formats::{Loaded, PartEncoder};
 use crate::table::Folder;
 
 #[derive(Default)]
@@ -67,12 +67,12 @@ impl Shared {
     }
 
     /// Fetched under the queue's lock, so that a file that cannot be skipped through is read in order.
-    pub fn take_unit(&self) -> Result<Option<(usize, Instant, Fetched<'_>)>> {
+    pub fn take_unit(&self) -> Result<Option<(usize, Instant, Loaded)>> {
         let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
         let (Some(unit), started) = (queue.next(), Instant::now()) else { return Ok(None) };
         #[cfg(test)]
         assert_ne!(Some(unit), self.job.panic_at_unit, "a test's panic");
-        Ok(Some((unit, started, self.job.input.fetch(unit)?)))
+        Ok(Some((unit, started, self.job.input.fetch(unit)()?)))
     }
 }
 

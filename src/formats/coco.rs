@@ -11,14 +11,16 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Deserialize;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 
-use super::{Fetched, Place, Row, Source, Unit, json_lines, json_row};
+use super::handover::Cursor;
+use super::text::whole_text_of;
+use super::{Loaded, Place, Row, Size, Source, Unit, json_row};
 use crate::engine::rows::scalar::Scalar;
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Caption, ParsedRow, Region, Scene};
 use crate::storage::File;
 
 /// Stored runs depend on this, since it fixes their parts.
-const UNIT_IMAGES: usize = 512;
+const PIECE_IMAGES: usize = 512;
 
 #[derive(Deserialize)]
 #[serde(expecting = "COCO's object of images and annotations")]
@@ -145,7 +147,7 @@ pub(super) struct CocoFile {
 impl CocoFile {
     /// `None` for sound JSON that has neither of COCO's lists.
     pub fn read(file: &File) -> Result<Option<Self>> {
-        let mut text = json_lines::text_of(file, 4 << 20).in_file(file)?;
+        let mut text = whole_text_of(file).in_file(file)?;
         if text.fill_buf().in_file(file)?.starts_with("\u{feff}".as_bytes()) {
             text.consume(3);
         }
@@ -313,23 +315,29 @@ impl Coco {
             regions: image.instances.iter().map(region).collect(),
             ..Scene::default()
         };
-        let parsed =
-            image.fault.as_ref().map_or(Ok(ParsedRow::Input(scene)), |fault| Err(format!("image {id}: {fault}")));
+        let parsed = match &image.fault {
+            Some(fault) => ParsedRow::faulty(Some(id.clone()), format!("image {id}: {fault}")),
+            None => Ok(ParsedRow::Input(scene)),
+        };
         Row { place: Place { row: Some(index as u64 + 1), ..Place::of(&self.files[image.file].0) }, parsed }
     }
 }
 
 impl Source for Coco {
-    fn units(&self) -> usize {
-        (self.rows() as usize).div_ceil(UNIT_IMAGES)
+    fn pieces(&self) -> usize {
+        (self.rows() as usize).div_ceil(PIECE_IMAGES)
     }
 
     fn rows(&self) -> u64 {
         (self.images.len() + self.strays.len()) as u64
     }
 
-    fn fetch(&self, unit: usize) -> Result<Fetched<'_>> {
-        let indices = (unit * UNIT_IMAGES..self.rows() as usize).take(UNIT_IMAGES);
+    fn size(&self, _piece: usize) -> Size {
+        Size::FULL
+    }
+
+    fn load(self: Arc<Self>, piece: usize, _: &mut Cursor) -> Result<Loaded> {
+        let indices = (piece * PIECE_IMAGES..self.rows() as usize).take(PIECE_IMAGES);
         Ok(Box::new(move || Ok(Unit { rows: indices.map(|index| self.row(index)).collect(), ..Unit::default() })))
     }
 }

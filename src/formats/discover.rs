@@ -1,22 +1,33 @@
-//! From the names that a user typed to the sources that they stand for.
+//! Tells what kind each file of an input is, and opens it as a source.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::coco::{Coco, CocoFile};
 use super::in_memory::InMemoryRows;
 use super::json_lines::{JsonLines, first_lines};
 use super::parquet_input::ParquetTable;
-use super::passed::{Partition, partitions};
-use super::{Options, Source, flickr};
+use super::passed::Partition;
+use super::search::{Findings, Found, extension, search};
+use super::text::is_compressed;
+use super::{Cutting, Options, Reading, Source, flickr};
 use crate::error::{Error, InFile, Result};
-use crate::storage::{File, Location, in_parallel};
+use crate::storage::{File, in_parallel};
 
 pub(super) struct Opened {
     pub name: String,
-    pub source: Box<dyn Source>,
+    pub source: Arc<dyn Source>,
     pub partitions: Vec<Partition>,
     pub origin: Origin,
+}
+
+impl Opened {
+    pub fn in_memory(name: String, source: impl Source + 'static, origin: Origin) -> Self {
+        Self { name, source: Arc::new(source), partitions: Vec::new(), origin }
+    }
+
+    pub fn has_row_per_caption(&self) -> bool {
+        self.source.shape().is_some_and(|shape| shape.row_per_caption)
+    }
 }
 
 /// What a source was read from, so that a change to it can be noticed.
@@ -28,9 +39,14 @@ pub(super) enum Origin {
     Flickr(String),
 }
 
-enum Found {
-    File(File, Vec<Partition>),
-    Flickr(Location, Vec<String>),
+impl Origin {
+    pub fn files(&self) -> &[File] {
+        match self {
+            Self::Split(file) => std::slice::from_ref(file),
+            Self::Whole(files) => files,
+            Self::Flickr(_) => &[],
+        }
+    }
 }
 
 enum Read {
@@ -39,18 +55,12 @@ enum Read {
     Empty(String),
 }
 
-pub(super) fn open(names: &[String], options: &Arc<Options>, warnings: &mut Vec<String>) -> Result<Vec<Opened>> {
-    let mut found = Vec::new();
-    for name in names {
-        find(name, &mut found, warnings)?;
-    }
-    let mut seen = HashSet::new();
-    found.retain(|found| !matches!(found, Found::File(file, _) if !seen.insert(file.location.canonical())));
-
+pub(super) fn open(names: &[String], options: &Arc<Options>, reading: Reading) -> Result<(Vec<Opened>, Findings)> {
+    let (found, mut findings) = search(names, reading)?;
     let mut opened = Vec::new();
     let mut coco = Vec::new();
     let mut empty = Vec::new();
-    for read in in_parallel(&found, |found| read(found, options))? {
+    for read in in_parallel(&found, |found| read(found, options, reading.cutting))? {
         match read {
             Read::Source(source) => opened.push(source),
             Read::Coco(file) => coco.push(*file),
@@ -70,132 +80,36 @@ pub(super) fn open(names: &[String], options: &Arc<Options>, warnings: &mut Vec<
     coco.sort_by_cached_key(|file| !file.has_captions());
     if let Some(name) = coco.first().map(|first| first.file.to_string()) {
         let origin = Origin::Whole(coco.iter().map(|file| file.file.clone()).collect());
-        opened.push(Opened { name, source: Box::new(Coco::join(coco, warnings)?), partitions: Vec::new(), origin });
+        opened.push(Opened::in_memory(name, Coco::join(coco, &mut findings.warnings)?, origin));
     }
     match empty.first() {
         Some(name) if opened.is_empty() => return Err(Error::file(name, "the file is empty")),
-        Some(name) => warnings.push(format!("{} input files are empty, such as {name}", empty.len())),
+        Some(name) => {
+            findings.warnings.push(format!("{} input files are empty, such as {name}", empty.len()));
+            findings.gap = Some(format!("{name} is empty"));
+        }
         None => {}
     }
-    Ok(opened)
+    Ok((opened, findings))
 }
 
-fn find(name: &str, found: &mut Vec<Found>, warnings: &mut Vec<String>) -> Result<()> {
-    let location = Location::parse(name)?;
-    if find_at(&location, found, warnings)? {
-        return Ok(());
-    }
-    if !name.contains(['*', '?', '[']) {
-        return Err(Error::file(
-            name,
-            if location.canonical().is_dir() { "the folder is empty" } else { "no such file or folder" },
-        ));
-    }
-    let fixed = name.split(['*', '?', '[']).next().unwrap_or_default();
-    let before = found.len();
-    let steps =
-        |path: &str| path.split('/').filter(|step| !matches!(*step, "" | ".")).map(str::to_owned).collect::<Vec<_>>();
-    // Only what a wildcard matched can be bookkeeping: the folders before it were asked for by name.
-    let named = steps(fixed.rsplit_once('/').unwrap_or_default().0).len();
-    let shown = |matched: &Location| !steps(&matched.to_string()).iter().skip(named).any(|step| is_bookkeeping(step));
-    for matched in location.matches()?.into_iter().filter(shown) {
-        find_at(&matched, found, warnings)?;
-    }
-    if found.len() == before { Err(Error::file(name, "no file matches")) } else { Ok(()) }
-}
-
-/// `_SUCCESS`, `.crc` files and their like, which Spark passes over too.
-fn is_bookkeeping(path: &str) -> bool {
-    path.ends_with(".crc")
-        || path
-            .split('/')
-            .any(|name| name.starts_with(['.', '_']) && !name.contains('=') && !matches!(name, "." | ".."))
-}
-
-/// The file's extension, before any that says it is compressed.
-fn extension(file: &File) -> String {
-    extension_of(&file.location.name())
-}
-
-/// Whether a folder's file of this name is one of its tables.
-pub(crate) fn is_table_name(name: &str) -> bool {
-    !is_bookkeeping(name) && matches!(&*extension_of(name), "parquet" | "parq" | "pq" | "json" | "jsonl" | "ndjson")
-}
-
-fn extension_of(name: &str) -> String {
-    let name = name.to_lowercase();
-    let name = [".gz", ".zst", ".zstd"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
-    name.rsplit_once('.').unwrap_or_default().1.to_owned()
-}
-
-/// Whether there is anything at this place.
-fn find_at(location: &Location, found: &mut Vec<Found>, warnings: &mut Vec<String>) -> Result<bool> {
-    let table = |file: File| {
-        let partitions = partitions(&file.to_string());
-        Found::File(file, partitions)
-    };
-    if let Some(file) = location.file()? {
-        found.push(if extension(&file) == "txt" {
-            flickr::split(&file).map(|(folder, ids)| Found::Flickr(folder, ids))?
-        } else {
-            table(file)
-        });
-        return Ok(true);
-    }
-    let files = location.list()?;
-    if let Some(ids) = flickr::ids_in(location, &files) {
-        found.push(Found::Flickr(location.clone(), ids));
-        return Ok(true);
-    }
-    let has = |name: &str| files.iter().any(|file| file.location.below(location) == name);
-    if has("_run/manifest.json") && !has("_SUCCESS") {
-        warnings.push(format!("{location} is an unfinished run, so rows may be missing"));
-    }
-    let is_table = |file: &File| is_table_name(&file.location.name());
-    // An output folder's feed and corrections are no part of its table.
-    let paths = || files.iter().map(|file| file.location.below(location));
-    let outputs: Vec<String> =
-        paths().filter_map(|path| Some(path.strip_suffix("_run/manifest.json")?.to_owned())).collect();
-    let is_data = |path: &str| {
-        !is_bookkeeping(path)
-            && outputs.iter().filter_map(|root| path.strip_prefix(root)).all(|rest| rest.starts_with("scenes/"))
-    };
-    let anything = !files.is_empty();
-    let (tables, others): (Vec<_>, Vec<_>) =
-        files.into_iter().filter(|file| is_data(&file.location.below(location))).partition(is_table);
-    if anything && tables.is_empty() {
-        return Err(Error::file(
-            location,
-            "the folder has no .parquet, .jsonl or .json file, and no Sentences/ of Flickr30k",
-        ));
-    }
-    if let Some(other) = others.first() {
-        warnings
-            .push(format!("passed over {} files that are not named as Parquet or JSON, such as {other}", others.len()));
-    }
-    found.extend(tables.into_iter().map(table));
-    Ok(anything)
-}
-
-fn read(found: &Found, options: &Arc<Options>) -> Result<Read> {
+fn read(found: &Found, options: &Arc<Options>, cutting: Cutting) -> Result<Read> {
     let (file, partitions) = match found {
         Found::File(file, partitions) => (file, partitions),
         Found::Flickr(folder, ids) => {
             let (rows, hash) = flickr::read(folder, ids)?;
-            let source = Box::new(InMemoryRows { rows, ..InMemoryRows::default() });
-            return Ok(Read::Source(Opened {
-                name: folder.to_string(),
-                source,
-                partitions: Vec::new(),
-                origin: Origin::Flickr(hash),
-            }));
+            let source = InMemoryRows { rows, ..InMemoryRows::default() };
+            return Ok(Read::Source(Opened::in_memory(folder.to_string(), source, Origin::Flickr(hash))));
         }
     };
-    let opened = |source, origin| {
+    let opened = |source: Arc<dyn Source>, origin| {
         Ok(Read::Source(Opened { name: file.to_string(), source, partitions: partitions.clone(), origin }))
     };
     if matches!(&*extension(file), "parquet" | "parq" | "pq") || file.read(0..4).in_file(file)? == b"PAR1"[..] {
-        return opened(Box::new(ParquetTable::open(file.clone(), options.clone())?), Origin::Split(file.clone()));
+        return opened(
+            Arc::new(ParquetTable::open(file.clone(), options.clone(), cutting)?),
+            Origin::Split(file.clone()),
+        );
     }
     let lines = first_lines(file).map_err(|cause| Error::file(file, format!("truncated or unreadable: {cause}")))?;
     let Some(first) = lines.first() else { return Ok(Read::Empty(file.to_string())) };
@@ -216,12 +130,12 @@ fn read(found: &Found, options: &Arc<Options>) -> Result<Read> {
         || is_row(first)
         || first.ends_with(b"}") && lines.get(1).is_some_and(is_line)
     {
-        let origin = if super::json_lines::is_compressed(file) { whole() } else { Origin::Split(file.clone()) };
-        return opened(Box::new(JsonLines::open(file.clone(), &lines, options.clone())?), origin);
+        let origin = if is_compressed(file) { whole() } else { Origin::Split(file.clone()) };
+        return opened(Arc::new(JsonLines::open(file.clone(), &lines, options.clone())?), origin);
     }
     match first.first() {
         Some(b'{') if let Some(coco) = CocoFile::read(file)? => Ok(Read::Coco(Box::new(coco))),
-        Some(b'{' | b'[') => opened(Box::new(InMemoryRows::from_json(file, options)?), whole()),
+        Some(b'{' | b'[') => opened(Arc::new(InMemoryRows::from_json(file, options)?), whole()),
         _ => Err(Error::file(file, "it is not JSON, JSON Lines or Parquet")),
     }
 }

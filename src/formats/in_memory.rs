@@ -8,14 +8,16 @@ use arrow::datatypes::FieldRef;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::{Fetched, Options, Place, Row, Source, Unit, json_lines, json_row};
+use super::caption_rows::merge;
+use super::handover::Cursor;
+use super::text::whole_text_of;
+use super::{Loaded, Options, Place, Row, Size, Source, Unit, json_row};
 use crate::engine::rows::columns::Shape;
 use crate::error::{Error, InFile, Result};
-use crate::scene::ParsedRow;
 use crate::storage::File;
 
 /// Stored runs depend on this, since it fixes their parts.
-const UNIT_ROWS: usize = 512;
+const PIECE_ROWS: usize = 512;
 
 #[derive(Default)]
 pub(super) struct InMemoryRows {
@@ -27,7 +29,7 @@ pub(super) struct InMemoryRows {
 impl InMemoryRows {
     /// Rows as one JSON array, or as objects that span lines.
     pub fn from_json(file: &File, options: &Options) -> Result<Self> {
-        let text = std::io::read_to_string(json_lines::text_of(file, 4 << 20).in_file(file)?).in_file(file)?;
+        let text = std::io::read_to_string(whole_text_of(file).in_file(file)?).in_file(file)?;
         let text = text.trim_start_matches('\u{feff}');
         let objects: serde_json::Result<Vec<&RawValue>> = match text.trim_start().starts_with('[') {
             true => serde_json::from_str(text),
@@ -55,7 +57,7 @@ impl InMemoryRows {
         Ok(Self { rows: rows.collect(), shape: Some(shape), passed: Vec::new() })
     }
 
-    /// Groups rows of one caption each by image. An image's other columns are its first row's.
+    /// Groups rows of one caption each by image, as runs of format 1 do. Bad rows come last.
     pub fn grouped(units: impl Iterator<Item = Result<Unit>>, fields: &[FieldRef]) -> Result<Self> {
         let mut images = IndexMap::<String, (u64, Row)>::new();
         let mut faulty = Vec::new();
@@ -67,16 +69,14 @@ impl InMemoryRows {
             for mut row in unit.rows {
                 // A line's number counts from its unit's start, which is lost here.
                 row.place.line = None;
-                match row.parsed.as_ref().map(|parsed| parsed.image_id().to_owned()) {
-                    Err(_) => faulty.push((index, row)),
-                    Ok(id) => match images.get_mut(&id) {
-                        Some((_, first)) => {
-                            first.parsed = merged(std::mem::replace(&mut first.parsed, Err(String::new())), row.parsed)
+                match row.image_id().filter(|_| row.fault().is_none()).map(str::to_owned) {
+                    None => faulty.push((index, row)),
+                    Some(id) => match images.get_mut(&id) {
+                        Some((_, first)) => merge(first, row),
+                        None => {
+                            row.place.text = Default::default();
+                            images.insert(id, (index, row));
                         }
-                        None => drop(images.insert(
-                            id,
-                            (index, Row { place: Place { text: Default::default(), ..row.place }, ..row }),
-                        )),
                     },
                 }
                 index += 1;
@@ -98,33 +98,14 @@ impl InMemoryRows {
     }
 }
 
-fn merged(first: Result<ParsedRow, String>, next: Result<ParsedRow, String>) -> Result<ParsedRow, String> {
-    let mut first = first?;
-    let (scene, next) = match (first.scene_mut(), next?) {
-        // A deletion replaces the rows before it, and a later row replaces a deletion.
-        (None, next) | (_, next @ ParsedRow::Deletion(_)) => return Ok(next),
-        (Some(scene), next) => (scene, next.into_scene()?),
-    };
-    if scene.mentions != next.mentions {
-        return Err(format!(
-            "the rows of image {} differ in their mentions, which should be the whole image's",
-            scene.image_id
-        ));
-    }
-    scene.captions.extend(next.captions);
-    if scene.regions != next.regions {
-        let known = scene.regions.clone();
-        scene.regions.extend(next.regions.into_iter().filter(|region| !known.contains(region)));
-    }
-    scene.file_name = scene.file_name.take().or(next.file_name);
-    scene.image_width = scene.image_width.or(next.image_width);
-    scene.image_height = scene.image_height.or(next.image_height);
-    Ok(first)
-}
-
 impl Source for InMemoryRows {
-    fn units(&self) -> usize {
-        self.rows.len().div_ceil(UNIT_ROWS).max(1)
+    fn pieces(&self) -> usize {
+        self.rows.len().div_ceil(PIECE_ROWS).max(1)
+    }
+
+    fn size(&self, piece: usize) -> Size {
+        let rows = PIECE_ROWS.min(self.rows.len() - piece * PIECE_ROWS);
+        Size { rows, bytes: Size::FULL.bytes * rows as u64 / PIECE_ROWS as u64 }
     }
 
     fn rows(&self) -> u64 {
@@ -139,8 +120,8 @@ impl Source for InMemoryRows {
         self.passed.iter().map(|(field, _)| field.clone()).collect()
     }
 
-    fn fetch(&self, unit: usize) -> Result<Fetched<'_>> {
-        let rows = unit * UNIT_ROWS..self.rows.len().min((unit + 1) * UNIT_ROWS);
+    fn load(self: Arc<Self>, piece: usize, _: &mut Cursor) -> Result<Loaded> {
+        let rows = piece * PIECE_ROWS..self.rows.len().min((piece + 1) * PIECE_ROWS);
         let passed = self
             .passed
             .iter()

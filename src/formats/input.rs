@@ -1,78 +1,74 @@
 //! All of a command's input, as one numbered list of units.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::Array;
+use arrow::compute::concat;
 use arrow::datatypes::{DataType, Field, FieldRef};
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+use super::caption_rows::{CaptionRows, Survey};
 use super::discover::{self, Opened, Origin};
+use super::handover::Handover;
 use super::in_memory::InMemoryRows;
-use super::{Fetched, Options, PassthroughColumns, Row, Unit, passed};
+use super::search::Findings;
+use super::{Cutting, Fetch, Loaded, Options, PassthroughColumns, Reading, Row, Size, Unit, passed};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Gold, Limits, ParsedRow};
-use crate::storage::{File, Location, in_parallel};
+use crate::storage::Location;
 
-/// Tables of at most this size in all are known by their whole content, so a copy is the same input.
-const HASHED_WHOLE: u64 = 8 << 20;
+/// A piece counts as at least so many rows, which bounds the files that one unit opens.
+const LEAST_ROWS: usize = 4;
 
 pub(crate) struct Input {
-    sources: Vec<Opened>,
-    /// Each unit's source, and its number there.
-    units: Vec<(usize, usize)>,
+    pub(super) sources: Vec<Arc<Opened>>,
+    /// Each piece's source, and its number there.
+    pieces: Vec<(usize, usize)>,
+    /// Each unit's pieces.
+    units: Vec<Range<usize>>,
     /// The rows that a limit keeps in all, and of the last unit.
     limit: Option<(u64, usize)>,
+    caption_rows: Arc<CaptionRows>,
+    handover: Handover,
+    pub cutting: Cutting,
     /// The columns that pass through.
     pub passed: Vec<FieldRef>,
-    pub warnings: Vec<String>,
-}
-
-/// Tells one input from another, wherever it is mounted.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Signature {
-    pub name: String,
-    pub hash: String,
+    pub findings: Findings,
 }
 
 impl Input {
+    /// Of files that are no output folder.
     pub fn open(names: &[String], options: Options) -> Result<Self> {
-        let mut warnings = Vec::new();
-        let sources = discover::open(names, &Arc::new(options), &mut warnings)?;
-        if let Some(opened) = sources.iter().find(|opened| opened.source.shape().is_some_and(|shape| !shape.has_ids)) {
-            warnings
-                .push(format!("{} has no image_id, so its rows are named by file_name or by position", opened.name));
-        }
-        let (loose, mut sources): (Vec<_>, Vec<_>) =
-            sources.into_iter().partition(|opened| opened.source.shape().is_some_and(|shape| shape.row_per_caption));
-        if !loose.is_empty() {
-            let loose = Self::of(loose, Vec::new())?;
-            let source =
-                Box::new(InMemoryRows::grouped((0..loose.units()).map(|unit| loose.read(unit)), &loose.passed)?);
-            let files = loose.sources.iter().flat_map(|opened| opened.origin.files()).cloned().collect();
-            sources.push(Opened {
-                name: loose.sources[0].name.clone(),
-                source,
-                partitions: Vec::new(),
-                origin: Origin::Whole(files),
-            });
-        }
-        if sources.iter().all(|opened| opened.source.units() == 0) {
-            // No rows still make one part, which gives readers the schema.
-            sources.push(Opened {
-                name: String::new(),
-                source: Box::new(InMemoryRows::default()),
-                partitions: Vec::new(),
-                origin: Origin::Whole(Vec::new()),
-            });
-        }
-        Self::of(sources, warnings)
+        Self::open_as(names, options, Reading::default())
     }
 
-    fn of(mut sources: Vec<Opened>, warnings: Vec<String>) -> Result<Self> {
-        let mut units = Vec::new();
+    pub fn open_as(names: &[String], options: Options, reading: Reading) -> Result<Self> {
+        let (mut sources, mut findings) = discover::open(names, &Arc::new(options), reading)?;
+        if let Some(opened) = sources.iter().find(|opened| opened.source.shape().is_some_and(|shape| !shape.has_ids)) {
+            let warning = format!("{} has no image_id, so its rows are named by file_name or by position", opened.name);
+            findings.warnings.push(warning);
+        }
+        if reading.cutting == Cutting::Version1 {
+            sources = group_as_version_1(sources)?;
+        }
+        if sources.iter().all(|opened| opened.source.pieces() == 0) {
+            // No rows still make one part, which gives readers the schema.
+            sources.push(Opened::in_memory(String::new(), InMemoryRows::default(), Origin::Whole(Vec::new())));
+        }
+        let mut input = Self { cutting: reading.cutting, findings, ..Self::of(sources)? };
+        input.survey_caption_rows()?;
+        if reading.cutting == Cutting::Packed {
+            input.pack();
+        }
+        Ok(input)
+    }
+
+    /// With a unit for each piece.
+    fn of(mut sources: Vec<Opened>) -> Result<Self> {
+        let mut pieces = Vec::new();
         let mut fields = Vec::new();
         for (index, Opened { name, source, partitions, .. }) in sources.iter_mut().enumerate() {
-            units.extend((0..source.units()).map(|unit| (index, unit)));
+            pieces.extend((0..source.pieces()).map(|piece| (index, piece)));
             let own = source.passed_columns();
             partitions.retain(|(name, _)| {
                 !source.shape().unwrap_or_default().reads(name) && own.iter().all(|field| field.name() != name)
@@ -80,7 +76,57 @@ impl Input {
             let constants = partitions.iter().map(|(name, _)| Arc::new(Field::new(name, DataType::Utf8, true)));
             own.into_iter().chain(constants).try_for_each(|field| passed::merge(&mut fields, &field)).in_file(name)?;
         }
-        Ok(Self { sources, units, limit: None, passed: fields, warnings })
+        Ok(Self {
+            sources: sources.into_iter().map(Arc::new).collect(),
+            units: (0..pieces.len()).map(|piece| piece..piece + 1).collect(),
+            pieces,
+            limit: None,
+            caption_rows: Arc::default(),
+            handover: Handover::default(),
+            cutting: Cutting::Pieces,
+            passed: fields,
+            findings: Findings::default(),
+        })
+    }
+
+    fn survey_caption_rows(&mut self) -> Result<()> {
+        let mut survey = Survey::default();
+        let mut lines = 0;
+        for piece in (0..self.pieces.len()).filter(|&piece| self.source_of(piece).has_row_per_caption()) {
+            let unit = self.read_after(piece, lines)?;
+            lines = unit.lines;
+            survey.add(piece, unit.rows);
+        }
+        self.caption_rows = Arc::new(survey.finish());
+        Ok(())
+    }
+
+    /// Joins small pieces, so that many small files make few parts. Stored runs depend on this, since it fixes those.
+    fn pack(&mut self) {
+        let mut units: Vec<Range<usize>> = Vec::new();
+        let mut filled = Size::FULL;
+        for (piece, &(source, number)) in self.pieces.iter().enumerate() {
+            let own = self.sources[source].source.size(number);
+            let own = Size { rows: self.caption_rows.images_in(piece).unwrap_or(own.rows).max(LEAST_ROWS), ..own };
+            let joined = Size { rows: filled.rows + own.rows, bytes: filled.bytes + own.bytes };
+            // A unit that starts within a file ends with it, as its lines' numbers count on from the unit before.
+            let may_grow = |unit: &&mut Range<usize>| self.pieces[unit.start].1 == 0 || number > 0;
+            match units.last_mut().filter(may_grow) {
+                Some(unit) if joined.rows <= Size::FULL.rows && joined.bytes <= Size::FULL.bytes => {
+                    unit.end = piece + 1;
+                    filled = joined;
+                }
+                _ => {
+                    units.push(piece..piece + 1);
+                    filled = own;
+                }
+            }
+        }
+        self.units = units;
+    }
+
+    fn source_of(&self, piece: usize) -> &Arc<Opened> {
+        &self.sources[self.pieces[piece].0]
     }
 
     /// Keeps only the first rows.
@@ -107,32 +153,60 @@ impl Input {
         self.limit.map(|(rows, _)| rows)
     }
 
-    /// Exact for all but JSON Lines.
+    /// Exact for all but JSON Lines with a row per image.
     pub fn estimated_rows(&self) -> u64 {
-        self.limit.map_or_else(|| self.sources.iter().map(|opened| opened.source.rows()).sum(), |(rows, _)| rows)
+        let plain = self.sources.iter().filter(|opened| !opened.has_row_per_caption());
+        let grouped = (0..self.pieces.len()).filter_map(|piece| self.caption_rows.images_in(piece));
+        let all = || plain.map(|opened| opened.source.rows()).sum::<u64>() + grouped.sum::<usize>() as u64;
+        self.row_limit().unwrap_or_else(all)
+    }
+
+    /// The first row of one caption that is too damaged to say which image it is of.
+    pub fn first_stray_caption(&self) -> Option<&str> {
+        self.caption_rows.first_stray.as_deref()
     }
 
     /// Whether a unit is its file's first.
     pub fn starts_file(&self, unit: usize) -> bool {
-        self.units[unit].1 == 0
+        self.pieces[self.units[unit].start].1 == 0
     }
 
-    /// Does the part of reading a unit that is cheapest in the units' order, and returns the rest.
-    pub fn fetch(&self, unit: usize) -> Result<Fetched<'_>> {
-        let opened = &self.sources[self.units[unit].0];
-        let number = self.units[unit].1;
-        let fetched = opened.source.fetch(number)?;
-        let kept = self.limit.filter(|_| unit + 1 == self.units());
-        Ok(Box::new(move || {
-            let mut unit = fetched()?;
-            unit.rows.truncate(kept.map_or(usize::MAX, |(_, rows)| rows));
-            passed::conform(&mut unit, &opened.partitions, &self.passed).in_file(&opened.name)?;
-            Ok(unit)
-        }))
+    /// Takes a unit's turn at its files, and waits for nothing. Turns are cheapest in the units' order.
+    pub fn fetch(&self, unit: usize) -> Fetch {
+        let pieces: Vec<Fetch> = self.units[unit].clone().map(|piece| self.fetch_piece(piece)).collect();
+        let kept = self.limit.filter(|_| unit + 1 == self.units()).map(|(_, rows)| rows);
+        Box::new(move || {
+            let loaded = pieces.into_iter().map(|fetch| fetch()).collect::<Result<Vec<Loaded>>>()?;
+            Ok(Box::new(move || {
+                let mut unit = joined(loaded.into_iter().map(|parse| parse()).collect::<Result<_>>()?)?;
+                if let Some(rows) = kept {
+                    unit.rows.truncate(rows);
+                    unit.passed.iter_mut().for_each(|(_, column)| *column = column.slice(0, rows));
+                }
+                Ok(unit)
+            }))
+        })
+    }
+
+    fn fetch_piece(&self, piece: usize) -> Fetch {
+        let (source, number) = self.pieces[piece];
+        let opened = self.sources[source].clone();
+        let turn = self.handover.turn((source, opened.source.stream(number)), number);
+        let fields = self.passed.clone();
+        let caption_rows = self.caption_rows.clone();
+        Box::new(move || {
+            let parse = turn.take(|cursor| opened.source.clone().load(number, cursor))?;
+            Ok(Box::new(move || {
+                let mut unit = parse()?;
+                passed::conform(&mut unit, &opened.partitions, &fields).in_file(&opened.name)?;
+                caption_rows.group(piece, &mut unit).in_file(&opened.name)?;
+                Ok(unit)
+            }))
+        })
     }
 
     pub fn read(&self, unit: usize) -> Result<Unit> {
-        self.fetch(unit)?()
+        self.fetch(unit)()?()
     }
 
     /// A unit whose lines count on from the `lines` of the unit before, and so from their file's start.
@@ -151,7 +225,7 @@ impl Input {
         mut visit: impl FnMut(Vec<Gold>, PassthroughColumns, bool) -> Result<()>,
     ) -> Result<()> {
         let mut lines = 0;
-        for (index, &(source, _)) in self.units.iter().enumerate() {
+        for (index, pieces) in self.units.iter().enumerate() {
             let unit = self.read_after(index, lines)?;
             let checked = unit.rows.into_iter().map(|row| {
                 let gold = row.parsed.and_then(ParsedRow::into_gold).in_file(&row.place)?;
@@ -159,11 +233,8 @@ impl Input {
                     .map_err(|cause| Error::file(&row.place, format!("image {}: {cause}", gold.scene.image_id)))?;
                 Ok(gold)
             });
-            visit(
-                checked.collect::<Result<_>>()?,
-                unit.passed,
-                matches!(self.sources[source].origin, Origin::Flickr(_)),
-            )?;
+            let from_flickr = matches!(self.source_of(pieces.start).origin, Origin::Flickr(_));
+            visit(checked.collect::<Result<_>>()?, unit.passed, from_flickr)?;
             lines = unit.lines;
         }
         Ok(())
@@ -177,15 +248,16 @@ impl Input {
 
     /// The ids of a unit's rows, which in Parquet costs far less than the rows.
     pub fn ids(&self, unit: usize) -> Result<Vec<String>> {
-        match self.sources[self.units[unit].0].source.ids(self.units[unit].1)? {
-            Some(ids) => Ok(ids),
-            None => Ok(self
-                .read(unit)?
-                .rows
-                .into_iter()
-                .filter_map(|row| Some(row.parsed.ok()?.image_id().into()))
-                .collect()),
+        let pieces = &self.units[unit];
+        let opened = self.source_of(pieces.start);
+        if pieces.len() == 1
+            && !opened.has_row_per_caption()
+            && let Some(ids) = opened.source.ids(self.pieces[pieces.start].1)?
+        {
+            return Ok(ids);
         }
+        let rows = self.read(unit)?.rows.into_iter();
+        Ok(rows.filter(|row| row.fault().is_none()).filter_map(|row| row.image_id().map(Into::into)).collect())
     }
 
     /// A unit's first row with this id.
@@ -193,12 +265,12 @@ impl Input {
         Ok(self.read(unit)?.rows.into_iter().filter_map(Row::into_gold).find(|gold| gold.scene.image_id == image_id))
     }
 
-    /// The same for as long as a unit's rows are.
+    /// The same for as long as the rows of a unit of one piece are.
     pub fn unit_key(&self, unit: usize) -> String {
-        let opened = &self.sources[self.units[unit].0];
-        let number = self.units[unit].1;
+        let piece = self.units[unit].start;
+        let opened = self.source_of(piece);
         let versions: Vec<_> = opened.origin.files().iter().map(|file| (&file.version, file.size)).collect();
-        format!("{} {versions:?} {number}", opened.name)
+        format!("{} {versions:?} {}", opened.name, self.pieces[piece].1)
     }
 
     pub fn reads_from(&self, folder: &Location) -> bool {
@@ -208,47 +280,33 @@ impl Input {
             .flat_map(|opened| opened.origin.files())
             .any(|file| file.location.canonical().starts_with(&folder))
     }
+}
 
-    pub fn signatures(&self) -> Result<Vec<Signature>> {
-        let split = self
-            .sources
-            .iter()
-            .filter_map(|opened| if let Origin::Split(file) = &opened.origin { Some(file.size) } else { None });
-        let small = split.sum::<u64>() <= HASHED_WHOLE;
-        in_parallel(&self.sources, |opened| {
-            let content = match &opened.origin {
-                Origin::Flickr(hash) => hash.clone(),
-                Origin::Split(file) if !small => sampled_hash(file)?,
-                origin => origin.files().iter().map(whole_hash).collect::<Result<_>>()?,
-            };
-            let partitions: String = opened
-                .partitions
-                .iter()
-                .flat_map(|(name, value)| [name, "=", value.as_deref().unwrap_or("/"), "/"])
-                .collect();
-            Ok(Signature { name: opened.name.clone(), hash: crate::digest((content + &partitions).as_bytes()) })
-        })
+/// Pieces with the same columns, as one unit.
+fn joined(mut pieces: Vec<Unit>) -> Result<Unit> {
+    if pieces.len() == 1 {
+        return Ok(pieces.remove(0));
     }
+    let column = |(index, (name, _)): (usize, &(String, _))| {
+        let arrays: Vec<&dyn Array> = pieces.iter().map(|piece| &*piece.passed[index].1).collect();
+        let whole = concat(&arrays).map_err(|cause| Error::Failed(format!("cannot join the column `{name}`: {cause}")));
+        Ok((name.clone(), whole?))
+    };
+    Ok(Unit {
+        passed: pieces[0].passed.iter().enumerate().map(column).collect::<Result<_>>()?,
+        lines: pieces.last().map_or(0, |piece| piece.lines),
+        rows: pieces.into_iter().flat_map(|piece| piece.rows).collect(),
+    })
 }
 
-impl Origin {
-    fn files(&self) -> &[File] {
-        match self {
-            Self::Split(file) => std::slice::from_ref(file),
-            Self::Whole(files) => files,
-            Self::Flickr(_) => &[],
-        }
+/// A run of version 1 holds all tables with a row per caption in memory, as its last source.
+fn group_as_version_1(sources: Vec<Opened>) -> Result<Vec<Opened>> {
+    let (loose, mut sources): (Vec<_>, Vec<_>) = sources.into_iter().partition(Opened::has_row_per_caption);
+    if !loose.is_empty() {
+        let loose = Input::of(loose)?;
+        let rows = InMemoryRows::grouped((0..loose.units()).map(|unit| loose.read(unit)), &loose.passed)?;
+        let files = loose.sources.iter().flat_map(|opened| opened.origin.files()).cloned().collect();
+        sources.push(Opened::in_memory(loose.sources[0].name.clone(), rows, Origin::Whole(files)));
     }
-}
-
-fn whole_hash(file: &File) -> Result<String> {
-    let mut hash = Sha256::new();
-    std::io::copy(&mut file.reader(0, 4 << 20), &mut hash).in_file(file)?;
-    Ok(format!("{:x}", hash.finalize()))
-}
-
-/// No process may read all of a large table, so it is known by its size, its version and its two ends.
-fn sampled_hash(file: &File) -> Result<String> {
-    let ends = [file.read(0..4096).in_file(file)?, file.read(file.size.saturating_sub(4096)..file.size).in_file(file)?];
-    Ok(format!("{} {} {}", file.size, file.version, crate::digest(&ends.concat())))
+    Ok(sources)
 }

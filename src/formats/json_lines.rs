@@ -1,35 +1,21 @@
-//! Scene tables as JSON Lines. A unit is the lines that start in one range of the text's bytes.
+//! Scene tables as JSON Lines. A piece is the lines that start in one range of the text's bytes.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Fetched, Options, Place, Row, Source, Unit, json_row};
+use super::text::{Text, is_compressed, text_of};
+use super::{Loaded, Options, Place, Row, Size, Source, Unit, handover, json_row};
 use crate::engine::rows::columns::Shape;
 use crate::error::{Error, InFile, Result};
 use crate::storage::File;
 
 /// Stored runs depend on this, since it fixes their parts.
-const UNIT_BYTES: u64 = 1 << 20;
+const PIECE_BYTES: u64 = 1 << 20;
 pub(super) const LONGEST_LINE: u64 = 8 << 20;
 const SAMPLE_BYTES: u64 = 32 << 10;
-
-pub(super) fn is_compressed(file: &File) -> bool {
-    [".gz", ".zst", ".zstd"].iter().any(|suffix| file.location.name().to_lowercase().ends_with(suffix))
-}
-
-/// The file's text from its start, unpacked if its name says so.
-pub(super) fn text_of(file: &File, block: u64) -> io::Result<Box<dyn BufRead + Send>> {
-    let packed = file.reader(0, block);
-    let text: Box<dyn Read + Send> = match file.location.name().to_lowercase() {
-        name if name.ends_with(".gz") => Box::new(flate2::read::MultiGzDecoder::new(packed)),
-        _ if is_compressed(file) => Box::new(zstd::Decoder::new(packed)?),
-        _ => Box::new(packed),
-    };
-    Ok(Box::new(BufReader::with_capacity(SAMPLE_BYTES as usize, text)))
-}
 
 struct Line {
     byte: u64,
@@ -44,13 +30,13 @@ impl Line {
 }
 
 struct Cursor {
-    text: Box<dyn BufRead + Send>,
+    text: Text,
     byte: u64,
     at_line_start: bool,
 }
 
 impl Cursor {
-    fn new(text: Box<dyn BufRead + Send>, byte: u64) -> Self {
+    fn new(text: Text, byte: u64) -> Self {
         Self { text, byte, at_line_start: byte == 0 }
     }
 
@@ -86,6 +72,9 @@ pub(super) fn first_lines(file: &File) -> io::Result<Vec<Vec<u8>>> {
         let sample = cursor.lines(cursor.byte..cursor.byte + SAMPLE_BYTES)?;
         lines.extend(sample.into_iter().filter(|line| !line.is_blank()).map(|line| line.text));
     }
+    if lines.is_empty() && !cursor.text.fill_buf()?.is_empty() {
+        return Err(io::Error::other(format!("its first {LONGEST_LINE} bytes are blank")));
+    }
     Ok(lines)
 }
 
@@ -96,14 +85,12 @@ pub(super) struct JsonLines {
     /// Of the text, once unpacked.
     length: u64,
     rows: u64,
-    /// Where a compressed file was left, and the unit that comes next there.
-    cursor: Mutex<Option<(usize, Cursor)>>,
 }
 
 impl JsonLines {
     pub fn open(file: File, first_lines: &[Vec<u8>], options: Arc<Options>) -> Result<Self> {
         let shape = json_row::shape(first_lines.iter().map(Vec::as_slice), &options).in_file(&file)?;
-        let mut source = Self { length: file.size, file, options, shape, rows: 0, cursor: Mutex::new(None) };
+        let mut source = Self { length: file.size, file, options, shape, rows: 0 };
         let last = source.measure().map_err(|cause| source.unreadable(&cause))?;
         if let Some(Line { byte, text }) = last
             && !text.ends_with(b"\n")
@@ -128,14 +115,14 @@ impl JsonLines {
             let tail = self.length.saturating_sub(if ends_whole { 0 } else { 4 * SAMPLE_BYTES })..self.length;
             return Ok(self.cursor_at(tail.start, SAMPLE_BYTES).lines(tail)?.pop());
         }
-        let mut cursor = Cursor::new(text_of(&self.file, UNIT_BYTES)?, 0);
+        let mut cursor = Cursor::new(text_of(&self.file, PIECE_BYTES)?, 0);
         let mut last = None;
         let cut_off = |cause: io::Error, byte| {
             io::Error::other(format!("truncated or damaged after byte {byte} of its text: {cause}"))
         };
         while !cursor.text.fill_buf().map_err(|cause| cut_off(cause, cursor.byte))?.is_empty() {
             last = cursor
-                .lines(cursor.byte..cursor.byte + UNIT_BYTES)
+                .lines(cursor.byte..cursor.byte + PIECE_BYTES)
                 .map_err(|cause| cut_off(cause, cursor.byte))?
                 .pop()
                 .or(last);
@@ -148,6 +135,10 @@ impl JsonLines {
     fn cursor_at(&self, byte: u64, block: u64) -> Cursor {
         let early = byte.saturating_sub(1);
         Cursor::new(Box::new(BufReader::new(self.file.reader(early, block))), early)
+    }
+
+    fn range(&self, piece: usize) -> Range<u64> {
+        piece as u64 * PIECE_BYTES..self.length.min((piece as u64 + 1) * PIECE_BYTES)
     }
 
     fn unreadable(&self, cause: &io::Error) -> Error {
@@ -180,8 +171,14 @@ impl JsonLines {
 }
 
 impl Source for JsonLines {
-    fn units(&self) -> usize {
-        self.length.div_ceil(UNIT_BYTES) as usize
+    fn pieces(&self) -> usize {
+        self.length.div_ceil(PIECE_BYTES) as usize
+    }
+
+    /// Its rows are not known before it is read, so its text stands for them.
+    fn size(&self, piece: usize) -> Size {
+        let range = self.range(piece);
+        Size { rows: 0, bytes: (range.end - range.start) * (Size::FULL.bytes / PIECE_BYTES) }
     }
 
     fn rows(&self) -> u64 {
@@ -192,21 +189,23 @@ impl Source for JsonLines {
         Some(self.shape)
     }
 
-    fn fetch(&self, unit: usize) -> Result<Fetched<'_>> {
-        let range = unit as u64 * UNIT_BYTES..self.length.min((unit as u64 + 1) * UNIT_BYTES);
-        if !is_compressed(&self.file) {
-            return Ok(Box::new(move || {
-                let lines = self.cursor_at(range.start, UNIT_BYTES + SAMPLE_BYTES / 2).lines(range);
-                Ok(self.parse(lines.map_err(|cause| self.unreadable(&cause))?))
-            }));
-        }
-        let mut left = self.cursor.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let mut cursor = match left.take() {
-            Some((next, cursor)) if next <= unit => cursor,
-            _ => Cursor::new(text_of(&self.file, UNIT_BYTES).in_file(&self.file)?, 0),
+    fn stream(&self, piece: usize) -> usize {
+        if is_compressed(&self.file) { 0 } else { piece }
+    }
+
+    fn load(self: Arc<Self>, piece: usize, kept: &mut handover::Cursor) -> Result<Loaded> {
+        let range = self.range(piece);
+        let mut cursor: Box<Cursor> = match kept.take().and_then(|cursor| cursor.downcast().ok()) {
+            Some(cursor) => cursor,
+            None if is_compressed(&self.file) => {
+                Cursor::new(text_of(&self.file, PIECE_BYTES).in_file(&self.file)?, 0).into()
+            }
+            None => self.cursor_at(range.start, PIECE_BYTES + SAMPLE_BYTES / 2).into(),
         };
         let lines = cursor.lines(range).in_file(&self.file)?;
-        *left = (unit + 1 < self.units()).then_some((unit + 1, cursor));
+        if is_compressed(&self.file) && piece + 1 < self.pieces() {
+            *kept = Some(cursor);
+        }
         Ok(Box::new(move || Ok(self.parse(lines))))
     }
 }

@@ -124,6 +124,20 @@ pub(super) fn parse(
     options: &Options,
     place: impl FnOnce() -> String,
 ) -> Result<ParsedRow, String> {
+    let image_id = || {
+        let (_, mut entries) = entries(row, &options.columns).ok()?;
+        entries.0.retain(|(key, _)| matches!(&**key, "image_id" | "file_name"));
+        shape.image_of(typed(&serde_json::to_string(&entries).ok()?).ok()?)
+    };
+    parse_sound(row, shape, options, place).or_else(|reason| ParsedRow::faulty(image_id(), reason))
+}
+
+fn parse_sound(
+    row: &[u8],
+    shape: Shape,
+    options: &Options,
+    place: impl FnOnce() -> String,
+) -> Result<ParsedRow, String> {
     let plain = (options.columns.is_empty() && !options.labels).then(|| in_one_pass(row, shape)).flatten();
     let (mut record, mut others, labels) = match plain {
         Some((record, others)) => (record, others, None),

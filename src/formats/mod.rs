@@ -1,31 +1,39 @@
 //! Files in, rows out, and back. This is the only user of parquet.
 //!
-//! Every input is a list of *units*: runs of rows that the input alone fixes. Each unit becomes one
-//! part of the output, which is what makes a run splittable and resumable.
+//! Each file is cut into *pieces* of a bounded size, and small pieces are packed together. That gives a list of
+//! *units*: runs of rows that the input alone fixes. Each unit becomes one part of the output, which is what makes a
+//! run splittable and resumable.
 
+mod caption_rows;
 mod coco;
 mod discover;
 pub(crate) mod export;
 mod flickr;
+mod handover;
 mod in_memory;
 mod input;
 mod json_lines;
 mod json_row;
+mod parquet_bytes;
 mod parquet_input;
 mod part;
 mod passed;
 mod picture;
 #[cfg(test)]
 mod schemas;
+mod search;
+mod signature;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text;
 
 pub(crate) use crate::engine::rows::{Options, PassthroughColumns};
-pub(crate) use discover::is_table_name;
-pub(crate) use input::{Input, Signature};
+pub(crate) use input::Input;
 pub(crate) use part::{Part, PassthroughValues, StoredRow};
 pub(crate) use picture::PictureFolder;
+pub(crate) use search::{OutputFolder, is_table_name};
+pub(crate) use signature::Signature;
 pub(crate) use table::{PartEncoder, PartRows, SCHEMA_VERSION, row_as_json};
 
 use std::fmt;
@@ -37,6 +45,7 @@ use bytes::Bytes;
 use crate::engine::rows::columns::Shape;
 use crate::error::Result;
 use crate::scene::{Gold, ParsedRow};
+use crate::storage::Location;
 
 /// Where a row came from. Lines and rows count from 1, and bytes from 0.
 #[derive(Debug, Clone)]
@@ -70,11 +79,24 @@ impl fmt::Display for Place {
 #[derive(Debug, Clone)]
 pub(crate) struct Row {
     pub place: Place,
-    /// What it says, or why it cannot be read.
+    /// What it says, or why not even its image is known.
     pub parsed: Result<ParsedRow, String>,
 }
 
 impl Row {
+    /// Known even of most rows that cannot be used.
+    pub fn image_id(&self) -> Option<&str> {
+        self.parsed.as_ref().ok().map(ParsedRow::image_id)
+    }
+
+    /// Why it cannot be used.
+    pub fn fault(&self) -> Option<&str> {
+        match &self.parsed {
+            Ok(ParsedRow::Faulty { reason, .. }) | Err(reason) => Some(reason),
+            Ok(_) => None,
+        }
+    }
+
     /// `None` for a row that cannot be read, or has no labels.
     pub fn into_gold(self) -> Option<Gold> {
         self.parsed.and_then(ParsedRow::into_gold).ok()
@@ -89,11 +111,47 @@ pub(crate) struct Unit {
     pub passed: PassthroughColumns,
 }
 
-/// What remains of reading a unit, which workers can do side by side.
-pub(crate) type Fetched<'a> = Box<dyn FnOnce() -> Result<Unit> + 'a>;
+/// The half of reading that waits for a disk or a store.
+pub(crate) type Fetch = Box<dyn FnOnce() -> Result<Loaded> + Send>;
+/// The half that computes.
+pub(crate) type Loaded = Box<dyn FnOnce() -> Result<Unit> + Send>;
+
+/// How an input is cut into units.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Cutting {
+    /// Each piece is a unit.
+    #[default]
+    Pieces,
+    /// Small pieces are joined, as the parts of a run should be.
+    Packed,
+    /// As runs of format 1 were cut: by rows alone, and never joined.
+    Version1,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reading {
+    pub cutting: Cutting,
+    /// Finds an output folder's parts. Without it, those that are there are taken on trust.
+    pub output_folder: Option<fn(Location) -> Result<OutputFolder>>,
+}
+
+/// What a piece fills of a unit.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Size {
+    pub rows: usize,
+    /// In memory.
+    pub bytes: u64,
+}
+
+impl Size {
+    /// Stored runs depend on this, since it fixes their parts.
+    pub const FULL: Self = Self { rows: 1024, bytes: 16 << 20 };
+}
 
 trait Source: Send + Sync {
-    fn units(&self) -> usize;
+    fn pieces(&self) -> usize;
+
+    fn size(&self, piece: usize) -> Size;
 
     /// How many rows it has, or an estimate.
     fn rows(&self) -> u64;
@@ -107,11 +165,16 @@ trait Source: Send + Sync {
         Vec::new()
     }
 
-    /// A unit's ids, if they can be had without the rest of its rows.
-    fn ids(&self, _unit: usize) -> Result<Option<Vec<String>>> {
+    /// A piece's ids, if they can be had without the rest of its rows.
+    fn ids(&self, _piece: usize) -> Result<Option<Vec<String>>> {
         Ok(None)
     }
 
-    /// Cheapest when units are asked for in order.
-    fn fetch(&self, unit: usize) -> Result<Fetched<'_>>;
+    /// Equal for pieces that can only be read one after the other.
+    fn stream(&self, piece: usize) -> usize {
+        piece
+    }
+
+    /// `cursor` is what an earlier piece of the same stream left there, if any did.
+    fn load(self: Arc<Self>, piece: usize, cursor: &mut handover::Cursor) -> Result<Loaded>;
 }

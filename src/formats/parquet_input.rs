@@ -1,51 +1,28 @@
-//! Scene tables as Parquet. A unit is some consecutive rows of one row group.
+//! Scene tables as Parquet. A piece is some consecutive rows of one row group.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{AsArray, RecordBatch};
-
 use arrow::datatypes::{DataType, FieldRef};
-use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 use parquet::file::metadata::RowGroupMetaData;
-use parquet::file::reader::{ChunkReader, Length};
 
-use super::{Fetched, Options, Place, Row, Source, Unit};
+use super::handover::Cursor;
+use super::parquet_bytes::{ReadAhead, decoded_bytes, dictionary_value_sizes};
+use super::{Cutting, Loaded, Options, Place, Row, SCHEMA_VERSION, Size, Source, Unit};
 use crate::engine::rows::BatchReader;
 use crate::engine::rows::columns::Shape;
 use crate::error::{Error, InFile, Result};
-use crate::storage::{File, Reader};
+use crate::storage::File;
 
-/// Stored runs depend on this, since it fixes their parts.
-const UNIT_ROWS: usize = 1024;
+/// The most that a row group's rows may take in memory, on average.
+const LARGEST_ROW: u64 = 128 << 20;
 
 type Cause = Box<dyn std::error::Error>;
-
-impl Length for File {
-    fn len(&self) -> u64 {
-        self.size
-    }
-}
-
-impl ChunkReader for File {
-    type T = Reader;
-
-    fn get_read(&self, start: u64) -> parquet::errors::Result<Reader> {
-        Ok(self.reader(start, 2048))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        let bytes = self.read(start..start.saturating_add(length as u64))?;
-        if bytes.len() < length {
-            return Err(parquet::errors::ParquetError::EOF(format!("{length} bytes are wanted at byte {start}")));
-        }
-        Ok(bytes)
-    }
-}
 
 /// The parquet crate panics on some damaged files, which are the user's fault and no bug of ours.
 fn guarded<T>(read: impl FnOnce() -> Result<T, Cause>) -> Result<T, Cause> {
@@ -56,86 +33,102 @@ pub(super) struct ParquetTable {
     file: File,
     metadata: ArrowReaderMetadata,
     rows: BatchReader,
-    /// Each unit's row group, and its first row there and in the file.
-    units: Vec<(usize, usize, usize)>,
-    /// Skipping into a row group costs as much as reading it, so the reader stays for the unit that comes next.
-    cursor: Mutex<Option<(usize, ParquetRecordBatchReader)>>,
+    pieces: Vec<Piece>,
+    /// Whether the file is the one that was committed, once a row of it has been asked for.
+    verified: OnceLock<Result<()>>,
+}
+
+#[derive(Clone, Copy)]
+struct Piece {
+    group: usize,
+    row_in_group: usize,
+    row_in_file: usize,
+    size: Size,
+}
+
+/// Skipping into a row group costs nearly as much as reading it, so its reader is handed on.
+struct OpenGroup {
+    next_piece: usize,
+    reader: ParquetRecordBatchReader,
 }
 
 impl ParquetTable {
-    pub fn open(file: File, options: Arc<Options>) -> Result<Self> {
+    pub fn open(file: File, options: Arc<Options>, cutting: Cutting) -> Result<Self> {
         // Without the writer's Arrow schema, large, view and dictionary columns all read as plain ones.
         let plain = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let metadata = guarded(|| Ok(ArrowReaderMetadata::load(&file, plain)?)).map_err(|cause| {
+        let load = || Ok(ArrowReaderMetadata::load(&ReadAhead::new(&file, []), plain)?);
+        let metadata = guarded(load).map_err(|cause| {
             Error::file(
                 &file,
                 format!("truncated or not Parquet: no sound footer ends at byte {} ({cause})", file.size),
             )
         })?;
+        check_version(&metadata).in_file(&file)?;
         let rows = BatchReader::new(metadata.schema().fields(), options).in_file(&file)?;
-        let mut units = Vec::new();
-        let mut first = 0;
-        for (group, rows) in metadata.metadata().row_groups().iter().map(|group| group.num_rows()).enumerate() {
-            let rows = u32::try_from(rows)
-                .map_err(|_| Error::file(&file, format!("damaged: row group {group} claims {rows} rows")))?
-                as usize;
-            units.extend((0..rows).step_by(UNIT_ROWS).map(|row| (group, row, first + row)));
-            first += rows;
-        }
-        Ok(Self { file, metadata, rows, units, cursor: Mutex::new(None) })
+        let pieces = guarded(|| cut(&file, metadata.metadata().row_groups(), cutting)).in_file(&file)?;
+        Ok(Self { file, metadata, rows, pieces, verified: OnceLock::new() })
     }
 
     pub fn row_groups(&self) -> &[RowGroupMetaData] {
         self.metadata.metadata().row_groups()
     }
 
-    fn reader(&self) -> ParquetRecordBatchReaderBuilder<File> {
-        ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
+    pub fn verify(&self) -> Result<()> {
+        self.verified.get_or_init(|| self.file.verify()).clone()
+    }
+
+    fn reader(&self, group: usize) -> ParquetRecordBatchReaderBuilder<ReadAhead> {
+        let bytes = ReadAhead::new(&self.file, self.row_groups()[group].columns());
+        ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, self.metadata.clone()).with_row_groups(vec![group])
     }
 
     /// A whole row group.
     pub fn group(&self, index: usize) -> Result<RecordBatch> {
-        let reader =
-            self.reader().with_row_groups(vec![index]).with_batch_size(self.row_groups()[index].num_rows() as usize);
-        guarded(|| Ok(reader.build()?.next().ok_or("its rows end early")??)).in_file(&self.file)
+        self.verify()?;
+        let rows = self.row_groups()[index].num_rows() as usize;
+        let read = || Ok(self.reader(index).with_batch_size(rows).build()?.next().ok_or("its rows end early")??);
+        guarded(read).in_file(&self.file)
     }
 
-    /// `None` unless the ids are a column of strings.
-    fn ids_of(&self, reader: ParquetRecordBatchReaderBuilder<File>) -> Result<Option<Vec<String>>> {
+    /// Visits the ids of one piece, or of all. Returns false unless they are a column of strings.
+    pub fn for_each_id(&self, piece: Option<usize>, mut visit: impl FnMut(&str)) -> Result<bool> {
         let Some((column, _)) =
             self.rows.fields.find("image_id").filter(|(_, field)| *field.data_type() == DataType::Utf8)
         else {
-            return Ok(None);
+            return Ok(false);
         };
         let read = || {
-            let mask = ProjectionMask::roots(self.metadata.parquet_schema(), [column]);
-            let mut ids = Vec::new();
-            for batch in reader.with_projection(mask).build()? {
-                ids.extend(batch?.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
+            let bytes = ReadAhead::new(&self.file, []);
+            let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, self.metadata.clone())
+                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]));
+            if let Some(Piece { group, row_in_group, size, .. }) = piece.map(|piece| self.pieces[piece]) {
+                reader = reader.with_row_groups(vec![group]).with_offset(row_in_group).with_limit(size.rows);
             }
-            Ok(Some(ids))
+            for batch in reader.build()? {
+                batch?.column(0).as_string::<i32>().iter().flatten().for_each(&mut visit);
+            }
+            Ok(true)
         };
         guarded(read).in_file(&self.file)
     }
 
-    pub fn all_ids(&self) -> Result<Option<Vec<String>>> {
-        self.ids_of(self.reader())
-    }
-
-    fn next_batch(&self, unit: usize) -> Result<RecordBatch, Cause> {
-        let (group, row, _) = self.units[unit];
-        let mut left = self.cursor.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let (next, mut reader) = match left.take() {
-            Some((next, reader)) if next <= unit && self.units[next].0 == group => (next, reader),
-            _ => {
-                (unit, self.reader().with_row_groups(vec![group]).with_offset(row).with_batch_size(UNIT_ROWS).build()?)
+    fn decode(&self, number: usize, cursor: &mut Cursor) -> Result<RecordBatch, Cause> {
+        let Piece { group, row_in_group, size, .. } = self.pieces[number];
+        let mut open: Box<OpenGroup> = match cursor.take().and_then(|cursor| cursor.downcast().ok()) {
+            Some(open) => open,
+            None => {
+                let reader = self.reader(group).with_offset(row_in_group).with_batch_size(size.rows).build()?;
+                Box::new(OpenGroup { next_piece: number, reader })
             }
         };
-        let batch = reader.nth(unit - next).ok_or("its rows end early")??;
-        if batch.num_rows() != UNIT_ROWS.min(self.metadata.metadata().row_group(group).num_rows() as usize - row) {
+        let batch = open.reader.nth(number - open.next_piece).ok_or("its rows end early")??;
+        if batch.num_rows() != size.rows {
             return Err("it has other rows than its footer counts".into());
         }
-        *left = self.units.get(unit + 1).is_some_and(|next| next.0 == group).then_some((unit + 1, reader));
+        open.next_piece = number + 1;
+        if self.pieces.get(number + 1).is_some_and(|next| next.group == group) {
+            *cursor = Some(open);
+        }
         Ok(batch)
     }
 
@@ -151,15 +144,63 @@ impl ParquetTable {
             passed: self.rows.passed_columns(batch),
         })
     }
+
+    fn damaged(&self, piece: usize, cause: &Cause) -> Error {
+        let Piece { group, row_in_file, .. } = self.pieces[piece];
+        Error::file(&self.file, format!("cannot read row group {group} from row {}: {cause}", row_in_file + 1))
+    }
+}
+
+fn check_version(metadata: &ArrowReaderMetadata) -> Result<(), String> {
+    let mut entries = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+    let version = entries.find(|entry| entry.key == "entiflow.schema_version").and_then(|entry| entry.value.as_ref());
+    match version.and_then(|version| version.parse::<u32>().ok()) {
+        Some(version) if version > SCHEMA_VERSION => {
+            Err(format!("scene table {version} needs a newer entiflow; this one reads version {SCHEMA_VERSION}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Stored runs depend on this, since it fixes their parts.
+fn cut(file: &File, groups: &[RowGroupMetaData], cutting: Cutting) -> Result<Vec<Piece>, Cause> {
+    let value_sizes = groups.first().map(|group| dictionary_value_sizes(file, group)).transpose()?.unwrap_or_default();
+    let mut pieces = Vec::new();
+    let mut first_row = 0;
+    for (index, group) in groups.iter().enumerate() {
+        let rows = u32::try_from(group.num_rows())
+            .map_err(|_| format!("damaged: row group {index} claims {} rows", group.num_rows()))?
+            as usize;
+        let row_bytes = decoded_bytes(group, &value_sizes).div_ceil(rows.max(1) as u64).max(1);
+        if row_bytes > LARGEST_ROW {
+            let [found, limit] = [row_bytes >> 20, LARGEST_ROW >> 20];
+            return Err(format!("the rows of row group {index} take {found} MB each, and the limit is {limit}").into());
+        }
+        let step = match cutting {
+            Cutting::Version1 => Size::FULL.rows,
+            Cutting::Pieces | Cutting::Packed => ((Size::FULL.bytes / row_bytes) as usize).clamp(1, Size::FULL.rows),
+        };
+        pieces.extend((0..rows).step_by(step).map(|row| {
+            let rows = step.min(rows - row);
+            let size = Size { rows, bytes: rows as u64 * row_bytes };
+            Piece { group: index, row_in_group: row, row_in_file: first_row + row, size }
+        }));
+        first_row += rows;
+    }
+    Ok(pieces)
 }
 
 impl Source for ParquetTable {
-    fn units(&self) -> usize {
-        self.units.len()
+    fn pieces(&self) -> usize {
+        self.pieces.len()
+    }
+
+    fn size(&self, piece: usize) -> Size {
+        self.pieces[piece].size
     }
 
     fn rows(&self) -> u64 {
-        self.metadata.metadata().row_groups().iter().map(|group| group.num_rows() as u64).sum()
+        self.row_groups().iter().map(|group| group.num_rows() as u64).sum()
     }
 
     fn shape(&self) -> Option<Shape> {
@@ -170,17 +211,19 @@ impl Source for ParquetTable {
         self.rows.passed_fields()
     }
 
-    fn ids(&self, unit: usize) -> Result<Option<Vec<String>>> {
-        let (group, row, _) = self.units[unit];
-        self.ids_of(self.reader().with_row_groups(vec![group]).with_offset(row).with_limit(UNIT_ROWS))
+    fn ids(&self, piece: usize) -> Result<Option<Vec<String>>> {
+        let mut ids = Vec::new();
+        Ok(self.for_each_id(Some(piece), |id| ids.push(id.to_owned()))?.then_some(ids))
     }
 
-    fn fetch(&self, unit: usize) -> Result<Fetched<'_>> {
-        let (group, _, first_row) = self.units[unit];
-        let damaged = move |cause| {
-            Error::file(&self.file, format!("cannot read row group {group} from row {}: {cause}", first_row + 1))
-        };
-        let batch = guarded(|| self.next_batch(unit)).map_err(damaged)?;
-        Ok(Box::new(move || guarded(|| self.parse(&batch, first_row)).map_err(damaged)))
+    fn stream(&self, piece: usize) -> usize {
+        self.pieces[piece].group
+    }
+
+    fn load(self: Arc<Self>, piece: usize, cursor: &mut Cursor) -> Result<Loaded> {
+        self.verify()?;
+        let batch = guarded(|| self.decode(piece, cursor)).map_err(|cause| self.damaged(piece, &cause))?;
+        let first_row = self.pieces[piece].row_in_file;
+        Ok(Box::new(move || guarded(|| self.parse(&batch, first_row)).map_err(|cause| self.damaged(piece, &cause))))
     }
 }

@@ -14,7 +14,7 @@ use parquet::file::writer::SerializedFileWriter;
 
 use super::parquet_input::ParquetTable;
 use super::table::{GROUP_ROWS, unwritable};
-use super::{Options, PartEncoder, PassthroughColumns, Source};
+use super::{Cutting, Options, PartEncoder, PassthroughColumns, Source};
 use crate::engine::rows::{FIELDS, table_columns};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Annotation, Gold, Limits, ParsedRow, Scene};
@@ -87,7 +87,11 @@ pub(crate) struct Part {
 impl Part {
     pub fn open(file: File) -> Result<Self> {
         Ok(Self {
-            table: ParquetTable::open(file.clone(), Arc::new(Options { labels: true, ..Options::default() }))?,
+            table: ParquetTable::open(
+                file.clone(),
+                Arc::new(Options { labels: true, ..Options::default() }),
+                Cutting::Pieces,
+            )?,
             file,
         })
     }
@@ -102,7 +106,15 @@ impl Part {
 
     /// In the order of the rows.
     pub fn ids(&self) -> Result<Vec<String>> {
-        self.table.all_ids()?.ok_or_else(|| Error::file(&self.file, "it has no image_id column of strings"))
+        let mut ids = Vec::new();
+        self.for_each_id(|id| ids.push(id.to_owned())).map(|()| ids)
+    }
+
+    pub fn for_each_id(&self, visit: impl FnMut(&str)) -> Result<()> {
+        match self.table.for_each_id(None, visit)? {
+            true => Ok(()),
+            false => Err(Error::file(&self.file, "it has no image_id column of strings")),
+        }
     }
 
     fn groups(&self) -> impl Iterator<Item = (usize, std::ops::Range<usize>, &RowGroupMetaData)> {

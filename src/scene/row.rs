@@ -8,14 +8,26 @@ pub(crate) enum ParsedRow {
     Labelled(Box<Gold>),
     /// Only in a file of changes: the image of this id is to go.
     Deletion(String),
+    /// It cannot be used, but it says which image it is of.
+    Faulty {
+        image_id: String,
+        reason: String,
+    },
 }
 
 impl ParsedRow {
+    pub fn faulty(image_id: Option<String>, reason: String) -> Result<Self, String> {
+        match image_id {
+            Some(image_id) => Ok(Self::Faulty { image_id, reason }),
+            None => Err(reason),
+        }
+    }
+
     pub fn image_id(&self) -> &str {
         match self {
             Self::Input(scene) => &scene.image_id,
             Self::Labelled(gold) => &gold.scene.image_id,
-            Self::Deletion(image_id) => image_id,
+            Self::Deletion(image_id) | Self::Faulty { image_id, .. } => image_id,
         }
     }
 
@@ -23,7 +35,7 @@ impl ParsedRow {
         match self {
             Self::Input(scene) => Some(scene),
             Self::Labelled(gold) => Some(&mut gold.scene),
-            Self::Deletion(_) => None,
+            Self::Deletion(_) | Self::Faulty { .. } => None,
         }
     }
 
@@ -32,6 +44,7 @@ impl ParsedRow {
             Self::Input(scene) => Ok(scene),
             Self::Labelled(gold) => Ok(gold.scene),
             Self::Deletion(_) => Err("it deletes an image, which only `update` can do".into()),
+            Self::Faulty { reason, .. } => Err(reason),
         }
     }
 
@@ -39,6 +52,7 @@ impl ParsedRow {
         match self {
             Self::Labelled(gold) => Ok(*gold),
             Self::Input(_) | Self::Deletion(_) => Err("it has no labels".into()),
+            Self::Faulty { reason, .. } => Err(reason),
         }
     }
 }

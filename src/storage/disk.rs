@@ -21,6 +21,7 @@ pub(super) fn file(path: &Path) -> io::Result<Option<File>> {
             location: Location::Disk(path.into()),
             size: found.len(),
             version: version(&found),
+            committed: None,
         })),
     }
 }

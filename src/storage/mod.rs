@@ -11,8 +11,10 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
+use sha2::{Digest, Sha256};
 
 use crate::error::{Error, InFile, Result};
 use bucket::Bucket;
@@ -34,6 +36,24 @@ pub(crate) struct File {
     pub size: u64,
     /// Changes when the file does: its modification time or entity tag.
     pub version: String,
+    /// Of a part of an output folder.
+    pub committed: Option<Arc<Committed>>,
+}
+
+/// What an output folder says of one of its parts.
+#[derive(Debug, Default)]
+pub(crate) struct Committed {
+    /// Its SHA-256, or the start of that, and what to say if it has another.
+    pub digest: Option<(String, String)>,
+    /// Each place that an update may move it to, in turn. Empty if it stays where it is.
+    pub places: Vec<PathBuf>,
+}
+
+/// All that this process has read of any [`File`]. While that grows, the process is not stuck.
+static BYTES_READ: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) fn bytes_read() -> u64 {
+    BYTES_READ.load(Relaxed)
 }
 
 impl Location {
@@ -65,6 +85,20 @@ impl Location {
     /// The part of the path after the last slash.
     pub fn name(&self) -> String {
         self.to_string().rsplit('/').next().unwrap_or_default().to_owned()
+    }
+
+    /// The folder that this is in, if this has that name.
+    pub fn parent_if_named(&self, name: &str) -> Option<Self> {
+        match self {
+            Self::Disk(path) => {
+                let parent = path.parent().filter(|_| path.ends_with(name))?;
+                Some(Self::Disk(if parent.as_os_str().is_empty() { ".".into() } else { parent.into() }))
+            }
+            Self::Object { bucket, key } => {
+                let (parent, own) = key.rsplit_once('/').unwrap_or(("", key));
+                (own == name).then(|| Self::Object { bucket: bucket.clone(), key: parent.into() })
+            }
+        }
     }
 
     /// The path from `folder`, which this was listed under.
@@ -185,10 +219,31 @@ impl File {
     /// Reads as much of the range as the file has, and fails if the file has changed since it was found.
     pub fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
         let range = range.start.min(self.size)..range.end.min(self.size);
-        match &self.location {
-            _ if range.is_empty() => Ok(Bytes::new()),
-            Location::Disk(path) => disk::read(path, range, &self.version),
-            Location::Object { bucket, key } => bucket.read(key, Some((range, &self.version))),
+        let places = self.committed.as_ref().map_or(&[][..], |committed| &committed.places);
+        let bytes = match &self.location {
+            _ if range.is_empty() => Bytes::new(),
+            Location::Disk(path) => {
+                let read = |path: &PathBuf| disk::read(path, range.clone(), &self.version);
+                places.iter().find_map(|place| read(place).ok()).map_or_else(|| read(path), Ok)?
+            }
+            Location::Object { bucket, key } => bucket.read(key, Some((range, &self.version)))?,
+        };
+        BYTES_READ.fetch_add(bytes.len() as u64, Relaxed);
+        Ok(bytes)
+    }
+
+    /// SHA-256, in hexadecimal.
+    pub fn digest(&self) -> Result<String> {
+        let mut hash = Sha256::new();
+        io::copy(&mut self.reader(0, 4 << 20), &mut hash).in_file(self)?;
+        Ok(format!("{:x}", hash.finalize()))
+    }
+
+    /// Fails if it is a part whose bytes are not the committed ones.
+    pub fn verify(&self) -> Result<()> {
+        match self.committed.as_ref().and_then(|committed| committed.digest.as_ref()) {
+            Some((digest, fault)) if !self.digest()?.starts_with(digest) => Err(Error::file(self, fault)),
+            _ => Ok(()),
         }
     }
 

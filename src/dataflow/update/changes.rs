@@ -122,7 +122,7 @@ impl Updater {
         taken: Option<(String, String)>,
         watcher: Watcher,
     ) -> Result<Applied> {
-        let mut applied = Applied { warnings: input.warnings.clone(), ..Applied::default() };
+        let mut applied = Applied { warnings: input.findings.warnings.clone(), ..Applied::default() };
         let mut epoch = Epoch::new();
         // A hash of each stored image's input, until the snapshot names that image.
         let mut unseen = FxHashMap::default();

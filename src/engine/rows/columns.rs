@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::record::Record;
+use super::record::{Identity, Record};
 use super::scalar::Scalar;
 use crate::engine::pipeline::nearest;
 
@@ -103,6 +103,12 @@ impl Shape {
             || OWN.contains(&column)
             || column == "extra"
             || self.deletes && column == "deleted"
+    }
+
+    /// The image that a row names, where the rest of it cannot be used.
+    pub fn image_of(&self, Identity { image_id, file_name }: Identity) -> Option<String> {
+        let id = if !self.has_ids && image_id == Scalar::Null { file_name } else { image_id };
+        id.name("image_id").ok()?.filter(|id| !id.is_empty())
     }
 
     /// Names a row of a table without ids by its picture, or else by its place.

@@ -1,5 +1,6 @@
 //! The scene table's rows as Arrow holds them, on their way into the engine and out of it.
 
+mod bounded;
 pub(crate) mod columns;
 mod labelled;
 mod read;

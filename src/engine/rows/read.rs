@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::PassthroughColumns;
 use super::columns::{ColumnNames, OWN, Shape, rename};
-use super::record::{Labels, Record};
+use super::record::{Identity, Labels, Record};
 use crate::scene::ParsedRow;
 
 type Cause = Box<dyn std::error::Error>;
@@ -77,7 +77,9 @@ impl BatchReader {
             let labels = self.options.labels.then_some(cells()?).map(Labels::deserialize).transpose();
             record.parse(labels.map_err(|cause| cause.to_string())?)
         };
-        Ok((0..batch.num_rows()).map(scene).collect())
+        let image_of = |index: usize| self.shape.image_of(Identity::deserialize(table.get(index)?).ok()?);
+        let row = |index| scene(index).or_else(|reason| ParsedRow::faulty(image_of(index), reason));
+        Ok((0..batch.num_rows()).map(row).collect())
     }
 }
 

@@ -6,10 +6,11 @@ use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 
+use super::bounded::{Bounded, at_most};
 use super::scalar::Scalar;
 use crate::scene::{
-    Caption, Gold, GoldEntity, LexicalType, ParsedRow, Region, RegionIndex, RelationKind, Reviewed, Scene, Solved,
-    Span, StoredFields, Words,
+    Caption, Gold, GoldEntity, LexicalType, Limits, ParsedRow, Region, RegionIndex, RelationKind, Reviewed, Scene,
+    Solved, Span, StoredFields, Words,
 };
 
 #[derive(Deserialize, Default)]
@@ -24,10 +25,18 @@ pub(crate) struct Record {
     caption: Captions,
     text: Scalar,
     caption_id: Scalar,
-    regions: Option<Vec<Option<RegionRecord>>>,
-    mentions: Option<Vec<MentionRecord>>,
+    regions: Option<Bounded<Option<RegionRecord>, { Limits::LOOSEST.regions }>>,
+    mentions: Option<Bounded<MentionRecord, { Limits::LOOSEST.mentions }>>,
     pub extra: Scalar,
     pub deleted: Scalar,
+}
+
+/// As much of a row as says which image it is of.
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub(crate) struct Identity {
+    pub image_id: Scalar,
+    pub file_name: Scalar,
 }
 
 /// What `annotate` never reads.
@@ -131,21 +140,23 @@ impl Record {
             Captions::One(caption) => vec![caption.into_caption()?],
             Captions::Many(captions) => collect(captions, Captions::into_caption)?,
         };
+        let regions = self.regions.map(|regions| regions.0).unwrap_or_default();
+        let mentions = self.mentions.map(|mentions| mentions.0);
         let scene = Scene {
             image_id: self.image_id.name("image_id")?.filter(|id| !id.is_empty()).ok_or("image_id is missing")?,
             file_name: self.file_name.name("file_name")?,
             image_width: self.image_width.whole("image_width")?,
             image_height: self.image_height.whole("image_height")?,
             captions,
-            regions: collect(self.regions.unwrap_or_default(), |region| region.unwrap_or_default().into_region())?,
-            mentions: self.mentions.as_ref().map(|mentions| collect(mentions, MentionRecord::span)).transpose()?,
+            regions: collect(regions, |region| region.unwrap_or_default().into_region())?,
+            mentions: mentions.as_ref().map(|mentions| collect(mentions, MentionRecord::span)).transpose()?,
             extra: self.extra.name("extra").unwrap_or_default(),
         };
         if self.deleted.flag("deleted")? {
             return Ok(ParsedRow::Deletion(scene.image_id));
         }
         match labels {
-            Some(labels) => Ok(ParsedRow::Labelled(Box::new(labels.into_gold(scene, self.mentions)?))),
+            Some(labels) => Ok(ParsedRow::Labelled(Box::new(labels.into_gold(scene, mentions)?))),
             None => Ok(ParsedRow::Input(scene)),
         }
     }
@@ -286,7 +297,7 @@ impl<'de> Visitor<'de> for AnyCaptions {
         CaptionRecord::deserialize(MapAccessDeserializer::new(fields)).map(Captions::One)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Captions, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Captions::Many)
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Captions, A::Error> {
+        at_most(Limits::LOOSEST.captions, items).map(Captions::Many)
     }
 }

@@ -23,6 +23,8 @@ use crate::scene::{LexicalType, RelationKind, Reviewed, Solved};
 
 /// As many as are sorted in memory.
 const IMAGES_A_FILE: usize = 50_000;
+/// Of columns that pass through, which may hold whole pictures.
+const BYTES_A_FILE: usize = 64 << 20;
 const ROWS_A_GROUP: usize = 8192;
 
 /// Declares a table's rows, each column's type beside its value. All start with `image_id`.
@@ -140,6 +142,7 @@ pub(super) struct Tables {
     /// Each table's schema, and its rows since the last file.
     waiting: Vec<(SchemaRef, Vec<RecordBatch>)>,
     images: usize,
+    passed_bytes: usize,
     files: usize,
 }
 
@@ -152,7 +155,7 @@ impl Tables {
             let fields = [&flatten(&[])?.schema().fields()[..], if name == "images" { passed } else { &[] }].concat();
             waiting.push((Arc::new(Schema::new(fields)), Vec::new()));
         }
-        Ok(Self { folder: folder.into(), waiting, images: 0, files: 0 })
+        Ok(Self { folder: folder.into(), waiting, images: 0, passed_bytes: 0, files: 0 })
     }
 
     fn flush(&mut self) -> Written {
@@ -170,6 +173,7 @@ impl Tables {
             close(writer.into_inner()?)?;
         }
         self.images = 0;
+        self.passed_bytes = 0;
         self.files += 1;
         Ok(())
     }
@@ -177,12 +181,13 @@ impl Tables {
 
 impl Exporter for Tables {
     fn add(&mut self, rows: Vec<Exported>, mut passed: PassthroughColumns) -> Written {
+        self.passed_bytes += passed.iter().map(|(_, column)| column.get_buffer_memory_size()).sum::<usize>();
         for ((_, flatten), (schema, batches)) in TABLES.iter().zip(&mut self.waiting) {
             let columns = flatten(&rows)?.into_parts().1.into_iter().chain(passed.drain(..).map(|(_, column)| column));
             batches.push(RecordBatch::try_new(schema.clone(), columns.collect())?);
         }
         self.images += rows.len();
-        if self.images >= IMAGES_A_FILE { self.flush() } else { Ok(()) }
+        if self.images >= IMAGES_A_FILE || self.passed_bytes >= BYTES_A_FILE { self.flush() } else { Ok(()) }
     }
 
     fn finish(mut self: Box<Self>) -> Written {

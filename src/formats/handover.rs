@@ -1,0 +1,48 @@
+//! Passes a reader on from one piece of a stream to the next, whichever threads read them.
+//!
+//! A compressed file or a row group can only be read from its start. Pieces take their turns in order, which costs
+//! nothing, and then wait for each other only if they are of one stream.
+
+use std::any::Any;
+use std::sync::{Mutex, PoisonError};
+
+use crossbeam::channel::{Receiver, Sender, bounded};
+
+/// Whatever a source keeps between the pieces of a stream.
+pub(super) type Cursor = Option<Box<dyn Any + Send>>;
+
+/// A source, and one of its streams.
+pub(super) type Stream = (usize, usize);
+
+#[derive(Default)]
+pub(super) struct Handover(Mutex<Option<LastTurn>>);
+
+struct LastTurn {
+    stream: Stream,
+    piece: usize,
+    cursor: Receiver<Cursor>,
+}
+
+pub(super) struct Turn {
+    earlier: Option<Receiver<Cursor>>,
+    later: Sender<Cursor>,
+}
+
+impl Handover {
+    pub fn turn(&self, stream: Stream, piece: usize) -> Turn {
+        let (later, cursor) = bounded(1);
+        let last = self.0.lock().unwrap_or_else(PoisonError::into_inner).replace(LastTurn { stream, piece, cursor });
+        let earlier = last.filter(|last| last.stream == stream && last.piece < piece).map(|last| last.cursor);
+        Turn { earlier, later }
+    }
+}
+
+impl Turn {
+    /// `read` gets no cursor if the turn before failed or was dropped, and then starts the stream anew.
+    pub fn take<T>(self, read: impl FnOnce(&mut Cursor) -> T) -> T {
+        let mut cursor = self.earlier.and_then(|earlier| earlier.recv().ok()).flatten();
+        let outcome = read(&mut cursor);
+        let _ = self.later.send(cursor);
+        outcome
+    }
+}

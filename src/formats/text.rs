@@ -1,0 +1,61 @@
+//! A text file's bytes, unpacked if its name says that it is compressed.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::storage::File;
+
+const BUFFER: usize = 32 << 10;
+/// Real JSON packs to about a tenth.
+const MOST_UNPACKING: u64 = 300;
+const ALWAYS_UNPACKED: u64 = 64 << 20;
+
+pub(super) type Text = Box<dyn BufRead + Send>;
+
+pub(super) fn is_compressed(file: &File) -> bool {
+    [".gz", ".zst", ".zstd"].iter().any(|suffix| file.location.name().to_lowercase().ends_with(suffix))
+}
+
+/// The file's text from its start, fetched `block` bytes at a time.
+pub(super) fn text_of(file: &File, block: u64) -> io::Result<Text> {
+    Ok(Box::new(BufReader::with_capacity(BUFFER, unpacked(file, file.reader(0, block))?)))
+}
+
+/// The same for a reader that will hold it all. It fails early on a small file that unpacks to fill the memory.
+pub(super) fn whole_text_of(file: &File) -> io::Result<Text> {
+    let packed = Arc::new(AtomicU64::new(0));
+    let counter = packed.clone();
+    let source = Metered(file.reader(0, 4 << 20), move |bytes| {
+        counter.fetch_add(bytes, Relaxed);
+        Ok(())
+    });
+    let mut total = 0;
+    let text = Metered(unpacked(file, source)?, move |bytes| {
+        total += bytes;
+        if total > ALWAYS_UNPACKED.max(MOST_UNPACKING * packed.load(Relaxed)) {
+            let fault = format!("it unpacks to over {MOST_UNPACKING} times its size; if it is sound, unpack it first");
+            return Err(io::Error::other(fault));
+        }
+        Ok(())
+    });
+    Ok(Box::new(BufReader::with_capacity(BUFFER, text)))
+}
+
+fn unpacked(file: &File, packed: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+    Ok(match file.location.name().to_lowercase() {
+        name if name.ends_with(".gz") => Box::new(flate2::read::MultiGzDecoder::new(packed)),
+        _ if is_compressed(file) => Box::new(zstd::Decoder::new(packed)?),
+        _ => Box::new(packed),
+    })
+}
+
+/// A reader, and what is told the size of each read.
+struct Metered<R, F>(R, F);
+
+impl<R: Read, F: FnMut(u64) -> io::Result<()>> Read for Metered<R, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1(count as u64).map(|()| count)
+    }
+}
