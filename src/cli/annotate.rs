@@ -6,12 +6,13 @@ use std::time::Instant;
 use clap::Args;
 
 use super::progress::Progress;
-use super::{EngineOptions, cores, grouped, open_input, say, warn};
+use super::{EngineOptions, cores, grouped, open_cut, say, warn};
 use crate::dataflow::{self, Hosts, Job, Outcome};
 use crate::error::Result;
+use crate::formats::{Cutting, Options};
 use crate::setup::Setup;
 use crate::storage::Location;
-use crate::table::{Report, Shard, keep_former_defaults};
+use crate::table::{Report, Shard, cutting_of_run, keep_former_defaults};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -67,7 +68,9 @@ impl Annotate {
             self.hosts.as_deref().zip(self.process).map(|(path, process)| Hosts::read(path, process)).transpose()?;
         let workers = self.workers.map_or_else(cores, usize::from);
         let output = Location::parse(&self.output)?;
-        let mut input = open_input(&self.inputs, &pipeline.columns, false)?;
+        let cutting = if self.overwrite { Cutting::Packed } else { cutting_of_run(&output) };
+        let options = Options { columns: pipeline.columns.clone(), ..Options::default() };
+        let mut input = open_cut(&self.inputs, options, cutting)?;
         self.limit.map_or(Ok(()), |rows| input.limit(rows.get()))?;
         if self.engine.images.is_some() && pipeline.pictures.detect.is_none() {
             // In a corpus that has boxes, an image without any has nothing to box.
@@ -93,11 +96,12 @@ impl Annotate {
             #[cfg(test)]
             panic_at_unit: None,
         };
-        let mut progress = Progress::default();
+        let mut progress = Progress::resumable();
         let outcome = dataflow::run(job, &mut |done, expected| progress.show(done, expected));
         drop(progress);
 
-        let Outcome { rows, already_done, report } = outcome?;
+        let Outcome { rows, already_done, report, warnings } = outcome?;
+        warnings.iter().for_each(|warning| warn(warning));
         let seconds = started.elapsed().as_secs_f64();
         warn_of_faults(&report, &output);
         say(&match already_done {

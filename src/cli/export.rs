@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::annotate::counted;
+use super::progress::Progress;
 use super::{open_table, say, warn};
 use crate::error::{Error, Result};
 use crate::formats::export::{Filters, Format, Target, export};
@@ -65,8 +66,12 @@ impl Export {
             return Err(Error::file(output.display(), "it holds the table, and is left alone; choose another path"));
         }
         let filters = Filters { min_confidence, skip_pronouns, skip_crowd, accepted };
+        let target = Target { format, path: &output, split: &split, overwrite };
+        let expected = input.estimated_rows();
+        let mut progress = Progress::default();
         let [written, sizeless] =
-            export(&input, &filters, &Target { format, path: &output, split: &split, overwrite })?;
+            export(&input, &filters, &target, &mut |read| progress.show(read, expected.max(read)))?;
+        progress.hide();
         if sizeless > 0 {
             warn(&format!(
                 "left out {} with no image_width and image_height, which this format needs",

@@ -22,7 +22,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use crate::engine::Pipeline;
 use crate::engine::rows::columns::ColumnNames;
 use crate::error::{Error, InFile, Result};
-use crate::formats::{Input, Options, PictureFolder};
+use crate::formats::{Cutting, Input, Options, PictureFolder};
 use crate::model::{Device, Model};
 use crate::setup::{Pictures, Setup};
 
@@ -150,7 +150,11 @@ pub fn main() -> ExitCode {
 }
 
 fn open_input(names: &[String], columns: &ColumnNames, labels: bool) -> Result<Input> {
-    let input = Input::open(names, Options { columns: columns.clone(), labels, changes: false })?;
+    open_cut(names, Options { columns: columns.clone(), labels, changes: false }, Cutting::Pieces)
+}
+
+fn open_cut(names: &[String], options: Options, cutting: Cutting) -> Result<Input> {
+    let input = crate::table::open_input(names, options, cutting)?;
     input.findings.warnings.iter().for_each(|warning| warn(warning));
     Ok(input)
 }

@@ -19,9 +19,15 @@ pub(super) struct Progress {
     /// From the first report on. Before it there is nothing to lose, and a signal simply ends the process.
     bar: Option<(ProgressBar, Instant)>,
     interrupted: Arc<AtomicBool>,
+    is_resumable: bool,
 }
 
 impl Progress {
+    /// Of work that keeps what it has done.
+    pub fn resumable() -> Self {
+        Self { bar: None, interrupted: Arc::default(), is_resumable: true }
+    }
+
     pub fn is_interrupted(&self) -> bool {
         self.interrupted.load(Ordering::Relaxed)
     }
@@ -52,7 +58,8 @@ impl Progress {
             say(&format!("{done} of about {expected} images, {rate} a second, {} left", HumanDuration(bar.eta())));
         }
         if self.is_interrupted() {
-            return Err(Error::Failed("interrupted; the same command resumes the run".into()));
+            let outcome = if self.is_resumable { "the same command resumes the run" } else { "nothing was written" };
+            return Err(Error::Failed(format!("interrupted; {outcome}")));
         }
         Ok(())
     }

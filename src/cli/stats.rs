@@ -20,7 +20,7 @@ pub(super) struct Stats {
 
 impl Stats {
     pub fn run(self) -> Result<()> {
-        let figures = Figures::from(&match table::stored_tallies(Location::parse(&self.table)?) {
+        let figures = Figures::from(&match table::stored_tallies(Location::parse(&self.table)?)? {
             Some(stored) => stored,
             None => self.count()?,
         });

@@ -28,6 +28,7 @@ impl Status {
         let report = &status.report;
         warn_of_faults(report, &output);
         let state = match status.complete {
+            _ if let Some(damage) = &status.damage => format!("damaged: {damage}"),
             true if report.epoch > 0 => format!("complete, and updated to epoch {}", report.epoch),
             true => "complete".to_owned(),
             false => format!(

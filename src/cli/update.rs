@@ -71,7 +71,10 @@ impl Update {
         let now = MovedPaths { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
         let setup = table.setup(now, self.device, workers)?;
         let mut updater = Updater::open(table.folder(), setup.engine, workers, PATIENCE)?;
-        let mut progress = Progress::default();
+        if updater.is_rebuilt() {
+            warn("_run/state.json was missing or damaged, and is made anew; --watch will take every file again");
+        }
+        let mut progress = Progress::resumable();
         progress.show(0, 0)?;
         let mut watcher = |done, expected| progress.show(done, expected);
         let applied = match &self.changes[..] {

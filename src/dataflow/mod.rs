@@ -2,7 +2,9 @@
 //!
 //! This is the only user of timely and differential-dataflow.
 
+mod closing;
 mod cluster;
+mod in_process;
 mod operators;
 mod rendezvous;
 #[cfg(test)]
@@ -22,8 +24,7 @@ use crate::error::{Error, Result};
 use crate::formats::Input;
 use crate::setup::Setup;
 use crate::storage::Location;
-use crate::table::folder::{REJECTS, SUCCESS};
-use crate::table::{Folder, Log, Manifest, Report, Shard, State, default_reject_limit};
+use crate::table::{Claim, Folder, Ledger, Manifest, Report, Shard};
 use cluster::{Cluster, Message};
 use workers::Workers;
 
@@ -58,6 +59,7 @@ pub(crate) struct Outcome {
     pub already_done: bool,
     /// The whole folder's, earlier runs and other shards included.
     pub report: Report,
+    pub warnings: Vec<String>,
 }
 
 /// Told several times a second how many of about how many rows this process has been through.
@@ -118,9 +120,7 @@ impl Process<'_> {
         let folder = Arc::new(folder);
         match self.work(&folder, &plan) {
             Err(Error::TooManyRejects(_)) => {
-                let (report, details) = Report::gather(&folder, &folder.list()?)?;
-                report.store(&folder, details)?;
-                return Err(self.too_many_rejects(&report, self.rejects_allowed_so_far()));
+                return Err(self.job.give_up(&folder, self.rejects_allowed_so_far())?);
             }
             worked => worked?,
         }
@@ -133,19 +133,14 @@ impl Process<'_> {
         if self.cluster.is_some() {
             self.await_cluster(|cluster| cluster.others_finished().then_some(()))?;
         }
-        self.close(&folder, &plan)
+        Ok(Outcome { rows: self.rows[0], ..self.job.close(&folder, Ledger::default(), !plan.pending.is_empty())? })
     }
 
     fn plan(&self, manifest: Manifest) -> Result<(Folder, Plan)> {
         let Job { output, shard, overwrite, .. } = &*self.job;
-        let (folder, pending) = Folder::claim(output.clone(), manifest, *shard, *overwrite)?;
-        let done: Vec<usize> =
-            shard.of(folder.manifest.units).filter(|unit| pending.binary_search(unit).is_err()).collect();
-        let mut plan = Plan { run_id: folder.manifest.run_id.clone(), pending, earlier_rejects: 0 };
-        folder.for_each_receipt(if plan.pending.is_empty() { &[] } else { &done }, |_, receipt| {
-            plan.earlier_rejects += receipt.counts.rejects;
-            Ok(())
-        })?;
+        let Claim { folder, pending, ledger } = Claim::new(output.clone(), manifest, *shard, *overwrite)?;
+        let earlier_rejects = if pending.is_empty() { 0 } else { ledger.counts.rejects };
+        let plan = Plan { run_id: folder.manifest.run_id.clone(), pending, earlier_rejects };
         self.tell(Message::Plan(plan.clone()));
         Ok((folder, plan))
     }
@@ -186,66 +181,9 @@ impl Process<'_> {
         }
     }
 
-    /// Whoever finds every unit done writes the report and `_SUCCESS`.
-    fn close(&self, folder: &Folder, plan: &Plan) -> Result<Outcome> {
-        let listing = folder.list()?;
-        folder.check_owner()?;
-        if !self.job.shard.of(folder.manifest.units).all(|unit| folder.is_done(unit, &listing)) {
-            return Err(Error::file(
-                &folder.root,
-                "parts that this run wrote are gone; do all processes share this folder, and no other run?",
-            ));
-        }
-        let (mut report, details) = Report::gather(folder, &listing)?;
-        let sealed = listing.has(SUCCESS) && plan.pending.is_empty();
-        if report.is_complete() && !sealed {
-            let tallies = details.tallies.clone();
-            report.store(folder, details)?;
-            let allowed = self.rejects_allowed(report.counts.rows_in);
-            if report.counts.rejects > allowed {
-                return Err(self.too_many_rejects(&report, allowed));
-            }
-            State::begin(folder, tallies)?;
-            self.apply_corrections(folder)?;
-            folder.seal(&listing)?;
-        }
-        report.follow_updates(folder)?;
-        Ok(Outcome { rows: self.rows[0], already_done: plan.pending.is_empty(), report })
-    }
-
-    /// Those that people made to an earlier run in this folder.
-    fn apply_corrections(&self, folder: &Folder) -> Result<()> {
-        if matches!(folder.root, Location::Disk(_)) && folder.root.join(Log::FILE).file()?.is_some() {
-            // Another shard may be doing the same.
-            let mut updater =
-                Updater::open(folder.clone(), self.job.setup.engine.clone(), self.job.workers, Duration::MAX)?;
-            updater.apply_corrections(&mut |_, _| Ok(()))?;
-        }
-        Ok(())
-    }
-
-    fn rejects_allowed(&self, rows: u64) -> u64 {
-        self.job.max_rejects.unwrap_or(default_reject_limit(rows))
-    }
-
     /// Until the end the number of rows is a guess, so a run is stopped only when it is well past its limit.
     fn rejects_allowed_so_far(&self) -> u64 {
-        self.rejects_allowed(2 * self.job.input.estimated_rows().max(self.rows[0]))
-    }
-
-    fn too_many_rejects(&self, report: &Report, allowed: u64) -> Error {
-        let limit = if self.job.max_rejects.is_some() {
-            format!("--max-rejects {allowed}")
-        } else {
-            "1% of the rows, or 10".into()
-        };
-        let first = report.first_reject.as_ref().map(|reject| format!(". The first is {reject}")).unwrap_or_default();
-        let rejects = report.counts.rejects;
-        let rows = report.counts.rows_in;
-        let list = self.job.output.join(REJECTS);
-        Error::TooManyRejects(format!(
-            "{rejects} of {rows} rows so far were rejected, which is past the limit ({limit}){first}\nSee {list}. A higher --max-rejects resumes the run."
-        ))
+        self.job.rejects_allowed(2 * self.job.input.estimated_rows().max(self.rows[0]))
     }
 
     fn tell(&self, message: Message) {

@@ -183,7 +183,7 @@ impl OpenUnit {
         receipt.starts_file = shared.job.input.starts_file(closing.unit);
         receipt.lines = closing.lines;
         receipt.costs.of(Stage::Write).seconds += started.elapsed().as_secs_f64();
-        shared.folder.commit(closing.unit, &receipt, part)?;
+        let receipt = shared.folder.commit(closing.unit, receipt, part)?;
         shared.progress.add_rejects(receipt.counts.rejects);
         Ok(())
     }

@@ -37,7 +37,7 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    /// Of files that are no output folder.
+    #[cfg(test)]
     pub fn open(names: &[String], options: Options) -> Result<Self> {
         Self::open_as(names, options, Reading::default())
     }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int32Array, Int64Array, RecordBatch, UInt32Array, new_null_array};
-use arrow::compute::{CastOptions, cast_with_options, concat_batches, take_record_batch};
+use arrow::compute::{CastOptions, cast_with_options, concat_batches, take, take_record_batch};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use arrow::error::ArrowError;
 use arrow::row::{RowConverter, SortField};
 use bytes::Bytes;
 use parquet::column::writer::ColumnCloseResult;
@@ -14,7 +15,7 @@ use parquet::file::writer::SerializedFileWriter;
 
 use super::parquet_input::ParquetTable;
 use super::table::{GROUP_ROWS, unwritable};
-use super::{Cutting, Options, PartEncoder, PassthroughColumns, Source};
+use super::{Cutting, Options, PartEncoder, PassthroughColumns, Size, Source};
 use crate::engine::rows::{FIELDS, table_columns};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Annotation, Gold, Limits, ParsedRow, Scene};
@@ -48,7 +49,22 @@ impl PassthroughValues {
             None => Ok(new_null_array(field.data_type(), rows)),
         };
         let columns = fields.iter().map(column).collect::<Result<Vec<_>, _>>()?;
-        Ok((0..rows).map(|row| Self(columns.iter().map(|column| column.slice(row, 1)).collect())).collect())
+        // A slice would keep the whole unit's values in memory.
+        let copy = |row: u32| columns.iter().map(|column| take(column, &UInt32Array::from(vec![row]), None)).collect();
+        (0..rows as u32)
+            .map(|row| Result::map(copy(row), Self))
+            .collect::<Result<_, ArrowError>>()
+            .map_err(|cause| cause.to_string())
+    }
+
+    /// About what they take in memory.
+    pub fn bytes(&self) -> usize {
+        let size = |column: &ArrayRef| match column.data_type().is_nested() {
+            // The size of a slice of a list or a struct counts all of its children.
+            true => take(column, &UInt32Array::from(vec![0]), None).map_or(0, |own| own.get_buffer_memory_size()),
+            false => column.to_data().get_slice_memory_size().unwrap_or_default(),
+        };
+        self.0.iter().map(size).sum()
     }
 
     /// Equal for equal values.
@@ -56,7 +72,7 @@ impl PassthroughValues {
         let fields = self.0.iter().map(|column| SortField::new(column.data_type().clone())).collect();
         let rows =
             RowConverter::new(fields).and_then(|converter| converter.convert_columns(&self.0)).map_err(unwritable)?;
-        Ok(rows.iter().flat_map(|row| row.data().to_vec()).collect())
+        Ok(rows.iter().next().map(|row| row.data().to_vec()).unwrap_or_default())
     }
 }
 
@@ -104,6 +120,10 @@ impl Part {
         self.table.rows() as usize
     }
 
+    pub fn size(&self) -> Size {
+        Size { rows: self.len(), bytes: (0..self.table.pieces()).map(|piece| self.table.size(piece).bytes).sum() }
+    }
+
     /// In the order of the rows.
     pub fn ids(&self) -> Result<Vec<String>> {
         let mut ids = Vec::new();
@@ -123,6 +143,10 @@ impl Part {
             *first = rows.end;
             Some((index, rows, group))
         })
+    }
+
+    pub fn read_all(&self, visit: impl FnMut(Gold, StoredRow) -> Result<()>) -> Result<()> {
+        self.read(&(0..self.len()).collect::<Vec<_>>(), visit)
     }
 
     /// Visits these rows, which are sorted, and decodes only the row groups that hold them.
@@ -159,6 +183,8 @@ impl PartEncoder {
         edits: &BTreeMap<usize, Option<StoredRow>>,
         added: &[StoredRow],
     ) -> Result<Vec<u8>> {
+        // Or the new part would vouch for whatever damage is copied into it.
+        part.map(|part| part.table.verify()).transpose()?;
         let stored =
             part.map(|part| part.file.read(0..part.file.size).in_file(&part.file)).transpose()?.unwrap_or_default();
         let mut groups: Vec<(Bytes, RowGroupMetaData)> = Vec::new();

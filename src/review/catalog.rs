@@ -8,9 +8,10 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Value, json};
 
 use crate::error::{InFile, Result};
-use crate::formats::{Input, Options, Row};
+use crate::formats::{Cutting, Input, Options, Row};
 use crate::scene::{Annotation, Gold, LexicalType, Limits, Reviewed, Scene};
 use crate::storage::Location;
+use crate::table::open_input;
 use crate::text::normalised;
 
 const PAGE: usize = 100;
@@ -73,7 +74,10 @@ impl Catalog {
 
     fn reusing(name: &str, known: &HashMap<String, Arc<Shelf>>) -> Result<Self> {
         let version = version(name);
-        let input = Arc::new(Input::open(&[name.into()], Options { labels: true, ..Options::default() })?);
+        let mut input = open_input(&[name.into()], Options { labels: true, ..Options::default() }, Cutting::Pieces)?;
+        // The page follows updates, so they need not keep the parts that they replace.
+        input.findings.outputs.iter_mut().for_each(|output| output.lock = None);
+        let input = Arc::new(input);
         let mut shelves = Vec::new();
         let mut unit_of = HashMap::new();
         for (unit, key) in (0..input.units()).map(|unit| (unit, input.unit_key(unit))) {

@@ -6,8 +6,12 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use serde_json::{Value, json};
+
+use super::json_lines;
 use crate::engine::corrections::{Correction, Edit};
 use crate::error::{Error, InFile, Result};
+use crate::storage::Location;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -18,6 +22,8 @@ pub(crate) struct Log {
     /// About the lines that could not be read.
     pub warnings: Vec<String>,
     last_number: u64,
+    /// How often it has had each edit of an image at one time, undone or not.
+    made: BTreeMap<String, usize>,
 }
 
 impl Log {
@@ -35,13 +41,24 @@ impl Log {
         Self::parse(&bytes, &path)
     }
 
+    /// Of an output folder on a disk or in a store.
+    pub fn of_folder(root: &Location) -> Result<Self> {
+        match root {
+            Location::Disk(folder) => Self::read(folder),
+            stored => {
+                let file = stored.join(Self::FILE);
+                Self::parse(&file.read()?.unwrap_or_default(), Path::new(&file.to_string()))
+            }
+        }
+    }
+
     fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
         let mut log = Self::default();
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         for (line, text) in
             (1..).zip(bytes.split(|&byte| byte == b'\n')).filter(|(_, text)| !text.trim_ascii().is_empty())
         {
-            let value = serde_json::from_slice::<serde_json::Value>(text);
+            let value = serde_json::from_slice::<Value>(text);
             if value.as_ref().is_ok_and(|value| value["format_version"].as_u64() > Some(FORMAT_VERSION.into())) {
                 return Err(Error::file(path.display(), format!("line {line} needs a newer entiflow")));
             }
@@ -57,6 +74,7 @@ impl Log {
 
     fn add(&mut self, correction: Correction) {
         let image_id = correction.image_id.clone();
+        *self.made.entry(identity(&correction)).or_default() += 1;
         let live = self.live.entry(correction.image_id.clone()).or_default();
         self.last_number = self.last_number.max(correction.number);
         match correction.edit {
@@ -72,20 +90,58 @@ impl Log {
         self.live.get(image_id).map_or(&[], Vec::as_slice)
     }
 
+    /// Tells an image's live corrections from any others. States hold it, so it is the same in every release.
+    pub fn digest(&self, image_id: &str) -> Option<String> {
+        let line = |correction| serde_json::to_string(correction).expect("a correction is plain data");
+        let lines = self.live.get(image_id)?.iter().enumerate();
+        let lines: Value = lines.map(|(position, own)| json!({ "Correction": [position, line(own)] })).collect();
+        Some(crate::digest(lines.to_string().as_bytes())[..32].to_owned())
+    }
+
     /// Returns once the correction is on the disk.
     pub fn append(folder: &Path, image_id: &str, edit: Edit) -> Result<()> {
+        let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let correction =
+            Correction { format_version: FORMAT_VERSION, number: 0, image_id: image_id.into(), time, edit };
+        Self::extend(folder, |_| vec![correction]).map(drop)
+    }
+
+    /// Appends those of its live corrections that another folder has never had, and returns how many that was.
+    pub fn carry_over(self, folder: &Path) -> Result<usize> {
+        let mut corrections: Vec<Correction> = self.live.into_values().flatten().collect();
+        if corrections.is_empty() {
+            return Ok(0);
+        }
+        corrections.sort_by_key(|correction| correction.number);
+        Self::extend(folder, |mut there| {
+            corrections.retain(|correction| {
+                let unmatched = there.made.get_mut(&identity(correction)).filter(|count| **count > 0);
+                unmatched.map(|count| *count -= 1).is_none()
+            });
+            corrections
+        })
+    }
+
+    /// Numbers and appends the corrections that `choose` gives for the log as it is, and returns how many those were.
+    fn extend(folder: &Path, choose: impl FnOnce(Self) -> Vec<Correction>) -> Result<usize> {
         let path = folder.join(Self::FILE);
         let mut bytes = Vec::new();
         let mut file = File::options().read(true).append(true).create(true).open(&path).in_file(path.display())?;
         file.lock().and_then(|()| file.read_to_end(&mut bytes)).in_file(path.display())?;
-        let number = Self::parse(&bytes, &path)?.last_number.saturating_add(1);
-        let time = SystemTime::now().duration_since(UNIX_EPOCH);
-        let time = time.unwrap_or_default().as_secs();
-        let correction = Correction { format_version: FORMAT_VERSION, number, image_id: image_id.into(), time, edit };
-        // A crash may have cut the last line short, which must not spoil this one.
-        let start = if bytes.last().is_some_and(|&byte| byte != b'\n') { "\n" } else { "" };
-        let line = format!("{start}{}\n", serde_json::to_string(&correction).in_file(path.display())?);
-        file.write_all(line.as_bytes()).and_then(|()| file.sync_all()).in_file(path.display())?;
-        File::open(folder).and_then(|folder| folder.sync_all()).in_file(folder.display())
+        let log = Self::parse(&bytes, &path)?;
+        let last_number = log.last_number;
+        let mut corrections = choose(log);
+        (1..).zip(&mut corrections).for_each(|(step, correction)| correction.number = last_number.saturating_add(step));
+        // A crash may have cut the last line short, which must not spoil these.
+        let start: &[u8] = if bytes.last().is_some_and(|&byte| byte != b'\n') { b"\n" } else { b"" };
+        let lines = [start, &json_lines(&corrections).in_file(path.display())?].concat();
+        file.write_all(&lines).and_then(|()| file.sync_all()).in_file(path.display())?;
+        File::open(folder).and_then(|folder| folder.sync_all()).in_file(folder.display())?;
+        Ok(corrections.len())
     }
+}
+
+/// What a correction keeps when it moves to another log.
+fn identity(Correction { image_id, time, edit, .. }: &Correction) -> String {
+    crate::digest(json!([image_id, time, edit]).to_string().as_bytes())
 }

@@ -57,7 +57,7 @@ impl Finished {
     }
 
     pub fn is_being_updated(&self) -> bool {
-        super::state::hold(&self.0, Duration::ZERO).is_err()
+        super::locks::hold(&self.0, Duration::ZERO).is_err()
     }
 
     pub fn folder(&self) -> Folder {

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Engine, Pipeline};
 use crate::error::Result;
-use crate::formats::{Input, SCHEMA_VERSION, Signature};
+use crate::formats::{Cutting, Input, SCHEMA_VERSION, Signature};
 use crate::setup::Setup;
 
 /// The layout of `_run/`, and how inputs are cut into units.
-pub(crate) const FORMAT_VERSION: u32 = 1;
+pub(crate) const FORMAT_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -36,7 +36,7 @@ impl Manifest {
     pub fn new(input: &Input, Setup { engine, pictures, .. }: &Setup) -> Result<Self> {
         let Engine { pipeline, model, .. } = engine;
         let mut manifest = Self {
-            format_version: FORMAT_VERSION,
+            format_version: if input.cutting == Cutting::Version1 { 1 } else { FORMAT_VERSION },
             schema_version: SCHEMA_VERSION,
             run_id: String::new(),
             units: input.units(),
@@ -54,7 +54,7 @@ impl Manifest {
     }
 
     /// What must be equal for two runs to be one, each with its name for the user.
-    pub fn traits(&self) -> [(&'static str, String); 5] {
+    pub fn traits(&self) -> [(&'static str, String); 6] {
         let inputs: String = self.inputs.iter().map(|input| &*input.hash).collect();
         [
             ("input", crate::digest(inputs.as_bytes())),
@@ -62,6 +62,7 @@ impl Manifest {
             ("pipeline", crate::digest(self.pipeline.to_json().as_bytes())),
             ("model", self.model.clone()),
             ("--images", self.images.is_some().to_string()),
+            ("run format", self.format_version.to_string()),
         ]
     }
 

@@ -1,4 +1,7 @@
 //! Which part each image is in, and the revised parts of an epoch.
+//!
+//! There is no index of the whole table. The ids that an update names are looked up in one pass over the parts' ids, so
+//! its memory goes by the changes and not by the table.
 
 use std::collections::BTreeMap;
 
@@ -6,134 +9,173 @@ use arrow::datatypes::FieldRef;
 use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::folder::Folder;
-use crate::error::{Error, Result};
-use crate::formats::{Part, PartEncoder, StoredRow};
+use crate::error::Result;
+use crate::formats::{Part, PartEncoder, Size, StoredRow};
 use crate::scene::Gold;
-
-/// New images go to parts of their own, of this many rows.
-const PART_ROWS: usize = 1024;
+use crate::storage::File;
 
 pub(crate) struct Parts {
-    /// Each part's ids, in the order of its rows.
-    ids: Vec<Vec<CompactString>>,
-    part_of: FxHashMap<CompactString, u32>,
-    repeated: FxHashSet<CompactString>,
+    pub(super) files: Vec<File>,
+    /// How many of them the run wrote. New images go to parts of their own.
+    of_run: usize,
+    /// Of the images that have been looked up. `None` for one that the table lacks.
+    places: FxHashMap<CompactString, Option<Place>>,
     pub passed: Vec<FieldRef>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub part: u32,
+    /// The mean of its part, in memory.
+    pub row_bytes: u32,
+    /// Whether the image has several rows, and so cannot be changed.
+    pub is_repeated: bool,
+}
+
+/// An image's row after an epoch.
+pub(crate) struct NewRow {
+    pub image_id: String,
+    pub row: StoredRow,
+    /// About what it takes in memory.
+    pub bytes: u64,
 }
 
 /// What an epoch does to one part.
 #[derive(Default)]
-pub(crate) struct Revision {
-    edits: BTreeMap<usize, Option<StoredRow>>,
-    added: Vec<StoredRow>,
-    /// The part's ids afterwards.
-    ids: Vec<CompactString>,
-}
-
-fn open(folder: &Folder, part: usize) -> Result<Option<Part>> {
-    folder.part(part).file()?.map(Part::open).transpose()
+pub(super) struct Revision {
+    /// `None` removes an image.
+    edits: FxHashMap<String, Option<StoredRow>>,
+    added: Vec<NewRow>,
+    /// How much larger its edited rows have become.
+    growth: u64,
 }
 
 impl Parts {
-    /// Reads nothing but the ids.
-    pub fn open(folder: &Folder) -> Result<Self> {
-        let mut parts =
-            Self { ids: Vec::new(), part_of: FxHashMap::default(), repeated: FxHashSet::default(), passed: Vec::new() };
-        while let Some(part) = open(folder, parts.ids.len())? {
-            let ids: Vec<CompactString> = part.ids()?.into_iter().map(Into::into).collect();
-            let earlier = ids.iter().filter(|&id| parts.part_of.insert(id.clone(), parts.ids.len() as u32).is_some());
-            parts.repeated.extend(earlier.cloned());
-            parts.ids.push(ids);
-            parts.passed = part.passed_columns();
-        }
-        if parts.ids.len() < folder.manifest.units.max(folder.root.join("scenes").list()?.len()) {
-            return Err(Error::file(
-                folder.part(parts.ids.len()),
-                "it is missing, or scenes/ holds a file that is no part",
-            ));
-        }
-        Ok(parts)
+    pub(super) fn new(files: Vec<File>, of_run: usize) -> Result<Self> {
+        let passed = files.first().cloned().map(Part::open).transpose()?.map(|part| part.passed_columns());
+        Ok(Self { files, of_run, places: FxHashMap::default(), passed: passed.unwrap_or_default() })
     }
 
-    /// Of the images that have exactly one row, which are those that can be changed.
-    pub fn all_ids(&self) -> impl Iterator<Item = &str> {
-        self.ids.iter().flatten().map(|id| &**id).filter(|id| !self.is_repeated(id))
+    fn open(&self, part: usize) -> Result<Option<Part>> {
+        self.files.get(part).cloned().map(Part::open).transpose()
     }
 
-    pub fn has(&self, image_id: &str) -> bool {
-        self.part_of.contains_key(image_id)
-    }
-
-    pub fn is_repeated(&self, image_id: &str) -> bool {
-        self.repeated.contains(image_id)
-    }
-
-    fn place(&self, image_id: &str) -> Option<(usize, usize)> {
-        let part = *self.part_of.get(image_id)? as usize;
-        Some((part, self.ids[part].iter().position(|id| id == image_id)?))
-    }
-
-    /// Visits the stored rows of those of these images that have one.
-    pub fn read<'a>(
-        &self,
-        folder: &Folder,
-        images: impl Iterator<Item = &'a str>,
-        mut visit: impl FnMut(Gold, StoredRow) -> Result<()>,
-    ) -> Result<()> {
-        let mut wanted = BTreeMap::<usize, Vec<usize>>::new();
-        for image_id in images {
-            self.place(image_id).into_iter().for_each(|(part, row)| wanted.entry(part).or_default().push(row));
-        }
-        for (number, mut rows) in wanted {
-            rows.sort_unstable();
-            open(folder, number)?
-                .ok_or_else(|| Error::file(folder.part(number), "it is gone"))?
-                .read(&rows, &mut visit)?;
+    /// Has [`Self::place`] know these images.
+    pub fn look_up<'a>(&mut self, images: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        let wanted: FxHashSet<&str> = images.into_iter().filter(|&id| !self.places.contains_key(id)).collect();
+        if !wanted.is_empty() {
+            self.scan(|id| wanted.contains(id))?;
+            wanted.into_iter().for_each(|id| _ = self.places.entry(id.into()).or_default());
         }
         Ok(())
     }
 
-    /// Sorts images' new rows by part. `None` removes an image.
-    pub fn plan(
+    /// Has it know these, and all that the table has.
+    pub fn look_up_all<'a>(&mut self, others: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        self.forget();
+        self.scan(|_| true)?;
+        others.into_iter().for_each(|id| _ = self.places.entry(id.into()).or_default());
+        Ok(())
+    }
+
+    fn scan(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+        for (number, file) in (0..).zip(&self.files) {
+            let part = Part::open(file.clone())?;
+            let row_bytes = (part.size().bytes / part.len().max(1) as u64) as u32;
+            part.for_each_id(|id| {
+                if is_wanted(id) {
+                    let place = self.places.entry(id.into()).or_default();
+                    *place = Some(Place { part: number, row_bytes, is_repeated: place.is_some() });
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn forget(&mut self) {
+        self.places = FxHashMap::default();
+    }
+
+    /// Of an image that has been looked up, and is in the table.
+    pub fn place(&self, image_id: &str) -> Option<Place> {
+        *self.places.get(image_id)?
+    }
+
+    pub fn is_repeated(&self, image_id: &str) -> bool {
+        self.place(image_id).is_some_and(|place| place.is_repeated)
+    }
+
+    /// Visits the stored rows of those of these images that have exactly one.
+    pub fn read<'a>(
         &self,
-        folder: &Folder,
-        rows: impl Iterator<Item = (String, Option<StoredRow>)>,
-    ) -> BTreeMap<usize, Revision> {
-        let mut revisions = BTreeMap::<usize, Revision>::new();
-        let mut last = folder.manifest.units.max(self.ids.len() - 1);
-        let untouched =
-            |part: usize| Revision { ids: self.ids.get(part).cloned().unwrap_or_default(), ..Revision::default() };
-        for (image_id, row) in rows {
-            if let Some((part, at)) = self.place(&image_id) {
-                let revision = revisions.entry(part).or_insert_with(|| untouched(part));
-                revision.ids.retain(|id| row.is_some() || *id != image_id);
-                revision.edits.insert(at, row);
-            } else if let Some(row) = row {
-                let length =
-                    revisions.get(&last).map(|revision| &revision.ids).or(self.ids.get(last)).map_or(0, Vec::len);
-                last += usize::from(length >= PART_ROWS);
-                let revision = revisions.entry(last).or_insert_with(|| untouched(last));
-                revision.ids.push(image_id.into());
-                revision.added.push(row);
+        images: impl Iterator<Item = &'a str>,
+        mut visit: impl FnMut(Gold, StoredRow) -> Result<()>,
+    ) -> Result<()> {
+        let mut wanted = BTreeMap::<u32, FxHashSet<&str>>::new();
+        for id in images {
+            if let Some(place) = self.place(id).filter(|place| !place.is_repeated) {
+                wanted.entry(place.part).or_default().insert(id);
             }
         }
-        revisions
+        for (number, images) in wanted {
+            let part = Part::open(self.files[number as usize].clone())?;
+            let rows = (0..).zip(part.ids()?).filter(|(_, id)| images.contains(&**id));
+            part.read(&rows.map(|(row, _)| row).collect::<Vec<_>>(), &mut visit)?;
+        }
+        Ok(())
+    }
+
+    pub fn read_all(&self, mut visit: impl FnMut(Gold, StoredRow) -> Result<()>) -> Result<()> {
+        self.files.iter().try_for_each(|file| Part::open(file.clone())?.read_all(&mut visit))
+    }
+
+    /// Sorts an epoch's rows by part.
+    pub(super) fn plan(&self, rows: Vec<NewRow>, removed: Vec<String>) -> Result<BTreeMap<usize, Revision>> {
+        let mut revisions = BTreeMap::<usize, Revision>::new();
+        for (place, image_id) in removed.into_iter().filter_map(|id| Some((self.place(&id)?, id))) {
+            revisions.entry(place.part as usize).or_default().edits.insert(image_id, None);
+        }
+        let mut last = self.of_run.max(self.files.len() - 1);
+        let mut filled = self.open(last)?.map_or(Size { rows: 0, bytes: 0 }, |part| part.size());
+        for new in rows {
+            if let Some(place) = self.place(&new.image_id) {
+                let revision = revisions.entry(place.part as usize).or_default();
+                let growth = new.bytes.saturating_sub(2 * u64::from(place.row_bytes));
+                // An image leaves its part only if rows that gain pictures would make the part too large to handle.
+                let size = self.files[place.part as usize].size + revision.growth;
+                if growth < Size::FULL.bytes / Size::FULL.rows as u64 || size + growth <= 2 * Size::FULL.bytes {
+                    revision.growth += growth;
+                    revision.edits.insert(new.image_id, Some(new.row));
+                    continue;
+                }
+                revision.edits.insert(new.image_id.clone(), None);
+            }
+            if filled.rows >= Size::FULL.rows || filled.bytes >= Size::FULL.bytes {
+                last += 1;
+                filled = Size { rows: 0, bytes: 0 };
+            }
+            filled = Size { rows: filled.rows + 1, bytes: filled.bytes + new.bytes };
+            revisions.entry(last).or_default().added.push(new);
+        }
+        Ok(revisions)
+    }
+
+    pub(super) fn encode(&self, number: usize, revision: &Revision, encoder: &PartEncoder) -> Result<Vec<u8>> {
+        let part = self.open(number)?;
+        let ids = part.as_ref().map(Part::ids).transpose()?.unwrap_or_default();
+        let edits = (0..).zip(ids).filter_map(|(row, id)| Some((row, revision.edits.get(&id)?.clone()))).collect();
+        let added: Vec<StoredRow> = revision.added.iter().map(|new| new.row.clone()).collect();
+        encoder.revise(part.as_ref(), &edits, &added)
     }
 
     /// Takes note of a committed epoch.
-    pub fn adopt(&mut self, revisions: BTreeMap<usize, Revision>) {
-        for (part, Revision { ids, .. }) in revisions {
-            self.ids.resize(self.ids.len().max(part + 1), Vec::new());
-            self.ids[part].iter().for_each(|id| _ = self.part_of.remove(id));
-            self.part_of.extend(ids.iter().map(|id| (id.clone(), part as u32)));
-            self.ids[part] = ids;
+    pub(super) fn adopt(&mut self, revisions: BTreeMap<usize, Revision>) {
+        for (id, _) in revisions.values().flat_map(|revision| &revision.edits).filter(|(_, row)| row.is_none()) {
+            self.places.insert(id.into(), None);
         }
-    }
-}
-
-impl Revision {
-    pub fn encode(&self, folder: &Folder, part: usize, encoder: &PartEncoder) -> Result<Vec<u8>> {
-        encoder.revise(open(folder, part)?.as_ref(), &self.edits, &self.added)
+        for (part, Revision { added, .. }) in revisions {
+            let place = |new: &NewRow| Place { part: part as u32, row_bytes: new.bytes as u32, is_repeated: false };
+            self.places.extend(added.iter().map(|new| (new.image_id.as_str().into(), Some(place(new)))));
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::inventory::PartRecord;
 use super::stats::Tallies;
 use crate::engine::{PixelUse, Solution};
 use crate::formats::Place;
@@ -49,6 +50,8 @@ const KEPT_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Receipt {
+    /// Format 1 has none.
+    pub part: Option<PartRecord>,
     pub counts: Counts,
     pub costs: Costs,
     pub solver: Effort,

@@ -1,22 +1,21 @@
-//! A run's receipts, added up: `_run/report.json`, `_run/rejects.jsonl` and `entiflow status`.
+//! What a run has done: `_run/report.json` and `entiflow status`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{Folder, Listing, PICTURE_FAULTS, REJECTS, REPORT, SUCCESS};
+use super::folder::{Folder, SUCCESS};
+use super::inventory::{committed_parts, is_updated};
 use super::manifest::Shard;
-use super::receipt::{Cost, Counts, PictureFault, Reject, Stage, id_hash};
-use super::state::State;
-use super::stats::{Group, Tallies};
+use super::receipt::{Cost, Counts, PictureFault, Reject};
+use super::state::{STATE, State};
+use super::stats::Group;
+use super::{Ledger, locks};
 use crate::engine::corrections::Unapplied;
-use crate::error::{InFile, Result};
-use crate::formats::{Input, Options};
+use crate::error::Result;
 use crate::inference::Effort;
 use crate::storage::Location;
-
-const NAMED_REPEATS: usize = 1000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Report {
@@ -37,55 +36,9 @@ pub(crate) struct Report {
     pub unapplied_corrections: BTreeMap<String, Vec<Unapplied>>,
 }
 
-/// What a report is too short to hold.
-#[derive(Default)]
-pub(crate) struct Details {
-    pub tallies: Tallies,
-    /// Both as JSON Lines.
-    rejects: Vec<u8>,
-    picture_faults: Vec<u8>,
-}
-
 impl Report {
     pub fn is_complete(&self) -> bool {
         self.parts_done == self.parts
-    }
-
-    /// Adds up all that is done.
-    pub(crate) fn gather(folder: &Folder, listing: &Listing) -> Result<(Self, Details)> {
-        let done: Vec<usize> = (0..folder.manifest.units).filter(|&unit| folder.is_done(unit, listing)).collect();
-        let mut report = Self { parts: folder.manifest.units, parts_done: done.len(), ..Self::default() };
-        report.stages = Stage::NAMES.into_iter().map(|stage| (stage.into(), Cost::default())).collect();
-        let mut ids = Vec::new();
-        let mut details = Details::default();
-        // The unit that follows the last one seen, and the lines of its file before it, if they are known.
-        let mut next = (0, None);
-        folder.for_each_receipt(&done, |unit, receipt| {
-            let lines_before = if receipt.starts_file { Some(0) } else { next.1.filter(|_| next.0 == unit) };
-            next = (unit + 1, lines_before.map(|lines| lines + receipt.lines));
-            report.counts += receipt.counts;
-            report.solver += receipt.solver;
-            details.tallies += &receipt.tallies;
-            report.stages.values_mut().zip(receipt.costs.0).for_each(|(sum, cost)| *sum += cost);
-            ids.extend(receipt.ids());
-            for mut reject in receipt.rejects {
-                reject.line = reject.line.zip(lines_before).map(|(line, before)| line + before);
-                serde_json::to_writer(&mut details.rejects, &reject).in_file(REJECTS)?;
-                details.rejects.push(b'\n');
-                report.first_reject.get_or_insert(Reject { text: None, ..reject });
-            }
-            for fault in receipt.picture_faults {
-                serde_json::to_writer(&mut details.picture_faults, &fault).in_file(PICTURE_FAULTS)?;
-                details.picture_faults.push(b'\n');
-                report.first_picture_fault.get_or_insert(fault);
-            }
-            Ok(())
-        })?;
-        ids.sort_unstable();
-        let repeats = || ids.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]);
-        report.repeated_rows = repeats().count() as u64;
-        report.name_repeats(folder, &done, repeats().collect())?;
-        Ok((report, details))
     }
 
     /// Has the counts describe the table as it is now.
@@ -97,34 +50,13 @@ impl Report {
             ["images", "mentions", "entities", "links", "out_of_budget"].map(total);
         counts.rows_in = counts.rows_out + counts.rejects;
         counts.relations = tallies.sum(Group::Relations) as u64;
+        if epoch > 0 {
+            // The state vouches for the parts, whatever has become of their receipts.
+            self.parts_done = self.parts;
+        }
         self.epoch = epoch;
         self.unapplied_corrections = unapplied;
         Ok(())
-    }
-
-    /// Receipts hold only hashes, so the ids come from the parts that have them.
-    fn name_repeats(&mut self, folder: &Folder, done: &[usize], mut unnamed: BTreeSet<u64>) -> Result<()> {
-        folder.for_each_receipt(if unnamed.is_empty() { &[] } else { done }, |unit, receipt| {
-            if self.repeated_image_ids.len() < NAMED_REPEATS && receipt.ids().any(|id| unnamed.contains(&id)) {
-                let part = Input::open(&[folder.part(unit).to_string()], Options::default())?;
-                for unit in 0..part.units() {
-                    let ids = part.ids(unit)?.into_iter();
-                    self.repeated_image_ids.extend(
-                        ids.filter(|id| u64::from_str_radix(&id_hash(id), 16).is_ok_and(|hash| unnamed.remove(&hash))),
-                    );
-                }
-            }
-            Ok(())
-        })?;
-        self.repeated_image_ids.truncate(NAMED_REPEATS);
-        Ok(())
-    }
-
-    pub(crate) fn store(&self, folder: &Folder, details: Details) -> Result<()> {
-        folder.check_owner()?;
-        folder.write(REJECTS, details.rejects)?;
-        folder.write(PICTURE_FAULTS, details.picture_faults)?;
-        folder.write_json(REPORT, self)
     }
 }
 
@@ -132,6 +64,8 @@ impl Report {
 pub(crate) struct Status {
     /// Whether `_SUCCESS` is there, with every part.
     pub complete: bool,
+    /// What is wrong with a table that was finished.
+    pub damage: Option<String>,
     pub estimated_rows: u64,
     /// As `I/N`, for each N that the run has been started with.
     pub missing_shards: Vec<String>,
@@ -142,16 +76,27 @@ pub(crate) struct Status {
 impl Status {
     pub fn of(root: Location) -> Result<Self> {
         let folder = Folder::open(root)?;
+        let _lock = locks::join_readers(&folder);
         let listing = folder.list()?;
-        let (mut report, _) = Report::gather(&folder, &listing)?;
+        let mut ledger = Ledger::default();
+        ledger.read(&folder, &listing, 0..folder.manifest.units)?;
+        let mut report = ledger.report(&folder)?;
         report.follow_updates(&folder)?;
+        let state = State::of(&folder)?;
+        let damage = match committed_parts(&folder, state.as_ref()) {
+            _ if !listing.has(SUCCESS) && !is_updated(&folder)? => None,
+            Err(fault) => Some(fault.to_string()),
+            Ok(_) if state.is_none() => Some(format!("{STATE} is missing or damaged; `entiflow update` makes it anew")),
+            Ok(_) => None,
+        };
         let shards = folder
             .shard_counts(&listing)
             .into_iter()
             .flat_map(|count| (0..count).map(move |index| Shard { index, count }));
         let missing = shards.filter(|shard| !shard.of(report.parts).all(|unit| folder.is_done(unit, &listing)));
         Ok(Self {
-            complete: report.is_complete() && listing.has(SUCCESS),
+            complete: report.is_complete() && listing.has(SUCCESS) && damage.is_none(),
+            damage,
             estimated_rows: if report.is_complete() { report.counts.rows_in } else { folder.manifest.estimated_rows },
             missing_shards: missing.map(|Shard { index, count }| format!("{index}/{count}")).collect(),
             report,

@@ -1,10 +1,11 @@
-//! Lets a run go on that an earlier release started, with the built-in model and the default limits of that release.
+//! Lets a run go on that an earlier release started, with the units, built-in model and default limits of that release.
 
 use std::sync::Arc;
 
 use super::folder::stored_manifest;
 use crate::engine::Pipeline;
 use crate::error::Result;
+use crate::formats::Cutting;
 use crate::model::Model;
 use crate::scene::Limits;
 use crate::storage::Location;
@@ -12,8 +13,16 @@ use crate::storage::Location;
 const VERSION_1_CAPTION_CHARS: usize = 2000;
 const VERSION_1_MENTIONS: usize = 256;
 
+/// How the run in `root` cuts its input, or a new run would.
+pub(crate) fn cutting_of_run(root: &Location) -> Cutting {
+    match stored_manifest(root) {
+        Ok(Some(stored)) if stored.format_version == 1 => Cutting::Version1,
+        _ => Cutting::Packed,
+    }
+}
+
 /// Where today's defaults differ from those that the run in `root` was started with, takes the run's.
-/// Whatever else differs is left for [`super::Folder::claim`] to refuse.
+/// Whatever else differs is left for [`super::Claim::new`] to refuse.
 pub(crate) fn keep_former_defaults(root: &Location, pipeline: &mut Pipeline, model: &mut Arc<Model>) -> Result<()> {
     // A folder that cannot be read gets its message when it is claimed.
     let Ok(Some(stored)) = stored_manifest(root) else { return Ok(()) };

@@ -4,31 +4,37 @@
 //! after it, so whoever comes next can finish the renaming.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Log;
-use super::folder::{Folder, SUCCESS};
+use super::folder::Folder;
+use super::inventory::{INVENTORY, Inventory, PartRecord, RETIRED, committed_parts, is_updated};
+use super::locks;
 use super::stats::Tallies;
 use crate::engine::corrections::Unapplied;
-use crate::error::{Error, InFile, Result};
+use crate::error::{InFile, Result};
+use crate::formats::Part;
 use crate::storage::Location;
 
 pub(crate) const STATE: &str = "_run/state.json";
 pub(crate) const STAGED: &str = "_run/staged";
 pub(crate) const FEED: &str = "feed";
-const LOCK: &str = "_run/lock";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct State {
     pub run_id: String,
     /// How many epochs have changed the table.
     pub epoch: u64,
+    /// By number. Format 1 has no such list.
+    pub parts: Option<Vec<PartRecord>>,
     /// The last epoch's files, each as it was staged and where it belongs.
     pub renames: Vec<(String, String)>,
+    /// For each of those places that had a part: where that part is kept if someone is reading.
+    #[serde(default)]
+    pub retirements: BTreeMap<String, String>,
     /// By image: a hash of the corrections that its row was solved around, and those that did not apply.
     pub corrected: BTreeMap<String, String>,
     pub unapplied: BTreeMap<String, Vec<Unapplied>>,
@@ -38,72 +44,76 @@ pub(crate) struct State {
 }
 
 impl State {
-    /// `None` until the folder's run has finished.
+    /// `None` until the folder's run has finished, and if the file is lost or damaged.
     pub fn of(folder: &Folder) -> Result<Option<Self>> {
-        Ok(folder.read_json::<Self>(STATE)?.filter(|state| state.run_id == folder.manifest.run_id))
+        Ok(folder.read_if_sound::<Self>(STATE)?.filter(|state| state.run_id == folder.manifest.run_id))
     }
 
-    /// Gives a run that has just finished its first state, unless another shard has.
-    pub fn begin(folder: &Folder, tallies: Tallies) -> Result<()> {
-        let _lock = hold(folder, Duration::MAX)?;
+    /// Gives a finished run a state, unless it has one. The figures and parts are those of its receipts.
+    pub fn begin(folder: &Folder, tallies: Tallies, parts: Vec<PartRecord>) -> Result<()> {
+        if Self::of(folder)?.is_some() {
+            return Ok(());
+        }
+        // Another shard may be doing the same.
+        let _lock = locks::hold(folder, Duration::MAX)?;
         match Self::of(folder)? {
             Some(_) => Ok(()),
-            None => {
-                folder.write_json(STATE, &Self { run_id: folder.manifest.run_id.clone(), tallies, ..Self::default() })
-            }
+            None if is_updated(folder)? => Self::rebuild(folder).map(drop),
+            None => Self { run_id: folder.manifest.run_id.clone(), parts: Some(parts), tallies, ..Self::default() }
+                .store(folder),
         }
     }
 
-    pub fn is_in_place(&self, folder: &Folder) -> Result<bool> {
-        self.renames.iter().try_fold(true, |all, (staged, _)| Ok(all && folder.root.join(staged).file()?.is_none()))
+    /// Makes a lost state anew, by reading the table. Only the names of the watched files cannot be had again.
+    pub(super) fn rebuild(folder: &Folder) -> Result<Self> {
+        let Inventory { run_id, epoch, parts } = Inventory::of(folder, None)?;
+        let files = committed_parts(folder, None)?;
+        let parts = parts.unwrap_or_else(|| files.iter().map(PartRecord::as_found).collect());
+        let mut state = Self { run_id, epoch, parts: Some(parts), ..Self::default() };
+        for file in files {
+            Part::open(file)?.read_all(|gold, _| {
+                let (scene, annotation) = gold.into_annotated();
+                state.tallies.add_scene(&scene, &annotation);
+                if annotation.reviewed.is_some() {
+                    // No corrections have this hash, so the next update solves the scene again.
+                    state.corrected.insert(scene.image_id, String::new());
+                }
+                Ok(())
+            })?;
+        }
+        state.store(folder).map(|()| state)
+    }
+
+    fn store(&self, folder: &Folder) -> Result<()> {
+        folder.write_json(INVENTORY, &Inventory::of(folder, Some(self))?)?;
+        folder.write_json(STATE, self)
     }
 
     /// Does those of the last epoch's renames that are still to do, and clears what an uncommitted one staged.
-    pub fn put_in_place(&self, root: &Path) -> Result<()> {
-        for (staged, target) in self.renames.iter().map(|(staged, target)| (root.join(staged), root.join(target))) {
+    pub(super) fn put_in_place(&self, root: &Path) -> Result<()> {
+        let clear = |path| Location::Disk(root.join(path)).list()?.iter().try_for_each(|file| file.location.remove());
+        // A reader that comes after this finds the state that is being put in place.
+        let has_readers = locks::exclude_readers(root).map(|_alone| clear(RETIRED)).transpose()?.is_none();
+        for (staged, target) in self.renames.iter().filter(|(staged, _)| root.join(staged).exists()) {
+            if let Some(retired) = self.retirements.get(target).filter(|_| has_readers) {
+                // On a disk without hard links, it is the reader that fails, and not the update.
+                let _ = fs::create_dir_all(root.join(RETIRED));
+                let _ = fs::hard_link(root.join(target), root.join(retired));
+            }
+            let target = root.join(target);
             let folder = target.parent().unwrap_or(root);
-            if staged.exists() {
-                let renamed = fs::create_dir_all(folder).and_then(|()| fs::rename(&staged, &target));
-                renamed.and_then(|()| File::open(folder)?.sync_all()).in_file(target.display())?;
-            }
+            let renamed = fs::create_dir_all(folder).and_then(|()| fs::rename(root.join(staged), &target));
+            renamed.and_then(|()| File::open(folder)?.sync_all()).in_file(target.display())?;
         }
-        Location::Disk(root.join(STAGED)).list()?.iter().try_for_each(|file| file.location.remove())
+        clear(STAGED)
     }
 }
 
-/// The figures of a finished output folder, without a look at its rows.
-pub(crate) fn stored_tallies(root: Location) -> Option<Tallies> {
-    let folder = Folder::open(root).ok()?;
-    folder.root.join(SUCCESS).file().ok()??;
-    let state = State::of(&folder).ok()??;
-    state.is_in_place(&folder).ok()?.then_some(state.tallies)
-}
-
-/// The lock of a table that has ever been updated or corrected. A bulk run needs none, and some clusters' disks have none.
-pub(crate) fn hold(folder: &Folder, patience: Duration) -> Result<Option<File>> {
-    match &folder.root {
-        Location::Disk(root) if root.join(LOCK).exists() || root.join(Log::FILE).exists() => {
-            lock(root, patience).map(Some)
-        }
-        _ => Ok(None),
-    }
-}
-
-/// Held by whoever changes a finished table. The system lets go of it when its process dies.
-pub(crate) fn lock(root: &Path, patience: Duration) -> Result<File> {
-    let path = root.join(LOCK);
-    let started = Instant::now();
-    let file = File::options().append(true).create(true).open(&path).in_file(path.display())?;
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) if started.elapsed() < patience => {
-                std::thread::sleep(Duration::from_millis(50))
-            }
-            Err(TryLockError::WouldBlock) => {
-                return Err(Error::file(root.display(), "another update is running on this table"));
-            }
-            Err(TryLockError::Error(cause)) => return Err(Error::file(path.display(), cause)),
-        }
-    }
+/// The figures of a finished output folder, without a look at its rows. `None` for anything else.
+pub(crate) fn stored_tallies(root: Location) -> Result<Option<Tallies>> {
+    let Ok(folder) = Folder::open(root) else { return Ok(None) };
+    let _lock = locks::join_readers(&folder);
+    let Some(state) = State::of(&folder)? else { return Ok(None) };
+    committed_parts(&folder, Some(&state))?;
+    Ok(Some(state.tallies))
 }

@@ -1,19 +1,17 @@
 //! Files of changes, and whole new releases, as epochs.
 
-use std::io::Write;
-
+use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use serde::de::IgnoredAny;
 
-use super::{Applied, Epoch, REJECTS, REPEATED, Updater, pieces};
+use super::epoch::{Change, ImageInput};
+use super::{Applied, REPEATED, Update, Updater};
 use crate::dataflow::Watcher;
 use crate::error::{Error, InFile, Result};
-use crate::formats::{Input, Options, PassthroughValues};
+use crate::formats::{Cutting, Input, Options, PassthroughValues};
 use crate::scene::{ParsedRow, Scene};
-use crate::table::{Reject, default_reject_limit};
-
-/// More changes than this take several epochs, which keeps memory flat.
-const EPOCH_IMAGES: usize = 4096;
+use crate::table::stats::Group;
+use crate::table::{Reject, default_reject_limit, open_input};
 
 pub(crate) struct Changes<'a> {
     pub files: &'a [String],
@@ -22,55 +20,82 @@ pub(crate) struct Changes<'a> {
     pub max_rejects: Option<u64>,
 }
 
-/// A row that is sound, or the rejected row.
-type Change = Result<(String, Option<(Scene, PassthroughValues)>), Box<Reject>>;
+/// Changes that have been read through once, and whose images have been looked up.
+pub(super) struct Checked {
+    input: Input,
+    rows: u64,
+    snapshot: bool,
+}
+
+/// An image and its change, or the rejected row.
+type ReadChange = Result<(String, Change), Box<Reject>>;
+
+/// By image: the fingerprint of its stored input, until a snapshot names it.
+type Unseen = FxHashMap<CompactString, [u8; 16]>;
 
 impl Updater {
     pub fn apply(&mut self, changes: &Changes, watcher: Watcher) -> Result<Applied> {
         let checked = self.check(changes)?;
-        self.apply_checked(checked, changes.snapshot, None, watcher)
+        self.apply_checked(checked, None, watcher)
     }
 
-    /// Reads the changes once through, so that a bad file changes nothing. Returns them and their number.
-    pub(super) fn check(&self, changes: &Changes) -> Result<(Input, u64)> {
+    /// Reads the changes once through, so that a bad file changes nothing.
+    pub(super) fn check(&mut self, changes: &Changes) -> Result<Checked> {
         // Where `deleted` is one of the user's own columns, only a snapshot deletes.
         let deletes = self.table.parts.passed.iter().all(|column| column.name() != "deleted");
-        let input = Input::open(
-            changes.files,
-            Options { columns: self.engine.pipeline.columns.clone(), changes: deletes, labels: false },
-        )?;
-        let mut rows = 0;
+        let options = Options { columns: self.engine.pipeline.columns.clone(), changes: deletes, labels: false };
+        let input = open_input(changes.files, options, Cutting::Pieces)?;
+        if let Some(stray) = input.first_stray_caption() {
+            return Err(Error::TooManyRejects(format!(
+                "a row does not say which image it is of, and any image might lose that caption, so nothing was changed. It is {stray}"
+            )));
+        }
+        let mut images: Vec<CompactString> = Vec::new();
         let mut rejects = 0;
         let mut first = None;
-        let mut shares_an_image = self.table.parts.all_ids().next().is_none();
         let mut lines = 0;
+        self.table.parts.forget();
         for unit in 0..input.units() {
             for change in self.changes(&input, unit, &mut lines)? {
-                rows += 1;
                 match change {
-                    Ok((image_id, _)) => shares_an_image |= self.table.parts.has(&image_id),
+                    Ok((image_id, _)) => images.push(image_id.into()),
                     Err(reject) => {
                         rejects += 1;
-                        first.get_or_insert(reject);
+                        first.get_or_insert_with(|| reject.to_string());
                     }
                 }
             }
         }
+        let rows = images.len() as u64 + rejects;
+
+        self.table.refresh()?;
+        let parts = &mut self.table.parts;
+        let ids = || images.iter().map(CompactString::as_str);
+        if changes.snapshot { parts.look_up_all(ids()) } else { parts.look_up(ids()) }?;
+        for image_id in ids().filter(|id| parts.is_repeated(id)) {
+            rejects += 1;
+            first.get_or_insert_with(|| format!("image {image_id}: {REPEATED}"));
+        }
+        let is_disjoint = ids().all(|id| parts.place(id).is_none()) && self.images() > 0;
         let allowed = changes.max_rejects.unwrap_or(if rejects == rows { 0 } else { default_reject_limit(rows) });
         match first.filter(|_| rejects > allowed) {
             Some(first) => Err(Error::TooManyRejects(format!(
                 "{rejects} of {rows} rows cannot be used, which is past the limit of {allowed}, so nothing was changed. The first is {first}"
             ))),
-            None if changes.snapshot && !shares_an_image => Err(Error::file(
+            None if changes.snapshot && is_disjoint => Err(Error::file(
                 changes.files.join(" "),
                 "it has none of the table's images, and as a snapshot would delete them all; are its ids right?",
             )),
-            None => Ok((input, rows)),
+            None => Ok(Checked { input, rows, snapshot: changes.snapshot }),
         }
     }
 
+    fn images(&self) -> usize {
+        self.table.state.tallies.get(Group::Totals, "images") as usize
+    }
+
     /// A unit's changes. `lines` counts the lines of its file that have been read.
-    fn changes(&self, input: &Input, number: usize, lines: &mut u64) -> Result<Vec<Change>> {
+    fn changes(&self, input: &Input, number: usize, lines: &mut u64) -> Result<Vec<ReadChange>> {
         let unit = input.read_after(number, *lines)?;
         *lines = unit.lines;
         let source = unit.rows.first().map(|row| row.place.source.clone()).unwrap_or_default();
@@ -81,11 +106,11 @@ impl Updater {
             let id = parsed.image_id().to_owned();
             let checked = match parsed {
                 _ if self.table.parts.is_repeated(&id) => Err(REPEATED.into()),
-                ParsedRow::Deletion(_) => Ok(None),
+                ParsedRow::Deletion(_) => Ok(Change::Delete),
                 replacement => replacement.into_scene().and_then(|scene| {
                     scene.check(&self.engine.pipeline.limits)?;
                     self.check_keys(&scene)?;
-                    Ok(Some((scene, values)))
+                    Ok(Change::Replace(ImageInput::new(scene, values).into()))
                 }),
             };
             match checked {
@@ -100,101 +125,82 @@ impl Updater {
     fn check_keys(&self, scene: &Scene) -> Result<(), String> {
         let keys =
             scene.extra.as_deref().and_then(|extra| serde_json::from_str::<FxHashMap<String, IgnoredAny>>(extra).ok());
-        match self
-            .table
-            .parts
-            .passed
-            .iter()
-            .find(|column| keys.as_ref().is_some_and(|keys| keys.contains_key(column.name())))
-        {
-            Some(column) => Err(format!(
-                "its key `{}` is a column of the table, which only changes in Parquet can set",
-                column.name()
-            )),
+        let mut columns = self.table.parts.passed.iter().map(|column| column.name());
+        match columns.find(|&name| keys.as_ref().is_some_and(|keys| keys.contains_key(name))) {
+            Some(name) => {
+                Err(format!("its key `{name}` is a column of the table, which only changes in Parquet can set"))
+            }
             None => Ok(()),
         }
     }
 
     pub(super) fn apply_checked(
         &mut self,
-        (input, rows): (Input, u64),
-        snapshot: bool,
+        Checked { input, rows, snapshot }: Checked,
         taken: Option<(String, String)>,
         watcher: Watcher,
     ) -> Result<Applied> {
-        let mut applied = Applied { warnings: input.findings.warnings.clone(), ..Applied::default() };
-        let mut epoch = Epoch::new();
-        // A hash of each stored image's input, until the snapshot names that image.
-        let mut unseen = FxHashMap::default();
-        self.table.parts.read(&self.table.folder, self.table.parts.all_ids().filter(|_| snapshot), |gold, row| {
-            let (scene, _) = gold.into_annotated();
-            unseen.insert(scene.image_id.clone(), pieces::digest(&pieces::of_scene(scene, row.passed().to_bytes()?)));
-            watcher(0, rows)
-        })?;
+        let images = self.images();
+        let mut unseen = if snapshot { self.fingerprints(&mut || watcher(0, rows))? } else { Unseen::default() };
+        let mut update = Update::start(self, rows, watcher)?;
+        update.applied.warnings.extend(input.findings.warnings.iter().cloned());
         let mut lines = 0;
-        let mut read = 0;
         for unit in 0..input.units() {
-            for change in self.changes(&input, unit, &mut lines)? {
-                read += 1;
-                let (image_id, row) = match change {
-                    Ok(change) => change,
-                    Err(reject) => {
-                        if let Some(id) = &reject.image_id {
-                            unseen.remove(id);
+            for change in update.updater.changes(&input, unit, &mut lines)? {
+                match change {
+                    Ok((image_id, change)) => match (unseen.remove(&*image_id), &change) {
+                        (Some(stored), Change::Replace(new)) if stored == new.fingerprint()? => {
+                            update.applied.unchanged += 1;
                         }
-                        applied.rejects.push(*reject);
-                        continue;
+                        _ => update.push(image_id, change)?,
+                    },
+                    Err(reject) => {
+                        if let Some(image_id) = &reject.image_id {
+                            unseen.remove(&**image_id);
+                        }
+                        update.applied.rejects.push(*reject);
                     }
-                };
-                match (unseen.remove(&image_id), &row) {
-                    (Some(hash), Some((scene, values)))
-                        if hash == pieces::digest(&pieces::of_scene(scene.clone(), values.to_bytes()?)) =>
-                    {
-                        applied.unchanged += 1;
-                    }
-                    _ => drop(epoch.insert(image_id, row)),
                 }
             }
-            let before = read - epoch.len() as u64;
-            watcher(before, rows)?;
-            if epoch.len() >= EPOCH_IMAGES {
-                self.commit(std::mem::take(&mut epoch), None, &mut applied, &mut |done| {
-                    watcher(before + done as u64, rows)
-                })?;
-            }
+            update.show_progress()?;
         }
-        if !unseen.is_empty() && applied.rejects.iter().any(|reject| reject.image_id.is_none()) {
-            let count = std::mem::take(&mut unseen).len();
-            applied.warnings.push(format!(
-                "kept {count} images that the snapshot seems to lack, since its unreadable rows may be theirs"
-            ));
-        }
-        let missing: Vec<String> =
-            self.table.parts.all_ids().filter(|&id| unseen.contains_key(id)).map(Into::into).collect();
-        let before = read - epoch.len() as u64;
-        for image_id in missing {
-            epoch.insert(image_id, None);
-            if epoch.len() >= EPOCH_IMAGES {
-                self.commit(std::mem::take(&mut epoch), None, &mut applied, &mut |_| watcher(before, rows))?;
-            }
-        }
-        // Before the last commit, after which a watched file is never read again.
-        let recorded = applied.rejects.len();
-        self.record(&applied.rejects)?;
-        self.commit(epoch, taken, &mut applied, &mut |done| watcher(before + done as u64, rows))?;
-        if !applied.rejects.is_empty() {
-            self.commit(Epoch::new(), None, &mut applied, &mut |_| watcher(rows, rows))?;
-        }
-        self.record(&applied.rejects[recorded..]).map(|()| applied)
+        update.delete_unseen(unseen, images, &input)?;
+        update.finish(taken)
     }
 
-    fn record(&self, rejects: &[Reject]) -> Result<()> {
-        let path = self.table.root.join(REJECTS);
-        let mut lines = String::new();
-        for reject in rejects {
-            lines += &(serde_json::to_string(reject).in_file(REJECTS)? + "\n");
+    /// Of all the images that can be changed.
+    fn fingerprints(&self, waiting: &mut dyn FnMut() -> Result<()>) -> Result<Unseen> {
+        let parts = &self.table.parts;
+        let mut fingerprints = Unseen::default();
+        parts.read_all(|gold, row| {
+            let input = ImageInput::new(gold.into_annotated().0, row.passed());
+            if !parts.is_repeated(&input.scene.image_id) {
+                fingerprints.insert(input.scene.image_id.as_str().into(), input.fingerprint()?);
+            }
+            waiting()
+        })?;
+        Ok(fingerprints)
+    }
+}
+
+impl Update<'_> {
+    /// Deletes what a snapshot lacks, of a table that had so many images, unless the snapshot may not be whole.
+    fn delete_unseen(&mut self, unseen: Unseen, images: usize, snapshot: &Input) -> Result<()> {
+        let count = unseen.len();
+        let has_strays = self.applied.rejects.iter().any(|reject| reject.image_id.is_none());
+        let doubt = snapshot.findings.gap.as_deref().or(has_strays.then_some("its unreadable rows may be theirs"));
+        if let Some(doubt) = doubt.filter(|_| count > 0) {
+            self.applied.warnings.push(format!("kept {count} images that the snapshot seems to lack, since {doubt}"));
+            return Ok(());
         }
-        let append = || std::fs::File::options().append(true).create(true).open(&path)?.write_all(lines.as_bytes());
-        if rejects.is_empty() { Ok(()) } else { append().in_file(path.display()) }
+        if count > images / 10 {
+            let warning =
+                format!("the snapshot lacks {count} of the table's {images} images; their rows are in the feed");
+            self.applied.warnings.push(warning);
+        }
+        // Part by part, so that each is written again as seldom as can be.
+        let mut missing: Vec<CompactString> = unseen.into_keys().collect();
+        missing.sort_by_cached_key(|id| (self.updater.table.parts.place(id).map(|place| place.part), id.clone()));
+        missing.into_iter().try_for_each(|image_id| self.push(image_id.into(), Change::Delete))
     }
 }

@@ -32,7 +32,7 @@ fn tables(folder: &Path) -> Result<BTreeMap<String, String>> {
 impl Updater {
     /// Runs until `watcher` fails. Files that arrive together are taken in order of name.
     ///
-    /// A file that cannot be used is passed over until it changes.
+    /// A file that cannot be used is passed over until it changes. One that changes while it is read is taken again.
     pub fn watch(
         &mut self,
         folder: &Path,
@@ -54,11 +54,22 @@ impl Updater {
             let is_new = |&(name, version): &(&String, &String)| {
                 [&self.table.state.watched, &refused].iter().all(|known| known.get(name) != Some(version))
             };
-            let ready = present.iter().filter(is_new).take_while(|&(name, version)| earlier.get(name) == Some(version));
+            let ready = present.iter().filter(is_new).filter(|&(name, version)| earlier.get(name) == Some(version));
             for (name, version) in ready.map(|(name, version)| (name.clone(), version.clone())).collect::<Vec<_>>() {
-                let files = [folder.join(&name).display().to_string()];
+                let path = folder.join(&name);
+                let files = [path.display().to_string()];
+                let has_changed = |fault: &Error| {
+                    matches!(fault, Error::File { path, .. } if *path == files[0])
+                        && self::version(&path).as_ref() != Some(&version)
+                };
+                // Damage to the table is no fault of this file's.
+                self.table.refresh()?;
                 let outcome = match self.check(&Changes { files: &files, snapshot: false, max_rejects }) {
-                    Ok(checked) => Ok(self.apply_checked(checked, false, Some((name, version)), watcher)?),
+                    Ok(checked) => match self.apply_checked(checked, Some((name, version.clone())), watcher) {
+                        Err(fault) if has_changed(&fault) => continue,
+                        applied => Ok(applied?),
+                    },
+                    Err(fault) if has_changed(&fault) => continue,
                     Err(fault) => {
                         refused.insert(name, version);
                         Err(fault)

@@ -65,7 +65,16 @@ trait Exporter {
 }
 
 /// Returns how many images were written, and how many were left out for want of a size.
-pub(crate) fn export(input: &Input, filters: &Filters, target: &Target) -> Result<[u64; 2]> {
+///
+/// `watcher` is told how many rows have been read, from before there is any temporary file. Its error ends the export.
+pub(crate) fn export(
+    input: &Input,
+    filters: &Filters,
+    target: &Target,
+    watcher: &mut dyn FnMut(u64) -> Result<()>,
+) -> Result<[u64; 2]> {
+    let mut read = 0;
+    watcher(read)?;
     let name = target.path.display();
     let format = target.format;
     let path = std::path::absolute(target.path).in_file(&name)?;
@@ -81,6 +90,8 @@ pub(crate) fn export(input: &Input, filters: &Filters, target: &Target) -> Resul
     let mut counts = [0, 0];
     let needs_size = matches!(format, Format::Mdetr | Format::Odvg | Format::Grit);
     input.for_each_unit(&Limits::LOOSEST, |rows, passed, _| {
+        read += rows.len() as u64;
+        watcher(read)?;
         let mut kept = Vec::new();
         let mut wanted = Vec::new();
         for row in rows.into_iter().map(|row| filters.apply(row)) {
