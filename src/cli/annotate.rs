@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::progress::Progress;
 use super::{EngineOptions, cores, grouped, open_cut, say, warn};
-use crate::dataflow::{self, Hosts, Job, Outcome};
+use crate::dataflow::{self, Hosts, Job, MOST_WORKERS, Outcome};
 use crate::error::Result;
 use crate::formats::{Cutting, Options};
 use crate::setup::Setup;
@@ -37,7 +37,7 @@ pub(super) struct Annotate {
     #[command(flatten)]
     engine: EngineOptions,
     /// Worker threads in this process [default: one a core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MOST_WORKERS)))]
     workers: Option<u16>,
     /// Run as a cluster: a file with a host:port a line
     #[arg(long, value_name = "FILE", requires = "process")]

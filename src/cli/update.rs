@@ -6,7 +6,7 @@ use clap::Args;
 use super::annotate::counted;
 use super::progress::Progress;
 use super::{cores, grouped, say, warn};
-use crate::dataflow::{Applied, Changes, UPDATE_REJECTS, Updater};
+use crate::dataflow::{Applied, Changes, MOST_WORKERS, UPDATE_REJECTS, Updater};
 use crate::error::{Error, Result};
 use crate::model::Device;
 use crate::storage::Location;
@@ -40,7 +40,7 @@ pub(super) struct Update {
     #[arg(long, value_name = "DIR")]
     watch: Option<PathBuf>,
     /// Worker threads [default: one a core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MOST_WORKERS)))]
     workers: Option<u16>,
     /// Change nothing if more than N rows are bad [default: 1% of the rows, or 10 if that is more]
     #[arg(long, value_name = "N")]

@@ -2,11 +2,15 @@
 //!
 //! This is the only user of timely and differential-dataflow.
 
+mod clerk;
 mod closing;
-mod cluster;
+mod dealer;
 mod in_process;
 mod operators;
+mod peers;
 mod rendezvous;
+mod shared;
+mod team;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -25,9 +29,13 @@ use crate::formats::Input;
 use crate::setup::Setup;
 use crate::storage::Location;
 use crate::table::{Claim, Folder, Ledger, Manifest, Report, Shard};
-use cluster::{Cluster, Message};
-use workers::Workers;
+use clerk::Clerk;
+use dealer::Dealer;
+use peers::{Message, Plan};
+use shared::Shared;
+use team::Team;
 
+pub(crate) const MOST_WORKERS: u16 = 1024;
 const MOMENT: Duration = Duration::from_millis(100);
 
 pub(crate) struct Job {
@@ -41,14 +49,6 @@ pub(crate) struct Job {
     pub overwrite: bool,
     #[cfg(test)]
     pub panic_at_unit: Option<usize>,
-}
-
-/// What is left to do when the processes start.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Plan {
-    run_id: String,
-    pending: Vec<usize>,
-    earlier_rejects: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -73,137 +73,106 @@ pub(crate) fn run(job: Job, watcher: Watcher) -> Result<Outcome> {
     }
 
     let manifest = Manifest::new(&job.input, &job.setup)?;
-    let traits = manifest
-        .traits()
-        .into_iter()
-        .chain([("--shard", format!("{:?}", job.shard)), ("--max-rejects", format!("{:?}", job.max_rejects))]);
-    let cluster = job
-        .hosts
-        .clone()
-        .map(|hosts| Cluster::join(hosts, traits.map(|(name, hash)| (name.into(), hash)).collect()))
-        .transpose()?;
-
-    let mut process = Process { job: Arc::new(job), cluster, watcher, rows: [0; 2] };
-    let outcome = process.run(manifest);
-    if let Some(cluster) = process.cluster {
-        cluster.leave(match &outcome {
-            Ok(outcome) if cluster_leader(&process.job) => {
-                Message::Closed(serde_json::to_string(outcome).expect("an outcome is plain data"))
-            }
-            Ok(_) => Message::Heartbeat,
-            Err(error) => Message::Failed {
-                reason: error.to_string(),
-                too_many_rejects: matches!(error, Error::TooManyRejects(_)),
-            },
-        });
+    let (team, sockets) = match &job.hosts {
+        // Timely's channels grow with the square of the workers, which a few scenes do not repay.
+        None => (Team { workers: vec![job.workers.min(manifest.estimated_rows.max(1) as usize)], process: 0 }, None),
+        Some(hosts) => {
+            let options =
+                [("--shard", format!("{:?}", job.shard)), ("--max-rejects", format!("{:?}", job.max_rejects))];
+            let traits = manifest.traits().into_iter().chain(options).map(|(name, hash)| (name.into(), hash));
+            let (sockets, workers) = rendezvous::connect(hosts, traits.collect(), job.workers)?;
+            (Team { workers, process: hosts.process }, Some(sockets))
+        }
+    };
+    let leads = team.leads();
+    let mut clerk = Clerk::start(Shared::new(Arc::new(job), team), sockets, watcher)?;
+    let outcome = if leads { clerk.lead(manifest) } else { clerk.follow(manifest) };
+    let rows = clerk.rows_done();
+    match &outcome {
+        Ok(_) => clerk.leave(),
+        Err(error) => clerk.leave_in_failure(error),
     }
-    outcome
+    Ok(Outcome { rows, ..outcome? })
 }
 
-/// Process 0 plans and closes the run, as does a process that is alone.
-fn cluster_leader(job: &Job) -> bool {
-    job.hosts.as_ref().is_none_or(|hosts| hosts.process == 0)
-}
+impl Clerk<'_> {
+    /// Process 0 plans the run, deals its units and closes it, as does a process that is alone.
+    fn lead(&mut self, manifest: Manifest) -> Result<Outcome> {
+        let job = self.shared.job.clone();
+        let Claim { folder, pending, mut ledger } =
+            self.meanwhile(|| Claim::new(job.output.clone(), manifest, job.shard, job.overwrite))?;
+        let rows = folder.manifest.estimated_rows * pending.len() as u64 / folder.manifest.units as u64;
+        let plan = Plan { run_id: folder.manifest.run_id.clone(), rows };
+        self.tell_others(&Message::Plan(plan.clone()));
+        self.begin(folder.clone(), &plan)?;
 
-struct Process<'a> {
-    job: Arc<Job>,
-    cluster: Option<Cluster>,
-    watcher: Watcher<'a>,
-    /// Rows done and expected.
-    rows: [u64; 2],
-}
-
-impl Process<'_> {
-    fn run(&mut self, manifest: Manifest) -> Result<Outcome> {
-        let leads = cluster_leader(&self.job);
-        let (folder, plan) = if leads { self.plan(manifest)? } else { self.await_plan(manifest)? };
-        let folder = Arc::new(folder);
-        match self.work(&folder, &plan) {
-            Err(Error::TooManyRejects(_)) => {
-                return Err(self.job.give_up(&folder, self.rejects_allowed_so_far())?);
-            }
-            worked => worked?,
+        let has_work = !pending.is_empty();
+        if has_work && let Some(allowed) = self.deal(pending, &mut ledger)? {
+            self.stop_working(&Error::TooManyRejects(String::new()));
+            return Err(job.give_up(&folder, allowed)?);
         }
-        if !leads {
-            let closed = self.await_cluster(|cluster| cluster.closed.clone())?;
-            let outcome = serde_json::from_str(&closed)
-                .map_err(|cause| Error::Failed(format!("process 0 sent no sound outcome: {cause}")))?;
-            return Ok(Outcome { rows: self.rows[0], ..outcome });
-        }
-        if self.cluster.is_some() {
-            self.await_cluster(|cluster| cluster.others_finished().then_some(()))?;
-        }
-        Ok(Outcome { rows: self.rows[0], ..self.job.close(&folder, Ledger::default(), !plan.pending.is_empty())? })
+        let outcome = self.meanwhile(|| job.close(&folder, ledger, has_work))?;
+        self.tell_others(&Message::Closed(serde_json::to_string(&outcome).expect("an outcome is plain data")));
+        Ok(outcome)
     }
 
-    fn plan(&self, manifest: Manifest) -> Result<(Folder, Plan)> {
-        let Job { output, shard, overwrite, .. } = &*self.job;
-        let Claim { folder, pending, ledger } = Claim::new(output.clone(), manifest, *shard, *overwrite)?;
-        let earlier_rejects = if pending.is_empty() { 0 } else { ledger.counts.rejects };
-        let plan = Plan { run_id: folder.manifest.run_id.clone(), pending, earlier_rejects };
-        self.tell(Message::Plan(plan.clone()));
-        Ok((folder, plan))
-    }
-
-    fn await_plan(&mut self, manifest: Manifest) -> Result<(Folder, Plan)> {
-        let plan = self.await_cluster(|cluster| cluster.plan.take())?;
-        Ok((
-            Folder { root: self.job.output.clone(), manifest: Manifest { run_id: plan.run_id.clone(), ..manifest } },
-            plan,
-        ))
-    }
-
-    fn work(&mut self, folder: &Arc<Folder>, plan: &Plan) -> Result<()> {
-        let share = self
-            .job
-            .hosts
-            .as_ref()
-            .map_or(Shard::WHOLE, |hosts| Shard { index: hosts.process, count: hosts.addresses.len() });
-        let units = plan.pending[share.of(plan.pending.len())].to_vec();
-        self.rows[1] = folder.manifest.estimated_rows * units.len() as u64 / folder.manifest.units as u64;
-        // The watcher hears of the run before it has written a part.
-        self.look_around()?;
-        let workers = Workers::start(self.job.clone(), folder.clone(), units);
+    fn follow(&mut self, manifest: Manifest) -> Result<Outcome> {
+        let mut manifest = Some(manifest);
         loop {
-            let ended = workers.wait(MOMENT)?;
-            let [rows, rejects, ticks] = workers.progress().read();
-            self.rows = [rows, if ended { rows } else { self.rows[1].max(rows) }];
-            self.tell(if ended { Message::Finished { rejects } } else { Message::Progress { rejects, ticks } });
-            self.look_around()?;
-            if plan.earlier_rejects + rejects + self.cluster.as_ref().map_or(0, Cluster::rejects)
-                > self.rejects_allowed_so_far()
+            self.step()?;
+            if let Some(plan) = self.peers.plan.take()
+                && let Some(manifest) = manifest.take()
             {
-                return Err(Error::TooManyRejects(String::new()));
+                let manifest = Manifest { run_id: plan.run_id.clone(), ..manifest };
+                self.begin(Folder { root: self.shared.job.output.clone(), manifest }, &plan)?;
             }
-            if ended {
-                return Ok(());
+            if let Some(outcome) = &self.peers.closed {
+                let unsound = |cause| Error::Failed(format!("process 0 sent no sound outcome: {cause}"));
+                return serde_json::from_str(outcome).map_err(unsound);
             }
         }
     }
 
-    /// Until the end the number of rows is a guess, so a run is stopped only when it is well past its limit.
-    fn rejects_allowed_so_far(&self) -> u64 {
-        self.job.rejects_allowed(2 * self.job.input.estimated_rows().max(self.rows[0]))
+    /// The watcher hears of the run before it has written a part.
+    fn begin(&mut self, folder: Folder, plan: &Plan) -> Result<()> {
+        let team = &self.shared.team;
+        self.expected_rows =
+            Some(plan.rows * team.own_workers().len() as u64 / team.workers.iter().sum::<usize>() as u64);
+        self.shared.folder.get_or_init(|| folder);
+        self.look_around()
     }
 
-    fn tell(&self, message: Message) {
-        if let Some(cluster) = &self.cluster {
-            cluster.send(message);
-        }
-    }
-
-    fn look_around(&mut self) -> Result<()> {
-        (self.watcher)(self.rows[0], self.rows[1])?;
-        self.cluster.as_mut().map_or(Ok(()), Cluster::listen)
-    }
-
-    fn await_cluster<T>(&mut self, ready: impl Fn(&mut Cluster) -> Option<T>) -> Result<T> {
+    /// Deals the units and enters their receipts, until the frontier has passed them all.
+    /// If too many rows are rejected before that, it returns how many were allowed.
+    fn deal(&mut self, pending: Vec<usize>, ledger: &mut Ledger) -> Result<Option<u64>> {
+        let shared = self.shared.clone();
+        let mut dealer = Dealer::new(pending, shared.team.workers.clone());
+        let estimated_rows = shared.job.input.estimated_rows();
         loop {
-            self.look_around()?;
-            if let Some(value) = self.cluster.as_mut().and_then(&ready) {
-                return Ok(value);
+            for (unit, process, receipt) in self.receipts.take() {
+                dealer.note_receipt(process);
+                ledger.add(unit, receipt);
             }
-            std::thread::sleep(MOMENT / 5);
+            if self.probe.done() {
+                return Ok(None);
+            }
+            // Until the end the number of rows is a guess, so a run is stopped only when it is well past its limit.
+            let allowed = shared.job.rejects_allowed(2 * estimated_rows.max(ledger.counts.rows_in));
+            if ledger.counts.rejects > allowed {
+                return Ok(Some(allowed));
+            }
+            let oldest = self.probe.with_frontier(|frontier| frontier.first().copied()).unwrap_or_default();
+            if let Some(deals) = &mut self.deals {
+                for (unit, process) in dealer.deal(oldest) {
+                    deals.advance_to(unit);
+                    clerk::send(deals, &mut vec![shared.team.clerk_of(process)]);
+                }
+                match dealer.next() {
+                    Some(unit) => deals.advance_to(unit),
+                    None => self.deals = None,
+                }
+            }
+            self.step()?;
         }
     }
 }

@@ -4,12 +4,13 @@
 //! that are open already.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpListener, TcpStream, ToSocketAddrs};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::MOST_WORKERS;
 use crate::error::{Error, InFile, Result};
 
 const PATIENCE: Duration = Duration::from_secs(50);
@@ -54,6 +55,20 @@ impl Hosts {
         Ok(Self { addresses, process })
     }
 
+    /// Debian gives a machine's own name a loopback address. If the peers are elsewhere, it listens on every address.
+    fn listen(&self) -> io::Result<TcpListener> {
+        let own = &self.addresses[self.process];
+        let resolved: Vec<SocketAddr> = own.to_socket_addrs()?.collect();
+        let is_remote =
+            |address: &String| address.to_socket_addrs().is_ok_and(|mut all| all.any(|one| !one.ip().is_loopback()));
+        let is_name = own.parse::<SocketAddr>().is_err() && !own.starts_with("localhost:");
+        let is_hidden = is_name && resolved.iter().all(|address| address.ip().is_loopback());
+        match resolved.first().filter(|_| is_hidden && self.addresses.iter().any(is_remote)) {
+            Some(address) => TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())),
+            None => TcpListener::bind(&resolved[..]),
+        }
+    }
+
     pub(super) fn name(&self, process: usize) -> String {
         format!("process {process} ({})", self.addresses[process])
     }
@@ -64,6 +79,8 @@ struct Greeting {
     entiflow_process: usize,
     /// Each thing that must be equal: its name and its hash.
     traits: Vec<(String, String)>,
+    #[serde(default)]
+    workers: usize,
 }
 
 /// Sends our greeting and reads theirs. Both are padded to one length, so no later byte is read with them.
@@ -79,19 +96,25 @@ fn greet(mut socket: &TcpStream, own: &Greeting, wait: Duration) -> io::Result<G
     Ok(serde_json::from_slice(&bytes)?)
 }
 
-/// A socket to each other process. Each calls those before it, and is called by those after it.
-pub(super) fn connect(hosts: &Hosts, mut traits: Vec<(String, String)>) -> Result<Vec<Option<TcpStream>>> {
+/// By process: a socket to each other one, and how many workers each has.
+///
+/// Each calls those before it, and is called by those after it.
+pub(super) fn connect(
+    hosts: &Hosts,
+    mut traits: Vec<(String, String)>,
+    own_workers: usize,
+) -> Result<(Vec<Option<TcpStream>>, Vec<usize>)> {
     let Hosts { addresses, process } = hosts;
     traits.push(("hosts file".into(), addresses.len().to_string()));
     traits.push(("entiflow version".into(), env!("CARGO_PKG_VERSION").into()));
-    let own = Greeting { entiflow_process: *process, traits };
+    let own = Greeting { entiflow_process: *process, traits, workers: own_workers };
     let deadline = Instant::now() + PATIENCE;
-    let listener =
-        TcpListener::bind(&addresses[*process]).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
+    let listener = hosts.listen().and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
     let listener = listener
         .map_err(|cause| Error::Failed(format!("{} cannot listen on its address: {cause}", hosts.name(*process))))?;
 
     let mut sockets: Vec<Option<TcpStream>> = addresses.iter().map(|_| None).collect();
+    let mut workers = vec![own_workers; addresses.len()];
     let mut disagreement = None;
     let mut last_cause = String::new();
     // Every peer is greeted even after a disagreement, so that all of them learn of it.
@@ -106,7 +129,7 @@ pub(super) fn connect(hosts: &Hosts, mut traits: Vec<(String, String)>) -> Resul
             if missing < *process { call(&addresses[missing]) } else { listener.accept().map(|(socket, _)| socket) };
         let wait = if missing < *process { left } else { left.min(Duration::from_secs(3)) };
         match socket.and_then(|socket| Ok((greet(&socket, &own, wait)?, socket))) {
-            Ok((Greeting { entiflow_process: other, traits }, socket))
+            Ok((Greeting { entiflow_process: other, traits, workers: theirs }, socket))
                 if other != *process && other < addresses.len() =>
             {
                 let differing: Vec<_> =
@@ -119,6 +142,7 @@ pub(super) fn connect(hosts: &Hosts, mut traits: Vec<(String, String)>) -> Resul
                     ));
                 }
                 sockets[other] = Some(socket);
+                workers[other] = theirs.clamp(1, MOST_WORKERS.into());
                 continue;
             }
             Err(cause) if cause.kind() != io::ErrorKind::WouldBlock && missing < *process => {
@@ -128,7 +152,7 @@ pub(super) fn connect(hosts: &Hosts, mut traits: Vec<(String, String)>) -> Resul
         }
         std::thread::sleep(PAUSE);
     }
-    disagreement.map_or(Ok(sockets), |disagreement| Err(Error::Failed(disagreement)))
+    disagreement.map_or(Ok((sockets, workers)), |disagreement| Err(Error::Failed(disagreement)))
 }
 
 fn call(address: &str) -> io::Result<TcpStream> {

@@ -1,130 +1,92 @@
-//! A process's timely workers, and what they share.
+//! Starts a process's timely workers, connected to those of the other processes.
 
+use std::mem::ManuallyDrop;
+use std::net::TcpStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
+use timely::communication::allocator::zero_copy::initialize::{CommsGuard, initialize_networking_from_sockets};
+use timely::communication::allocator::{Allocator, ProcessBuilder};
+use timely::worker::Worker;
 
-use super::{Job, operators};
+use super::operators::{self, Handles};
+use super::shared::Shared;
 use crate::error::{Error, Result};
-use crate::formats::{Loaded, PartEncoder};
-use crate::table::Folder;
 
-#[derive(Default)]
-pub(super) struct Progress {
-    rows: AtomicU64,
-    rejects: AtomicU64,
-    /// Rises whenever any work gets done.
-    ticks: AtomicU64,
+/// Makes a worker's ends of the channels, which it has to do on its own thread.
+type Builder = Box<dyn FnOnce() -> Allocator + Send>;
+
+/// Timely panics when a connection breaks, and would panic again if a worker were dropped after that. So it is dropped
+/// only once its dataflow has ended.
+pub(super) struct GuardedWorker {
+    worker: Option<ManuallyDrop<Worker>>,
+    is_in_cluster: bool,
 }
 
-impl Progress {
-    pub fn tick(&self) {
-        self.ticks.fetch_add(1, Relaxed);
+impl GuardedWorker {
+    fn start(builder: Builder, shared: &Arc<Shared>) -> (Self, Handles) {
+        // Workers wait for whole units, so spinning would only take a core from another.
+        let config = timely::WorkerConfig::default().idle_spin(Duration::ZERO);
+        let mut worker = Worker::new(config, builder(), Some(Instant::now()));
+        let handles = operators::build(&mut worker, shared);
+        (Self { worker: Some(ManuallyDrop::new(worker)), is_in_cluster: shared.team.workers.len() > 1 }, handles)
     }
 
-    pub fn add_rows(&self, rows: usize) {
-        self.rows.fetch_add(rows as u64, Relaxed);
-        self.tick();
-    }
-
-    pub fn add_rejects(&self, rejects: u64) {
-        self.rejects.fetch_add(rejects, Relaxed);
-    }
-
-    /// Rows, rejects and ticks.
-    pub fn read(&self) -> [u64; 3] {
-        [&self.rows, &self.rejects, &self.ticks].map(|count| count.load(Relaxed))
-    }
-}
-
-pub(super) struct Shared {
-    pub job: Arc<Job>,
-    pub folder: Arc<Folder>,
-    pub encoder: PartEncoder,
-    pub progress: Progress,
-    queue: Mutex<std::vec::IntoIter<usize>>,
-    /// The first failure, which stops every worker.
-    failure: OnceLock<Error>,
-}
-
-impl Shared {
-    pub fn is_stopped(&self) -> bool {
-        self.failure.get().is_some()
-    }
-
-    /// Does some work unless the run has stopped, and stops the run if it fails.
-    ///
-    /// A panic that left an operator would leave the other workers waiting for this one for ever.
-    pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Option<T> {
-        if self.is_stopped() {
-            return None;
+    /// Does what there is to do, or else waits up to so long for something. Returns whether the dataflow goes on.
+    pub fn step(&mut self, patience: Duration) -> Result<bool> {
+        let Some(mut worker) = self.worker.take() else { return Ok(false) };
+        match catch_unwind(AssertUnwindSafe(|| worker.step_or_park(Some(patience)))) {
+            Ok(true) => self.worker = Some(worker),
+            Ok(false) => drop(catch_unwind(AssertUnwindSafe(|| drop(ManuallyDrop::into_inner(worker))))),
+            Err(_) if self.is_in_cluster => {
+                return Err(Error::Failed("lost the connection to another process of the cluster".into()));
+            }
+            Err(panic) => return Err(Error::bug(&*panic)),
         }
-        let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::bug(&*panic)));
-        outcome.map_err(|error| self.failure.set(error)).ok()
-    }
-
-    /// Fetched under the queue's lock, so that a file that cannot be skipped through is read in order.
-    pub fn take_unit(&self) -> Result<Option<(usize, Instant, Loaded)>> {
-        let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
-        let (Some(unit), started) = (queue.next(), Instant::now()) else { return Ok(None) };
-        #[cfg(test)]
-        assert_ne!(Some(unit), self.job.panic_at_unit, "a test's panic");
-        Ok(Some((unit, started, self.job.input.fetch(unit)()?)))
+        Ok(self.worker.is_some())
     }
 }
 
-pub(super) struct Workers {
-    shared: Arc<Shared>,
-    /// Disconnects when the workers have ended.
-    running: Receiver<()>,
+/// The calling thread's worker, and the threads that carry a cluster's traffic.
+pub(super) struct Started {
+    pub clerk: GuardedWorker,
+    pub handles: Handles,
+    pub network: Option<CommsGuard>,
 }
 
-impl Workers {
-    pub fn start(job: Arc<Job>, folder: Arc<Folder>, units: Vec<usize>) -> Self {
-        let threads = job.workers.min(units.len()).max(1);
-        let encoder = PartEncoder::new(&job.input.passed, &job.setup.engine.pipeline, &job.setup.engine.model.hash);
-        let shared = Arc::new(Shared {
-            job,
-            folder,
-            encoder,
-            progress: Progress::default(),
-            queue: Mutex::new(units.into_iter()),
-            failure: OnceLock::new(),
-        });
-        let (alive, running) = bounded(0);
-        let own = shared.clone();
-        std::thread::spawn(move || {
-            let _alive = alive;
-            let shared = own.clone();
-            own.attempt(|| {
-                let guards =
-                    timely::execute(timely::Config::process(threads), move |worker| operators::build(worker, &shared));
-                guards
-                    .and_then(|guards| guards.join().into_iter().try_for_each(|ended| ended.map(drop)))
-                    .map_err(Error::Failed)
+/// `sockets` has one for each other process, if this one is in a cluster.
+pub(super) fn start(shared: &Arc<Shared>, sockets: Option<Vec<Option<TcpStream>>>) -> Result<Started> {
+    let threads = shared.team.threads();
+    let hooks = timely::communication::Hooks::default();
+    // Typed channels move values within a process, and do not serialise them.
+    let local = ProcessBuilder::new_typed_vector(threads, hooks.refill.clone(), hooks.spill.clone());
+    let (mut builders, network): (Vec<_>, _) = match sockets {
+        None => (local.into_iter().map(|own| Box::new(|| Allocator::Process(own.build())) as Builder).collect(), None),
+        Some(sockets) => {
+            let (builders, network) =
+                initialize_networking_from_sockets(local, sockets, shared.team.process, threads, hooks)
+                    .map_err(|cause| Error::Failed(format!("cannot use the cluster's connections: {cause}")))?;
+            (
+                builders.into_iter().map(|own| Box::new(|| Allocator::Tcp(own.build())) as Builder).collect(),
+                Some(network),
+            )
+        }
+    };
+    for builder in builders.drain(1..) {
+        shared.spawn(move |shared| {
+            shared.attempt(|| {
+                let (mut worker, _) = GuardedWorker::start(builder, shared);
+                while shared.failure().is_none() && worker.step(super::MOMENT)? {}
+                Ok(())
             });
         });
-        Self { shared, running }
     }
-
-    pub fn progress(&self) -> &Progress {
-        &self.shared.progress
+    // The others would wait for ever for a thread that could not start.
+    if let Some(failure) = shared.failure() {
+        std::mem::forget(network);
+        return Err(failure.clone());
     }
-
-    /// Waits a moment, and says whether all units are done.
-    pub fn wait(&self, moment: Duration) -> Result<bool> {
-        let ended = self.running.recv_timeout(moment) != Err(RecvTimeoutError::Timeout);
-        self.shared.failure.get().map_or(Ok(ended), |error| Err(error.clone()))
-    }
-}
-
-impl Drop for Workers {
-    /// A worker that is stuck on a disk or a store is left behind: whatever it writes is whole.
-    fn drop(&mut self) {
-        let _ = self.shared.failure.set(Error::Failed("stopped".into()));
-        let _ = self.running.recv_timeout(Duration::from_secs(3));
-    }
+    let (clerk, handles) = GuardedWorker::start(builders.remove(0), shared);
+    Ok(Started { clerk, handles, network })
 }

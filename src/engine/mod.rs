@@ -17,7 +17,7 @@ mod tests;
 
 pub(crate) use correct::Corrected;
 pub(crate) use pipeline::Pipeline;
-pub(crate) use stages::{Batch, PixelStage, PixelUse, Scored, Solution, advance, batch_end};
+pub(crate) use stages::{Attempt, Batch, PixelStage, PixelUse, Scored, Solution, advance, batch_end};
 
 use std::sync::Arc;
 

@@ -10,7 +10,9 @@ use super::{Engine, heuristics};
 use crate::error::{Error, Result};
 use crate::features::Features;
 use crate::grid::argmax;
-use crate::inference::{Assembly, Constraints, Decisions, Effort, Givens, Scores, decide, favour_containment};
+use crate::inference::{
+    Assembly, Constraints, Decisions, Effort, Givens, Inference, Scores, decide, decide_quickly, favour_containment,
+};
 use crate::model::Calibration;
 use crate::scene::{Annotation, LexicalType, Scene, within_limit};
 use crate::text::{Document, Tokens, owners};
@@ -30,6 +32,11 @@ pub(crate) struct Solution {
     pub annotation: Annotation,
     pub effort: Effort,
     pub pixel_use: PixelUse,
+}
+
+pub(crate) enum Attempt {
+    Solved(Solution),
+    NeedsSearch(Box<Scored>),
 }
 
 /// What pixels had to do with a scene's links.
@@ -183,7 +190,26 @@ impl Engine {
         })
     }
 
+    /// The same solutions, for those scenes that take under a millisecond or so.
+    pub(crate) fn solve_quickly(&self, batch: Batch<Scored>) -> Batch<Attempt> {
+        advance(batch, |scene, scored| {
+            Ok(match self.with_givens(&scored, None, decide_quickly) {
+                Some(decisions) => Attempt::Solved(self.assemble(scene, scored, &decisions)),
+                None => Attempt::NeedsSearch(Box::new(scored)),
+            })
+        })
+    }
+
     pub(crate) fn decide(&self, scored: &Scored, constraints: Option<&Constraints>) -> Decisions {
+        self.with_givens(scored, constraints, decide)
+    }
+
+    fn with_givens<T>(
+        &self,
+        scored: &Scored,
+        constraints: Option<&Constraints>,
+        decide: fn(&Scores, Givens, &Inference) -> T,
+    ) -> T {
         let Scored { features, scores, pixel_use, .. } = scored;
         let settings = &self.pipeline.inference;
         let allowed = settings.same_category.then(|| heuristics::shared_categories(features));

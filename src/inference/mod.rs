@@ -26,7 +26,7 @@ pub(crate) use assemble::Assembly;
 pub(crate) use attachments::favour_containment;
 pub(crate) use constraints::{Constraints, Fact};
 pub(crate) use program::Solver;
-pub(crate) use schemes::{Affinity, Givens, Inference, Pronouns, decide};
+pub(crate) use schemes::{Affinity, Givens, Inference, Pronouns, decide, decide_quickly};
 pub(crate) use scores::{CARDINALITIES, Scores};
 
 use serde::{Deserialize, Serialize};

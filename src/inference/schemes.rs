@@ -147,10 +147,25 @@ struct Deciding<'a> {
 type Graphs = (Grid<Label>, Grid<bool>);
 
 pub(crate) fn decide(scores: &Scores, givens: Givens, settings: &Inference) -> Decisions {
+    decide_on(&mut Budget(settings.budget), scores, givens, settings)
+}
+
+/// What [`decide`] gives, if a small part of the budget is enough for that.
+pub(crate) fn decide_quickly(scores: &Scores, givens: Givens, settings: &Inference) -> Option<Decisions> {
+    const QUICK: u64 = 200_000;
+    let mut budget = Budget(settings.budget.min(QUICK));
+    let decisions = decide_on(&mut budget, scores, givens, settings);
+    // No search was cut short, so each went as it would have on the whole budget.
+    let is_final = budget.0 > 0 && decisions.effort.unproved == 0 && decisions.effort.by_ilp == 0;
+    (is_final || settings.budget <= QUICK).then_some(decisions)
+}
+
+fn decide_on(budget: &mut Budget, scores: &Scores, givens: Givens, settings: &Inference) -> Decisions {
     let visual = vec![true; scores.mentions()];
     let mut deciding =
-        Deciding { scores, settings, givens, budget: Budget(settings.budget), effort: Effort::default(), visual };
+        Deciding { scores, settings, givens, budget: Budget(budget.0), effort: Effort::default(), visual };
     let (labels, links) = deciding.run();
+    *budget = deciding.budget;
     let decisions = Decisions { visual: deciding.visual, labels, links, effort: deciding.effort };
     match givens.constraints.filter(|constraints| !constraints.are_kept_by(&decisions)) {
         Some(constraints) => constraints.mend(decisions),

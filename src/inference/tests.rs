@@ -422,6 +422,23 @@ fn an_answer_that_breaks_a_fact_loses_only_what_the_fact_forbids() {
 }
 
 #[test]
+fn a_quick_answer_is_the_answer_on_the_whole_budget() {
+    let settings = Inference { budget: 2_000_000, ..Inference::default() };
+    let mut quick = 0;
+    for seed in 0..120 {
+        let scores = scores(3 + seed as usize % 14, 5, &mut Rng::with_seed(seed));
+        let Some(found) = super::decide_quickly(&scores, Givens::default(), &settings) else { continue };
+        let whole = decide(&scores, Givens::default(), &settings);
+        assert!(
+            found.labels == whole.labels && found.links == whole.links && found.effort == whole.effort,
+            "seed {seed}"
+        );
+        quick += 1;
+    }
+    assert!((30..120).contains(&quick), "{quick} scenes were quick, and some were meant to be hard");
+}
+
+#[test]
 fn stages_recover_a_planted_order_from_nearby_pairs() {
     // Mention m is of entity m % 7, and entities 0 and 1 are subsets of 2, which is one of 3.
     let planted = |i: usize, j: usize| i % 7 == j % 7 || matches!((i % 7, j % 7), (0 | 1, 2 | 3) | (2, 3));

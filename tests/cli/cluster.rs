@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 
 use crate::runs::{with_long_unbroken_run, with_unbroken_run};
-use crate::support::{Running, Sandbox, scenes};
+use crate::support::{Ended, Running, Sandbox, scenes};
 
 fn write_hosts(sandbox: &Sandbox, processes: usize) {
     let free: Vec<_> = (0..processes).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
@@ -17,14 +17,32 @@ fn start<const N: usize>(sandbox: &Sandbox, arguments: [&str; N]) -> [Running; N
     })
 }
 
+fn annotated(ended: &Ended) -> usize {
+    let (_, rest) = ended.stderr.split_once("annotated ").unwrap();
+    rest.split(' ').next().unwrap().replace(',', "").parse().unwrap()
+}
+
+#[test]
+fn a_process_takes_the_work_of_one_that_stands_still() {
+    let sandbox = with_long_unbroken_run();
+    let [fast, slow] = start(&sandbox, ["in.jsonl --workers 1"; 2]);
+    sandbox.await_parts("out", 1);
+    slow.signal("STOP");
+    let parts = sandbox.parts("whole").len();
+    sandbox.await_parts("out", parts * 3 / 4);
+    slow.signal("CONT");
+    let [fast, slow] = [fast, slow].map(|running| annotated(&running.wait().expect(0, "")));
+    assert!(fast > 2 * slow, "{fast} and {slow}");
+    sandbox.assert_same_table("out", "whole");
+}
+
 #[test]
 fn three_processes_write_what_one_does() {
     let sandbox = with_unbroken_run();
-    for running in start(&sandbox, ["in.jsonl --workers 1", "in.jsonl --workers 2", "in.jsonl --workers 1"]) {
-        let said = running.wait().expect(0, "holds 8,000 images").stderr;
-        assert!(said.contains("annotated 2,") || said.contains("annotated 3,"), "{said}");
-        sandbox.assert_same_table("out", "whole");
-    }
+    let running = start(&sandbox, ["in.jsonl --workers 1", "in.jsonl --workers 2", "in.jsonl --workers 1"]);
+    let shares = running.map(|running| annotated(&running.wait().expect(0, "holds 8,000 images")));
+    assert!(shares.iter().sum::<usize>() == 8000 && !shares.contains(&0), "{shares:?}");
+    sandbox.assert_same_table("out", "whole");
     start(&sandbox, ["in.jsonl"; 2]).into_iter().for_each(|running| drop(running.wait().expect(0, "already done")));
 }
 

@@ -110,6 +110,39 @@ fn a_run_that_is_overwritten_while_it_works_leaves_no_part() {
 }
 
 #[test]
+fn many_small_files_make_few_parts_and_keep_their_lines() {
+    let sandbox = Sandbox::new();
+    let mut rows = scenes(1200);
+    rows[701]["image_width"] = "n/a".into();
+    rows.chunks(2).enumerate().for_each(|(file, rows)| sandbox.write_rows(&format!("in/{file:04}.jsonl"), rows));
+    sandbox.fail("annotate in -o out", 0, "in/0350.jsonl, line 2: image_width");
+    assert_eq!(sandbox.parts("out").len(), 3);
+    sandbox.write_rows("one.jsonl", &rows);
+    assert!(sandbox.rows("out") == sandbox.annotate("one.jsonl"));
+}
+
+#[test]
+fn scenes_that_need_a_search_give_the_same_part_on_any_number_of_workers() {
+    let sandbox = Sandbox::new();
+    let mut rows = scenes(60);
+    for (number, row) in rows.iter_mut().enumerate().filter(|(number, _)| number % 3 != 0) {
+        let people = ["Two men", "A man", "Some people", "A boy", "Three boys", "The players", "A player", "They"];
+        let caption =
+            |at: usize| format!("{} stand by {}.", people[at % 8], people[(at * at + number) % 8].to_lowercase());
+        row["captions"] = (0..24).map(caption).collect();
+        row["regions"] = (0..12)
+            .map(|at| json!({ "x": 50 * at, "y": 9, "width": 60, "height": 200, "category": "person" }))
+            .collect();
+    }
+    sandbox.write_rows("in.jsonl", &rows);
+    sandbox.write("small.toml", "batch_size = 2\n[inference]\nbudget = 2000000");
+    sandbox.succeed("annotate in.jsonl -o whole --workers 1 --pipeline small.toml");
+    assert!(sandbox.json("status whole")["solver"]["searched"].as_u64() > Some(20));
+    sandbox.succeed("annotate in.jsonl -o out --workers 3 --pipeline small.toml");
+    sandbox.assert_same_table("out", "whole");
+}
+
+#[test]
 fn a_changed_run_is_refused_until_it_is_overwritten() {
     let sandbox = Sandbox::new();
     sandbox.write_rows("in.jsonl", &scenes(5));
