@@ -8,12 +8,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use timely::communication::allocator::zero_copy::initialize::CommsGuard;
-use timely::dataflow::{InputHandleVec, ProbeHandle};
+use timely::dataflow::ProbeHandle;
 
 use super::operators::{Inbox, Letter};
 use super::peers::{Message, Peers, SILENCE};
 use super::shared::Shared;
-use super::workers::{self, GuardedWorker, Started};
+use super::workers::{self, GuardedInput, GuardedWorker, Started};
 use super::{MOMENT, Watcher};
 use crate::error::{Error, Result};
 use crate::table::Receipt;
@@ -26,13 +26,15 @@ pub(super) struct Clerk<'a> {
     pub shared: Arc<Shared>,
     pub peers: Peers,
     /// These three are the leader's.
-    pub deals: Option<InputHandleVec<usize, usize>>,
+    pub deals: GuardedInput<usize>,
     pub receipts: Inbox<Receipt>,
     pub probe: ProbeHandle<usize>,
     /// About how many rows this process will do. The watcher is told nothing before this is known.
     pub expected_rows: Option<u64>,
     worker: GuardedWorker,
-    outbox: InputHandleVec<usize, Letter<Message>>,
+    /// A message's timestamp is only its number.
+    outbox: GuardedInput<Letter<Message>>,
+    messages_sent: usize,
     messages: Inbox<Message>,
     /// Dropping it waits for every peer.
     network: ManuallyDrop<Option<CommsGuard>>,
@@ -49,12 +51,13 @@ impl<'a> Clerk<'a> {
         let names = hosts.flat_map(|hosts| shared.team.other_processes().map(|process| (process, hosts.name(process))));
         Ok(Self {
             peers: Peers::new(names),
-            deals: shared.team.leads().then_some(handles.deals),
+            deals: GuardedInput::new(handles.deals),
             receipts: handles.receipts,
             probe: handles.probe,
             expected_rows: None,
             worker: clerk,
-            outbox: handles.outbox,
+            outbox: GuardedInput::new(handles.outbox),
+            messages_sent: 0,
             messages: handles.messages,
             network: ManuallyDrop::new(network),
             watcher,
@@ -72,8 +75,8 @@ impl<'a> Clerk<'a> {
         let team = &self.shared.team;
         let letter =
             |process| Letter { from_process: team.process, to_clerk: team.clerk_of(process), content: message.clone() };
-        let mut letters = team.other_processes().map(letter).collect();
-        send(&mut self.outbox, &mut letters);
+        self.outbox.send_at(self.messages_sent, team.other_processes().map(letter));
+        self.messages_sent += 1;
     }
 
     /// Fails if a thread, a peer or the watcher has.
@@ -152,17 +155,12 @@ impl<'a> Clerk<'a> {
 
     /// Ends the dataflow, which it does once every clerk has heard the outcome. Nothing that fails now matters.
     pub fn leave(mut self) {
-        drop(self.deals.take());
-        drop(self.outbox);
+        self.deals.close();
+        self.outbox.close();
         let started = Instant::now();
         while matches!(self.worker.step(MOMENT), Ok(true)) && started.elapsed() < SILENCE {}
         let network = ManuallyDrop::into_inner(self.network);
         self.shared.spawn(|_| drop(catch_unwind(AssertUnwindSafe(|| drop(network)))));
         self.shared.await_threads(GRACE);
     }
-}
-
-/// Timely panics at sending over a broken connection. The next step says that it is broken.
-pub(super) fn send<T: Clone + 'static>(input: &mut InputHandleVec<usize, T>, records: &mut Vec<T>) {
-    let _ = catch_unwind(AssertUnwindSafe(|| input.send_batch(records)));
 }

@@ -117,6 +117,7 @@ impl Clerk<'_> {
     }
 
     fn follow(&mut self, manifest: Manifest) -> Result<Outcome> {
+        self.deals.close();
         let mut manifest = Some(manifest);
         loop {
             self.step()?;
@@ -162,15 +163,12 @@ impl Clerk<'_> {
                 return Ok(Some(allowed));
             }
             let oldest = self.probe.with_frontier(|frontier| frontier.first().copied()).unwrap_or_default();
-            if let Some(deals) = &mut self.deals {
-                for (unit, process) in dealer.deal(oldest) {
-                    deals.advance_to(unit);
-                    clerk::send(deals, &mut vec![shared.team.clerk_of(process)]);
-                }
-                match dealer.next() {
-                    Some(unit) => deals.advance_to(unit),
-                    None => self.deals = None,
-                }
+            for (unit, process) in dealer.deal(oldest) {
+                self.deals.send_at(unit, [shared.team.clerk_of(process)]);
+            }
+            match dealer.next() {
+                Some(unit) => self.deals.advance_to(unit),
+                None => self.deals.close(),
             }
             self.step()?;
         }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use timely::communication::allocator::zero_copy::initialize::{CommsGuard, initialize_networking_from_sockets};
 use timely::communication::allocator::{Allocator, ProcessBuilder};
+use timely::dataflow::InputHandleVec;
 use timely::worker::Worker;
 
 use super::operators::{self, Handles};
@@ -45,6 +46,41 @@ impl GuardedWorker {
             Err(panic) => return Err(Error::bug(&*panic)),
         }
         Ok(self.worker.is_some())
+    }
+}
+
+/// An input that does not panic when a connection has broken. The worker's next step says that it has.
+pub(super) struct GuardedInput<T: Clone + 'static>(Option<InputHandleVec<usize, T>>);
+
+impl<T: Clone + 'static> GuardedInput<T> {
+    pub fn new(input: InputHandleVec<usize, T>) -> Self {
+        Self(Some(input))
+    }
+
+    /// Timely sends nothing until time moves on, so this moves it one further.
+    pub fn send_at(&mut self, time: usize, records: impl IntoIterator<Item = T>) {
+        self.advance_to(time);
+        self.guarded(|input| records.into_iter().for_each(|record| input.send(record)));
+        self.advance_to(time + 1);
+    }
+
+    pub fn advance_to(&mut self, time: usize) {
+        self.guarded(|input| input.advance_to(time));
+    }
+
+    pub fn close(&mut self) {
+        let input = self.0.take();
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(input)));
+    }
+
+    fn guarded(&mut self, change: impl FnOnce(&mut InputHandleVec<usize, T>)) {
+        let _ = catch_unwind(AssertUnwindSafe(|| self.0.as_mut().map(change)));
+    }
+}
+
+impl<T: Clone + 'static> Drop for GuardedInput<T> {
+    fn drop(&mut self) {
+        self.close();
     }
 }
 
