@@ -1,7 +1,10 @@
 //! End-to-end tests, through the binary, on data that they make themselves.
 
+mod accidents;
 mod annotations;
+mod caption_rows;
 mod cluster;
+mod damage;
 mod evaluation;
 mod exports;
 mod inputs;

@@ -1,5 +1,8 @@
 //! Pictures, through a tiny OWL-ViT of random weights. tests/real_data holds the real one to its figures.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
 use fastrand::Rng;
 use image::{DynamicImage, ImageFormat, RgbImage};
 use safetensors::tensor::{Dtype, TensorView};
@@ -115,6 +118,33 @@ fn a_picture_that_cannot_be_used_is_reported_and_its_scene_annotated_without() {
     }
     sandbox.fail("annotate in.jsonl -o out --pipeline tiny.toml", 1, "--images; pass --overwrite");
     sandbox.fail("annotate in.jsonl -o other --images nowhere", 1, "no such folder of pictures");
+}
+
+#[test]
+fn a_store_that_fails_over_a_picture_ends_the_run_and_is_not_recorded() {
+    let sandbox = with_vision();
+    sandbox.write_rows("in.jsonl", &scenes(1));
+    let annotate = |status: &'static str| {
+        let store = TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = format!("http://{}", store.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for mut socket in store.incoming().flatten() {
+                BufReader::new(&socket)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty())
+                    .for_each(drop);
+                let _ = write!(socket, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+            }
+        });
+        let variables = [("AWS_ENDPOINT_URL", &*endpoint), ("AWS_ACCESS_KEY_ID", "a"), ("AWS_SECRET_ACCESS_KEY", "b")];
+        sandbox
+            .start_with("annotate in.jsonl -o out --pipeline tiny.toml --images s3://data/pictures", &variables)
+            .wait()
+    };
+    annotate("503 Slow Down").expect(1, "s3://data/pictures/0.jpg");
+    assert!(sandbox.parts("out").is_empty());
+    annotate("404 Not Found").expect(0, "0.jpg is missing");
 }
 
 #[test]

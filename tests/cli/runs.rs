@@ -137,7 +137,8 @@ fn scenes_that_need_a_search_give_the_same_part_on_any_number_of_workers() {
     sandbox.write_rows("in.jsonl", &rows);
     sandbox.write("small.toml", "batch_size = 2\n[inference]\nbudget = 2000000");
     sandbox.succeed("annotate in.jsonl -o whole --workers 1 --pipeline small.toml");
-    assert!(sandbox.json("status whole")["solver"]["searched"].as_u64() > Some(20));
+    let solver = sandbox.json("status whole")["solver"].take();
+    assert!(solver["by_ilp"].as_u64() > Some(10) || solver["unproved"].as_u64() > Some(10), "{solver}");
     sandbox.succeed("annotate in.jsonl -o out --workers 3 --pipeline small.toml");
     sandbox.assert_same_table("out", "whole");
 }

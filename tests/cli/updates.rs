@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, await_until, by_id, list, read_parquet, scenes};
+use crate::support::{Sandbox, await_until, by_id, lines, list, read_parquet, scenes};
 
 type Corpus = BTreeMap<String, Value>;
 
@@ -180,8 +181,11 @@ fn bad_rows_cost_no_image() {
     rows[1]["captions"] = json!(["a dog and ".repeat(1200), "a cat and ".repeat(1200)]);
     sandbox.write_rows("release.jsonl", &rows);
     sandbox.fail("update out release.jsonl --snapshot --max-rejects 0", 3, "nothing was changed");
-    sandbox.fail("update out release.jsonl --snapshot", 0, "kept 1 images that the snapshot seems to lack");
+    sandbox.fail("update out release.jsonl --snapshot", 0, "0 deleted, 28 unchanged");
     assert_eq!(sandbox.read_json("out/_run/update-rejects.jsonl").len(), 2);
+    rows[2]["image_id"] = json!(null);
+    sandbox.write_rows("release.jsonl", &rows);
+    sandbox.fail("update out release.jsonl --snapshot", 0, "kept 1 images that the snapshot seems to lack");
     sandbox.write("odd.jsonl", r#"{"image_id": 3, "deleted": false}"#);
     sandbox.fail("update out odd.jsonl", 3, "is not deleted and has no captions");
     sandbox.write("odd.jsonl", r#"{"id": 3, "captions": ["A cow."]}"#);
@@ -193,6 +197,81 @@ fn bad_rows_cost_no_image() {
     assert_as_fresh(&sandbox, &corpus);
     sandbox.fail("update nowhere odd.jsonl", 1, "not an entiflow output");
     assert!(list(&sandbox.json("status out")["missing_shards"]).is_empty());
+}
+
+#[test]
+fn a_snapshot_that_may_not_be_whole_deletes_nothing() {
+    let (sandbox, corpus) = table(30);
+    let rows: Vec<Value> = corpus.values().cloned().collect();
+    sandbox.write_rows("release/a.jsonl", &rows[..20]);
+    sandbox.write("release/b.jsonl", "");
+    sandbox.fail(
+        "update out release --snapshot",
+        0,
+        "kept 10 images that the snapshot seems to lack, since release/b.jsonl is empty",
+    );
+    sandbox.write_rows("many.jsonl", &scenes(3000));
+    sandbox.succeed("annotate many.jsonl -o half --shard 1/2");
+    sandbox.fail("update out release/a.jsonl half --snapshot", 0, "since half is an unfinished run");
+    assert!(corpus.keys().all(|id| by_id(&sandbox.rows("out")).contains_key(id)));
+    sandbox.fail("update out release/a.jsonl --snapshot", 0, "warning: the snapshot lacks");
+    assert_eq!(sandbox.rows("out").len(), 20);
+}
+
+#[test]
+fn a_growing_file_holds_up_no_other_and_is_taken_whole() {
+    let (sandbox, mut corpus) = table(30);
+    let rows: Vec<Value> = scenes(12_000).split_off(30);
+    sandbox.write_rows("inbox/2.jsonl", &[json!({ "image_id": 0, "deleted": true })]);
+    corpus.remove("0");
+    let mut growing = std::fs::File::create(sandbox.path("inbox/1.jsonl")).unwrap();
+    let mut append = |rows: &[Value]| growing.write_all(lines(rows).as_bytes()).unwrap();
+    let watching = sandbox.start("update out --watch inbox");
+    let has_epoch = |epoch: u64| sandbox.path(&format!("out/feed/epoch-{epoch:08}.parquet")).exists();
+    while !has_epoch(1) {
+        append(&rows[..1]);
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    append(&rows[1..11_000]);
+    // It takes several epochs, and grows again after the first.
+    await_until(|| by_id(&sandbox.rows("out")).contains_key("1000"));
+    append(&rows[11_000..]);
+    await_until(|| sandbox.json("stats out")["images"] == 11_999);
+    watching.signal("INT");
+    watching.wait().expect(0, "");
+    corpus.extend(rows.into_iter().map(|row| (row["image_id"].as_str().unwrap().to_owned(), row)));
+    assert_as_fresh(&sandbox, &corpus);
+}
+
+#[test]
+fn an_export_has_the_table_as_it_was_when_it_began() {
+    let (sandbox, _) = table(12_000);
+    sandbox.succeed("export out --format jsonl -o before.jsonl");
+    let is_staging = || sandbox.path("to").read_dir().is_ok_and(|mut entries| entries.next().is_some());
+    let exporting = sandbox.start("export out --format jsonl -o to/during.jsonl");
+    await_until(is_staging);
+    exporting.signal("STOP");
+    for change in [json!({ "deleted": true }), json!({ "captions": ["A cow."] }), json!({ "captions": ["A hen."] })] {
+        let of_image = |id: usize| {
+            let mut row = change.clone();
+            row["image_id"] = id.into();
+            row
+        };
+        sandbox.write_rows("changes.jsonl", &[3, 6000, 11_999].map(of_image));
+        sandbox.succeed("update out changes.jsonl");
+    }
+    exporting.signal("CONT");
+    exporting.wait().expect(0, "wrote 12,000 images");
+    assert!(sandbox.read_json("to/during.jsonl") == sandbox.read_json("before.jsonl"));
+    sandbox.succeed("update out");
+    assert_eq!(sandbox.path("out/_run/retired").read_dir().unwrap().count(), 0);
+
+    std::fs::remove_file(sandbox.path("to/during.jsonl")).unwrap();
+    let exporting = sandbox.start("export out --format jsonl -o to/during.jsonl");
+    await_until(is_staging);
+    exporting.signal("INT");
+    exporting.wait().expect(1, "nothing was written");
+    assert!(!is_staging());
 }
 
 #[test]
