@@ -191,7 +191,7 @@ impl Input {
     fn fetch_piece(&self, piece: usize) -> Fetch {
         let (source, number) = self.pieces[piece];
         let opened = self.sources[source].clone();
-        let turn = self.handover.turn((source, opened.source.stream(number)), number);
+        let turn = self.handover.turn((source, opened.source.stream(number)), number, opened.source.is_heavy(number));
         let fields = self.passed.clone();
         let caption_rows = self.caption_rows.clone();
         Box::new(move || {

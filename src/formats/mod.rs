@@ -145,7 +145,7 @@ pub(crate) struct Size {
 
 impl Size {
     /// Stored runs depend on this, since it fixes their parts.
-    pub const FULL: Self = Self { rows: 1024, bytes: 16 << 20 };
+    pub const FULL: Self = Self { rows: 1024, bytes: 8 << 20 };
 }
 
 trait Source: Send + Sync {
@@ -173,6 +173,11 @@ trait Source: Send + Sync {
     /// Equal for pieces that can only be read one after the other.
     fn stream(&self, piece: usize) -> usize {
         piece
+    }
+
+    /// Whether a piece's stream may take far more memory while it is open than the piece does.
+    fn is_heavy(&self, _piece: usize) -> bool {
+        false
     }
 
     /// `cursor` is what an earlier piece of the same stream left there, if any did.

@@ -220,6 +220,12 @@ impl Source for ParquetTable {
         self.pieces[piece].group
     }
 
+    /// Writers put a hundred or a thousand values in a page however large they are, and a page is decoded whole.
+    fn is_heavy(&self, piece: usize) -> bool {
+        let Piece { group, size, .. } = self.pieces[piece];
+        size.rows < Size::FULL.rows && self.row_groups()[group].total_byte_size() as u64 > 8 * Size::FULL.bytes
+    }
+
     fn load(self: Arc<Self>, piece: usize, cursor: &mut Cursor) -> Result<Loaded> {
         self.verify()?;
         let batch = guarded(|| self.decode(piece, cursor)).map_err(|cause| self.damaged(piece, &cause))?;

@@ -143,7 +143,7 @@ impl Parts {
                 let growth = new.bytes.saturating_sub(2 * u64::from(place.row_bytes));
                 // An image leaves its part only if rows that gain pictures would make the part too large to handle.
                 let size = self.files[place.part as usize].size + revision.growth;
-                if growth < Size::FULL.bytes / Size::FULL.rows as u64 || size + growth <= 2 * Size::FULL.bytes {
+                if growth < Size::FULL.bytes / Size::FULL.rows as u64 || size + growth <= 4 * Size::FULL.bytes {
                     revision.growth += growth;
                     revision.edits.insert(new.image_id, Some(new.row));
                     continue;

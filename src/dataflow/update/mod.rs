@@ -24,7 +24,7 @@ const REPEATED: &str = "its image has several rows in the table, so it cannot be
 
 /// More changes than these take several epochs, which keeps memory flat. The bytes are of the old rows and the new.
 const EPOCH_IMAGES: usize = 4096;
-const EPOCH_BYTES: u64 = 48 << 20;
+const EPOCH_BYTES: u64 = 32 << 20;
 
 /// What one or several epochs did.
 #[derive(Default)]
