@@ -63,9 +63,11 @@ fn two_women_get_a_box_each_and_both_together() {
 
 #[test]
 fn words_reach_the_categories_that_they_can_mean() {
-    assert_eq!(boxes(&annotate(&["An open notebook sits on a desk."], &[("laptop", LEFT)]), "An open notebook"), [0]);
+    let captions = ["A notebook lies open on a desk.", "A computer on a desk."];
+    assert_eq!(boxes(&annotate(&captions, &[("laptop", LEFT)]), "A notebook"), [0]);
     assert_eq!(boxes(&annotate(&["A notebook lies open on a desk."], &[("book", LEFT)]), "A notebook"), [0]);
-    assert_eq!(boxes(&annotate(&["Fruit on a counter."], &[("banana", LEFT), ("apple", RIGHT)]), "Fruit"), [0, 1]);
+    let fruit = [("banana", LEFT), ("apple", RIGHT)];
+    assert_eq!(boxes(&annotate(&["Some fruit on a table."], &fruit), "Some fruit"), [0, 1]);
     assert_eq!(
         boxes(
             &annotate(&["A kitchen with white appliances."], &[("oven", LEFT), ("refrigerator", RIGHT)]),

@@ -149,7 +149,9 @@ fn words_of_place_and_size_choose_the_box() {
 
 #[test]
 fn what_is_not_there_gets_no_box() {
-    assert_eq!(boxes(&annotate(&["A dog sleeps on the floor."], &[("cat", LEFT)]), "A dog"), NO_BOX);
+    for caption in ["A dog sits on a sofa.", "A dog sleeps on the floor.", "A dog"] {
+        assert_eq!(boxes(&annotate(&[caption], &[("cat", LEFT)]), "A dog"), NO_BOX, "{caption}");
+    }
     assert_eq!(boxes(&annotate(&["An airplane on a street."], &[("bus", LEFT)]), "An airplane"), NO_BOX);
     let found = annotate(&["An empty street with no cars or people."], &[("person", LEFT)]);
     let visual: Vec<_> = found.mentions.iter().filter(|mention| mention.entity_index.is_some()).collect();

@@ -43,14 +43,14 @@ def documented(row):
     return {name: float(cell.split()[0]) for name, cell in cells if cell.strip()}
 
 
-def check_quality(entiflow, gold, row, *options, mentions=False, calibration_error=5):
+def check_quality(entiflow, gold, row, *options, mentions=False):
     tool("score.py", "strip", gold, *["--mentions"] * mentions, to=entiflow.folder / "in.jsonl")
     entiflow("annotate", "in.jsonl", "-o", "out", *options)
     reference = json.loads(tool("score.py", "score", gold, entiflow.folder / "out"))
     ours = entiflow.json("eval", gold, "out")
     assert {name: ours[name] for name in reference} == reference
     assert {name: reference[name] for name in documented(row)} == pytest.approx(documented(row), abs=SLACK)
-    assert ours["link_calibration_error"] <= calibration_error
+    assert ours["link_calibration_error"] <= 5
     return ours
 
 
@@ -59,7 +59,7 @@ def test_coco_dev(entiflow):
 
 
 def test_long_captions_dev(entiflow):
-    check_quality(entiflow, LONG / "dev.jsonl", "Long captions dev, raw", calibration_error=7)
+    check_quality(entiflow, LONG / "dev.jsonl", "Long captions dev, raw")
 
 
 def test_long_captions_seldom_run_out_of_budget(entiflow):
