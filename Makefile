@@ -25,7 +25,7 @@ WHEELS += nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
 endif
 
 .PHONY: libtorch build light install run test lint tools schemas test-system test-install test-highs test-real model pixel-heads variants
-.PHONY: bench-speed bench-long-captions bench-decisions bench-memory bench-relations bench-pictures bench-update
+.PHONY: bench-speed bench-long-captions bench-decisions bench-memory bench-relations bench-pictures bench-update bench-scale
 .DELETE_ON_ERROR:
 
 # build.rs checks the version too, but torch-sys's C++ may fail before it runs.
@@ -127,6 +127,10 @@ bench-pictures: build | .work/transformers
 
 bench-update: light | $(LIBTORCH)
 	cargo bench --bench update
+
+# BEFORE may name another build, to compare one worker with.
+bench-scale: light $(TOOLS)/.installed .work/val2017.jsonl | .work/seaweedfs
+	PATH=$(CURDIR)/.work/seaweedfs/bin:$$PATH $(TOOLS)/python benches/scale.py $(ENTIFLOW_LIGHT) .work/val2017.jsonl $(BEFORE:%=--before %)
 
 # What the targets above fetch or derive
 

@@ -76,3 +76,19 @@ def test_a_full_disk_loses_nothing(entiflow, tmp_path):
         assert entiflow.rows("disk/out") == unbroken
     finally:
         shell(f"umount --lazy {tmp_path}/disk")
+
+
+def test_a_host_whose_own_name_is_loopback_can_be_joined(entiflow, tmp_path, namespaces):
+    """As on Debian, where /etc/hosts gives a machine's own name the address 127.0.1.1."""
+    entiflow.write_scenes("in.jsonl", 100)
+    (tmp_path / "hosts").write_text("node1:2101\nnode2:2101\n")
+    processes = []
+    for index, names in enumerate(["127.0.1.1 node1\n10.77.0.2 node2\n", "10.77.0.1 node1\n127.0.1.1 node2\n"]):
+        (tmp_path / f"names{index}").write_text(names)
+        # `ip netns exec` gives the command mounts of its own.
+        script = f'mount --bind names{index} /etc/hosts && exec "$@"'
+        prefix = ["ip", "netns", "exec", namespaces[index], "sh", "-c", script, "sh"]
+        command = ["annotate", "in.jsonl", "-o", "out", "--hosts", "hosts", "--process", index]
+        processes.append(entiflow.start(*command, prefix=prefix))
+    assert [process.wait(timeout=90) for process in processes] == [0, 0], processes[0].stderr.read()
+    assert len(entiflow.rows("out")) == 100

@@ -1,6 +1,9 @@
 """Input and output on a real S3 server: SeaweedFS on loopback."""
 
+import collections
 import contextlib
+import http.client
+import http.server
 import json
 import os
 import select
@@ -119,3 +122,70 @@ def test_a_store_that_goes_away_loses_nothing(entiflow, server, how):
     assert 0 < status["parts_done"] < status["parts"]
     entiflow(*command, env=environment(port))
     assert rows(store, f"data/{how}") == entiflow.annotate("in.jsonl")
+
+
+@contextlib.contextmanager
+def answering(port, answer):
+    """The environment of a store in which `answer` may give a status or a text in place of the server's answer."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            match answer(self.command, self.path):
+                case int(status):
+                    return self.send_error(status)
+                case str(text):
+                    self.send_response_only(200)
+                    self.end_headers()
+                    return self.wfile.write(text.encode())
+            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as upstream:
+                upstream.request(self.command, self.path, body, dict(self.headers))
+                response = upstream.getresponse()
+                self.send_response_only(response.status)
+                for name, value in response.getheaders():
+                    if name.lower() != "transfer-encoding":
+                        self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(response.read())
+
+        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as front:
+        threading.Thread(target=front.serve_forever, daemon=True).start()
+        yield environment(front.server_port)
+        front.shutdown()
+
+
+def test_passing_faults_are_retried(entiflow, server):
+    """A conflict is no sign that the object exists, and a busy spell may outlast ten retries."""
+    (port, store), requests = server, collections.defaultdict(list)
+    entiflow.write_scenes("in.jsonl", 100)
+
+    def answer(method, path):
+        requests[method, path].append(time.monotonic())
+        times = requests[method, path]
+        if method == "PUT" and "/scenes/" in path and len(times) < 3:
+            return 409
+        if method == "PUT" and "/receipts/" in path and times[-1] - times[0] < 12:
+            return 503
+
+    with answering(port, answer) as env:
+        entiflow("annotate", "in.jsonl", "-o", "s3://data/retried", env=env)
+    assert rows(store, "data/retried") == entiflow.annotate("in.jsonl")
+
+
+def test_hadoops_folder_markers_are_no_files(entiflow, tmp_path, server):
+    port, store = server
+    entiflow.write_scenes("in.jsonl", 3)
+    pl.read_ndjson(tmp_path / "in.jsonl").write_parquet(tmp_path / "in.parquet")
+    upload(store, tmp_path / "in.parquet", "data/spark/scenes.parquet/part-0.parquet")
+    listing = "<ListBucketResult>{}</ListBucketResult>".format(
+        "".join(
+            f"<Contents><Key>spark/scenes.parquet/{name}</Key><Size>{size}</Size>"
+            "<LastModified>2020-01-01T00:00:00Z</LastModified></Contents>"
+            for name, size in [("", 0), ("part-0.parquet", (tmp_path / "in.parquet").stat().st_size)]
+        )
+    )
+    with answering(port, lambda method, path: listing if "list-type" in path else None) as env:
+        entiflow("annotate", "s3://data/spark", "-o", "out", env=env)
+    assert len(entiflow.rows("out")) == 3
