@@ -136,18 +136,42 @@ class Bench:
         if self.before:
             print(f"one worker is {best['before'] / best['one']:.2f} times as fast as --before")
 
+    def start_cluster(self, source: Path, workers: int) -> list[subprocess.Popen[bytes]]:
+        shutil.rmtree(self.out, ignore_errors=True)
+        hosts = self.folder / "hosts"
+        hosts.write_text("".join(f"127.0.0.1:{port}\n" for port in free_ports(2)))
+        command: list[str | Path] = [self.binary, "annotate", source, "-o", self.out, "--hosts", hosts]
+        command.append(f"--workers={workers}")
+        return [subprocess.Popen([*command, f"--process={index}"], stderr=subprocess.DEVNULL) for index in (0, 1)]
+
+    def dealing(self) -> None:
+        """What the leader's thread and the network spend on each unit, in the middle of a run."""
+        source = write_lines(self.folder / "in.jsonl", self.rows(100_000))
+
+        def spent(leader: int, parts: int) -> tuple[int, int]:
+            while len(list(self.out.glob("scenes/*"))) < parts:
+                time.sleep(0.01)
+            loopback = Path("/proc/net/dev").read_text().split("lo:")[1].split()[0]
+            return int(Path(f"/proc/{leader}/task/{leader}/schedstat").read_text().split()[0]), int(loopback)
+
+        for workers in (1, 4):
+            both = self.start_cluster(source, workers)
+            first, last = (spent(both[0].pid, parts) for parts in (16, 96))
+            if any(process.wait() for process in both):
+                sys.exit("the cluster failed")
+            nanoseconds, sent = ((after - before) / 80 for before, after in zip(first, last, strict=True))
+            receipts = [path.stat().st_size for path in self.out.glob("_run/receipts/*")]
+            print(
+                f"two processes of {workers} workers, for each of {len(receipts)} units: {nanoseconds / 1e6:.2f} ms of "
+                f"the leader, {sent / 1000:.0f} KB sent, and a receipt of {sum(receipts) / len(receipts) / 1000:.0f} KB"
+            )
+
     def slow_process(self) -> None:
         source = write_lines(self.folder / "in.jsonl", self.rows(100_000))
         ideal = self.annotate(source, 1).wall / 1.2
         for slow in (0, 1):
-            shutil.rmtree(self.out)
-            hosts = self.folder / "hosts"
-            hosts.write_text("".join(f"127.0.0.1:{port}\n" for port in free_ports(2)))
-            command: list[str | Path] = [self.binary, "annotate", source, "-o", self.out, "--hosts", hosts]
             started = time.monotonic()
-            both = [
-                subprocess.Popen([*command, "--workers=1", f"--process={i}"], stderr=subprocess.DEVNULL) for i in (0, 1)
-            ]
+            both = self.start_cluster(source, 1)
             while any(process.poll() is None for process in both):
                 for change, seconds in ((signal.SIGSTOP, 0.2), (signal.SIGCONT, 0.05)):
                     both[slow].send_signal(change)
@@ -161,9 +185,11 @@ class Bench:
     @contextmanager
     def seaweedfs(self) -> Iterator[int]:
         ports = free_ports(8)
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [{"name": "anonymous", "actions": ["Admin"]}]}))
         flags = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
         command = ["weed", "server", "-s3", f"-dir={self.folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
         command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=32", "-s3.port.iceberg=0"]
+        command += ["-s3.config=s3.json"]
         command += [f"-{flag}={port}" for flag, port in zip(flags, ports, strict=True)]
         with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
             try:
@@ -258,6 +284,7 @@ class Bench:
 
 BENCHMARKS: list[Callable[[Bench], None]] = [
     Bench.workers,
+    Bench.dealing,
     Bench.slow_process,
     Bench.store,
     Bench.hard_unit,

@@ -13,7 +13,7 @@ impl Job {
     pub(super) fn close(&self, folder: &Folder, mut ledger: Ledger, has_worked: bool) -> Result<Outcome> {
         let listing = folder.list()?;
         folder.check_owner()?;
-        let is_updated = is_updated(folder)?;
+        let is_updated = is_updated(folder, &listing)?;
         if !is_updated && !self.shard.of(folder.manifest.units).all(|unit| folder.is_done(unit, &listing)) {
             let fault = "parts that this run wrote are gone; do all processes share this folder, and no other run?";
             return Err(Error::file(&folder.root, fault));
@@ -30,7 +30,7 @@ impl Job {
                     return Err(self.too_many_rejects(&report, allowed));
                 }
             }
-            State::begin(folder, ledger.tallies.clone(), ledger.parts())?;
+            State::begin(folder, &listing, ledger.tallies.clone(), ledger.parts())?;
             if self.carry_corrections(folder, &mut warnings)? > 0 || !is_sealed {
                 warnings.extend(self.apply_corrections(folder)?);
             }

@@ -71,7 +71,15 @@ impl Survey {
                     remainder.starts_anew |= starts_anew;
                     merge(&mut remainder.row, row);
                 }
-                None => drop(self.found.remainders.insert(id.to_owned(), Remainder { row, starts_anew })),
+                None => {
+                    let id = id.to_owned();
+                    // Only an image's first row gives it its other keys, and they may hold a whole picture.
+                    if let Some(scene) = row.parsed.as_mut().ok().and_then(ParsedRow::scene_mut) {
+                        scene.extra = None;
+                        row.place.text = Default::default();
+                    }
+                    self.found.remainders.insert(id, Remainder { row, starts_anew });
+                }
             }
         }
         piece.images += own_images.len();

@@ -31,7 +31,7 @@ impl Claim {
         folder.remove_other_runs(&listing)?;
 
         let mut ledger = Ledger::default();
-        if is_updated(&folder)? {
+        if is_updated(&folder, &listing)? {
             committed_parts(&folder, State::of(&folder)?.as_ref())?;
             return Ok(Self { folder, pending: Vec::new(), ledger });
         }
@@ -68,7 +68,7 @@ impl Folder {
         let Some(stored) = stored else { return Ok(()) };
         let differences = stored.differences(&self.manifest);
         let stored = Self { root: self.root.clone(), manifest: stored };
-        if differences.is_empty() && !(overwrite && is_updated(&stored)?) {
+        if differences.is_empty() && !(overwrite && is_updated(&stored, listing)?) {
             *self = stored;
             return Ok(());
         }

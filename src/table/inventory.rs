@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::{Folder, SCENES, SUCCESS};
+use super::folder::{Folder, Listing, SCENES, SUCCESS};
 use super::locks;
 use super::state::{FEED, STATE, State};
 use super::stats::Group;
@@ -71,9 +71,11 @@ impl Inventory {
     }
 }
 
-/// Whether a folder's parts may be others than its run wrote.
-pub(crate) fn is_updated(folder: &Folder) -> Result<bool> {
-    Ok(Inventory::of(folder, State::of(folder)?.as_ref())?.epoch > 0)
+/// Whether a folder's parts may be others than its run wrote. Most listings settle that, which spares a store's latency.
+pub(crate) fn is_updated(folder: &Folder, listing: &Listing) -> Result<bool> {
+    let has_sign = listing.paths().any(|path| [STATE, INVENTORY].contains(&path) || path.starts_with(FEED))
+        || folder.listed_part(folder.manifest.units, listing).is_some();
+    Ok(has_sign && Inventory::of(folder, State::of(folder)?.as_ref())?.epoch > 0)
 }
 
 /// A command's input, in which each output folder is checked, and stays as it is whatever updates do meanwhile.
@@ -85,7 +87,8 @@ fn snapshot(root: Location) -> Result<OutputFolder> {
     let folder = Folder::open(root.clone())?;
     let lock = locks::join_readers(&folder);
     let state = State::of(&folder)?;
-    let is_finished = state.is_some() || root.join(SUCCESS).file()?.is_some() || is_updated(&folder)?;
+    let is_finished =
+        state.is_some() || root.join(SUCCESS).file()?.is_some() || Inventory::of(&folder, None)?.epoch > 0;
     let (parts, warning) = if is_finished {
         let lost = format!("{} is missing or damaged; `entiflow update {root}` makes it anew", root.join(STATE));
         (committed_parts(&folder, state.as_ref())?, state.is_none().then_some(lost))

@@ -52,7 +52,7 @@ impl Ledger {
     /// Adds those of these units that the folder has done. Returns the ones whose receipt or part is damaged.
     pub fn read(&mut self, folder: &Folder, listing: &Listing, units: Range<usize>) -> Result<Vec<usize>> {
         let unread: Vec<usize> = units.filter(|&unit| !self.has(unit) && folder.is_done(unit, listing)).collect();
-        let parts_may_differ = !unread.is_empty() && is_updated(folder)?;
+        let parts_may_differ = !unread.is_empty() && is_updated(folder, listing)?;
         let mut damaged = Vec::new();
         folder.for_each_receipt(&unread, |unit, receipt| {
             let found = folder.listed_part(unit, listing).map(PartRecord::as_found);

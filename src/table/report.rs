@@ -84,7 +84,7 @@ impl Status {
         report.follow_updates(&folder)?;
         let state = State::of(&folder)?;
         let damage = match committed_parts(&folder, state.as_ref()) {
-            _ if !listing.has(SUCCESS) && !is_updated(&folder)? => None,
+            _ if !listing.has(SUCCESS) && !is_updated(&folder, &listing)? => None,
             Err(fault) => Some(fault.to_string()),
             Ok(_) if state.is_none() => Some(format!("{STATE} is missing or damaged; `entiflow update` makes it anew")),
             Ok(_) => None,

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::Folder;
+use super::folder::{Folder, Listing};
 use super::inventory::{INVENTORY, Inventory, PartRecord, RETIRED, committed_parts, is_updated};
 use super::locks;
 use super::stats::Tallies;
@@ -50,15 +50,15 @@ impl State {
     }
 
     /// Gives a finished run a state, unless it has one. The figures and parts are those of its receipts.
-    pub fn begin(folder: &Folder, tallies: Tallies, parts: Vec<PartRecord>) -> Result<()> {
-        if Self::of(folder)?.is_some() {
+    pub fn begin(folder: &Folder, listing: &Listing, tallies: Tallies, parts: Vec<PartRecord>) -> Result<()> {
+        if listing.has(STATE) && Self::of(folder)?.is_some() {
             return Ok(());
         }
         // Another shard may be doing the same.
         let _lock = locks::hold(folder, Duration::MAX)?;
         match Self::of(folder)? {
             Some(_) => Ok(()),
-            None if is_updated(folder)? => Self::rebuild(folder).map(drop),
+            None if is_updated(folder, listing)? => Self::rebuild(folder).map(drop),
             None => Self { run_id: folder.manifest.run_id.clone(), parts: Some(parts), tallies, ..Self::default() }
                 .store(folder),
         }

@@ -152,6 +152,12 @@ impl Running {
         BufReader::new(self.0.as_mut().unwrap().stdout.as_mut().unwrap()).lines().next().unwrap().unwrap()
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn has_open(&self, name: &str) -> bool {
+        let files = fs::read_dir(format!("/proc/{}/fd", self.0.as_ref().unwrap().id())).unwrap();
+        files.flatten().any(|file| fs::read_link(file.path()).is_ok_and(|path| path.ends_with(name)))
+    }
+
     pub fn signal(&self, name: &str) {
         let script = format!("kill -{name} {}", self.0.as_ref().unwrap().id());
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());

@@ -174,6 +174,22 @@ fn a_watched_folders_files_are_each_taken_once_and_no_other_update_runs_meanwhil
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn an_overwrite_that_waits_for_an_update_clears_what_that_wrote() {
+    let (sandbox, _) = table(30);
+    sandbox.write_rows("changes.jsonl", &[json!({ "image_id": 1, "deleted": true })]);
+    sandbox.succeed("update out changes.jsonl");
+    let lock = std::fs::File::open(sandbox.path("out/_run/lock")).unwrap();
+    lock.lock().unwrap();
+    let overwriting = sandbox.start("annotate in.json -o out --overwrite");
+    await_until(|| overwriting.has_open("_run/lock"));
+    sandbox.write("out/feed/epoch-00000002.parquet", "the update's last file");
+    lock.unlock().unwrap();
+    overwriting.wait().expect(0, "holds 30 images");
+    assert!(feed(&sandbox).is_empty());
+}
+
+#[test]
 fn bad_rows_cost_no_image() {
     let (sandbox, corpus) = table(30);
     let mut rows: Vec<Value> = corpus.values().cloned().collect();
