@@ -129,8 +129,8 @@ bench-update: light | $(LIBTORCH)
 	cargo bench --bench update
 
 # BEFORE may name another build, to compare one worker with.
-bench-scale: light $(TOOLS)/.installed .work/val2017.jsonl | .work/seaweedfs
-	PATH=$(CURDIR)/.work/seaweedfs/bin:$$PATH $(TOOLS)/python benches/scale.py $(ENTIFLOW_LIGHT) .work/val2017.jsonl $(BEFORE:%=--before %)
+bench-scale: light $(TOOLS)/.installed .work/val2017.jsonl
+	$(TOOLS)/python benches/scale.py $(ENTIFLOW_LIGHT) .work/val2017.jsonl $(BEFORE:%=--before %)
 
 # What the targets above fetch or derive
 

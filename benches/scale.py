@@ -2,13 +2,11 @@
 
     scale.py ENTIFLOW SCENES.jsonl [--before ENTIFLOW] [--only NAME]...
 
-SCENES are COCO's, with a row per image, and are repeated under new ids. `store` needs SeaweedFS's `weed` on the PATH.
+SCENES are COCO's, with a row per image, and are repeated under new ids.
 """
 
 import argparse
-import asyncio
 import json
-import os
 import random
 import shutil
 import signal
@@ -16,17 +14,17 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from slow_store import slow_store
 
 Row = dict[str, Any]
 Argument = str | int | Path
@@ -72,30 +70,6 @@ def write_parquet(path: Path, rows: Iterable[Row], group: int) -> Path:
         for table in tables:
             writer.write_table(table.cast(first.schema))
     return path
-
-
-def delay_requests(port: int, upstream: int, seconds: float) -> None:
-    """Serves for ever. What a client sends after an answer is a new request, and waits."""
-
-    async def serve(client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
-        server, to_server = await asyncio.open_connection("127.0.0.1", upstream, limit=1 << 22)
-        answered = True
-
-        async def copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
-            nonlocal answered
-            while data := await source.read(1 << 20):
-                if source is client and answered:
-                    await asyncio.sleep(seconds)
-                answered = source is server
-                target.write(data)
-            target.close()
-
-        await asyncio.gather(copy(client, to_server), copy(server, to_client), return_exceptions=True)
-
-    async def listen() -> None:
-        await (await asyncio.start_server(serve, "127.0.0.1", port)).serve_forever()
-
-    asyncio.run(listen())
 
 
 class Bench:
@@ -182,41 +156,15 @@ class Bench:
                 f"process {slow} runs a fifth of the time: {(time.monotonic() - started) / ideal:.2f} times the ideal"
             )
 
-    @contextmanager
-    def seaweedfs(self) -> Iterator[int]:
-        ports = free_ports(8)
-        (self.folder / "s3.json").write_text(json.dumps({"identities": [{"name": "anonymous", "actions": ["Admin"]}]}))
-        flags = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
-        command = ["weed", "server", "-s3", f"-dir={self.folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
-        command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=32", "-s3.port.iceberg=0"]
-        command += ["-s3.config=s3.json"]
-        command += [f"-{flag}={port}" for flag, port in zip(flags, ports, strict=True)]
-        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-            try:
-                yield ports[0]
-            finally:
-                server.kill()
-
     def store(self) -> None:
         sources = [write_lines(self.folder / "in.jsonl", self.rows(100_000))]
         sources.append(write_parquet(self.folder / "in.parquet", self.rows(100_000), 20_000))
-        with self.seaweedfs() as port:
-            put = ["curl", "-sSf", "-o", os.devnull, "--retry", "60", "--retry-all-errors", "--retry-delay", "1"]
-            subprocess.run([*put, "-X", "PUT", f"http://127.0.0.1:{port}/data"], check=True, stderr=subprocess.DEVNULL)
-            [slow] = free_ports(1)
-            threading.Thread(target=delay_requests, args=(slow, port, 0.05), daemon=True).start()
-            env = {
-                "AWS_ENDPOINT_URL": f"http://127.0.0.1:{slow}",
-                "AWS_REGION": "us-east-1",
-                "AWS_SKIP_SIGNATURE": "true",
-            }
-            for source in sources:
-                subprocess.run([*put, "-T", source, f"http://127.0.0.1:{port}/data/"], check=True)
-                for workers in (1, 2):
-                    places = [f"s3://data/{source.name}", "-o", f"s3://data/out-{workers}{source.suffix}"]
-                    wall = self.run("annotate", *places, "--workers", workers, env=env).wall
-                    share = self.annotate(source, workers).wall / wall
-                    print(f"{source.name}, {workers} workers, a store 50 ms away: {share:.0%} of a disk's speed")
+        for source, workers in product(sources, (1, 2)):
+            with slow_store({source.name: source.read_bytes()}, 0.05) as env:
+                places = [f"s3://data/{source.name}", "-o", "s3://data/out"]
+                wall = self.run("annotate", *places, "--workers", workers, env=env).wall
+            share = self.annotate(source, workers).wall / wall
+            print(f"{source.name}, {workers} workers, a store 50 ms away: {share:.0%} of a disk's speed")
 
     def hard_unit(self) -> None:
         people = ["two men", "a man", "some people", "a boy", "three boys", "the players", "a player", "they"]
