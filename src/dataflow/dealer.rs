@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 /// The most units that a process holds for each of its workers. That keeps it busy while the dealer is slow to answer.
 const MOST_HELD: usize = 16;
 /// A process that is up to this many times slower than the others still ends with them.
-const SLOWEST: usize = 8;
+const SLOWEST: usize = 10;
 /// For each worker: how far dealing may run ahead of the oldest unit that is under way.
 const MOST_AHEAD: usize = 1024;
 

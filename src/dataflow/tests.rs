@@ -35,8 +35,9 @@ fn a_workers_panic_ends_the_run_and_loses_nothing() {
     let error = annotate(&input, &broken, Some(4)).unwrap_err().to_string();
     assert!(error.contains("a bug in entiflow") && error.contains("a test's panic"), "{error}");
     assert!(!broken.join("_SUCCESS").exists());
+    let kept = crate::table::Status::of(Location::Disk(broken.clone())).unwrap().report.counts.rows_out;
     let resumed = annotate(&input, &broken, None).unwrap();
-    assert!(resumed.rows < 3000 && resumed.report.counts.rows_out == 3000);
+    assert_eq!((kept + resumed.rows, resumed.report.counts.rows_out), (3000, 3000));
 
     annotate(&input, &whole, None).unwrap();
     let parts = |output: &Path| {
