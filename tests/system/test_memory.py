@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 
 import pyarrow as pa
@@ -11,7 +12,8 @@ import pytest
 
 @pytest.fixture
 def capped(entiflow):
-    """Past the cap an allocation fails, and the process aborts."""
+    """The light build. Past the cap an allocation fails, and the process aborts."""
+    entiflow.binary = os.environ["ENTIFLOW_LIGHT"]
 
     def run(*arguments, **options):
         env = {"MIMALLOC_ARENA_RESERVE": "32MiB"}
