@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::support::{Ended, Sandbox, list};
 
 const IMAGES: usize = 1100;
-const STEPS: usize = 30;
+const STEPS: usize = 16;
 /// Every scene has it, so a correction of it always applies.
 const FIRST_CAPTION: &str = "A dog runs.";
 

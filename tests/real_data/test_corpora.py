@@ -207,23 +207,28 @@ def test_parts_and_clothing(entiflow, tmp_path):
     assert figures["attachment_p"] >= 90 and figures["attachment_r"] >= 68
 
 
-def test_coco_dev_with_pictures(entiflow, owl_vit):
-    check_quality(entiflow, DEV, "COCO dev, raw captions, with pictures", "--images", os.environ["PICTURES"])
+@pytest.fixture(scope="module")
+def pictures(owl_vit, tmp_path_factory):
+    """The options for them. The tests share a cache, since a picture takes seconds."""
+    return ["--images", os.environ["PICTURES"], "--cache", tmp_path_factory.mktemp("seen")]
 
 
-def test_words_of_place_hold_with_pictures(entiflow, tmp_path, owl_vit):
+def test_coco_dev_with_pictures(entiflow, pictures):
+    check_quality(entiflow, DEV, "COCO dev, raw captions, with pictures", *pictures)
+
+
+def test_words_of_place_hold_with_pictures(entiflow, tmp_path, pictures):
     """Expressions written from the boxes of dev's pictures, which the vision model alone could not tell apart."""
     (tmp_path / "few.jsonl").write_text("\n".join(DEV.read_text().splitlines()[:60]))
     recipe = [sys.executable, REPOSITORY / "models/recipe/place_scenes.py", tmp_path / "few.jsonl", "80"]
     (tmp_path / "gold.jsonl").write_bytes(subprocess.run(recipe, check=True, stdout=subprocess.PIPE).stdout)
     command = ["eval", "gold.jsonl", "--raw", "--pipeline", "coco"]
-    seeing = entiflow.json(*command, "--images", os.environ["PICTURES"], "--cache", "seen")
+    seeing = entiflow.json(*command, *pictures)
     assert seeing["grounding_f1"] > max(80, entiflow.json(*command)["grounding_f1"] - 5)
 
 
-def test_flickr_pictures_ground_and_detect(entiflow, owl_vit):
+def test_flickr_pictures_ground_and_detect(entiflow, pictures):
     """On a part of the test pictures, which take a second each."""
     command = ["eval", FLICKR / "test-pictures.txt", "--pipeline", "flickr30k", "--limit", 60]
-    pictures = ["--images", os.environ["PICTURES"], "--cache", "seen"]
     assert entiflow.json(*command, *pictures)["grounding_f1"] > entiflow.json(*command)["grounding_f1"] + 5
     assert entiflow.json(*command, *pictures, "--detect")["detection_recall_at_1"] > 65
