@@ -25,10 +25,13 @@ impl Status {
         if self.json {
             return print_json(&status);
         }
+        if let Some(damage) = &status.damage {
+            // The counts are of what was committed, which is not what the folder holds.
+            return print(&printable(&format!("damaged: {damage}")));
+        }
         let report = &status.report;
         warn_of_faults(report, &output);
         let state = match status.complete {
-            _ if let Some(damage) = &status.damage => format!("damaged: {damage}"),
             true if report.epoch > 0 => format!("complete, and updated to epoch {}", report.epoch),
             true => "complete".to_owned(),
             false => format!(
