@@ -104,7 +104,7 @@ impl<'a> Clerk<'a> {
     }
 
     fn read_messages(&mut self) -> Result<()> {
-        let messages = std::mem::take(&mut *self.messages.borrow_mut());
+        let messages = self.messages.take();
         let noted: Vec<_> = messages.into_iter().map(|(_, sender, message)| self.peers.note(sender, message)).collect();
         noted.into_iter().collect()
     }

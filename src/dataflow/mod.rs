@@ -118,13 +118,10 @@ impl Clerk<'_> {
 
     fn follow(&mut self, manifest: Manifest) -> Result<Outcome> {
         self.deals.close();
-        let mut manifest = Some(manifest);
         loop {
             self.step()?;
-            if let Some(plan) = self.peers.plan.take()
-                && let Some(manifest) = manifest.take()
-            {
-                let manifest = Manifest { run_id: plan.run_id.clone(), ..manifest };
+            if let Some(plan) = self.peers.plan.take() {
+                let manifest = Manifest { run_id: plan.run_id.clone(), ..manifest.clone() };
                 self.begin(Folder { root: self.shared.job.output.clone(), manifest }, &plan)?;
             }
             if let Some(outcome) = &self.peers.closed {

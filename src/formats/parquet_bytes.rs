@@ -1,6 +1,6 @@
 //! A Parquet file's bytes in few large reads, and what its row groups come to once they are decoded.
 
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -11,7 +11,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length, SerializedPageReader};
 
-use crate::storage::File;
+use crate::storage::{File, Reader};
 
 /// Columns of at most this size in all are fetched at once, and larger ones a block of each at a time.
 const FETCHED_WHOLE: u64 = 8 << 20;
@@ -81,7 +81,8 @@ impl ChunkReader for ReadAhead {
     type T = Reader;
 
     fn get_read(&self, start: u64) -> Result<Reader> {
-        Ok(Reader { source: self.clone(), next: start, held: Bytes::new() })
+        let source = self.clone();
+        Ok(Reader::new(start, move |next| source.at_least(next, 1)))
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
@@ -90,24 +91,6 @@ impl ChunkReader for ReadAhead {
             return Err(ParquetError::EOF(format!("{length} bytes are wanted at byte {start}")));
         }
         Ok(bytes.slice(..length))
-    }
-}
-
-pub(super) struct Reader {
-    source: ReadAhead,
-    next: u64,
-    held: Bytes,
-}
-
-impl Read for Reader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.held.is_empty() {
-            self.held = self.source.at_least(self.next, 1)?;
-            self.next += self.held.len() as u64;
-        }
-        let taken = self.held.split_to(buffer.len().min(self.held.len()));
-        buffer[..taken.len()].copy_from_slice(&taken);
-        Ok(taken.len())
     }
 }
 

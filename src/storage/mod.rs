@@ -41,11 +41,11 @@ pub(crate) struct File {
 }
 
 /// What an output folder says of one of its parts.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Committed {
     /// Its SHA-256, or the start of that, and what to say if it has another.
     pub digest: Option<(String, String)>,
-    /// Each place that an update may move it to, in turn. Empty if it stays where it is.
+    /// Each place that an update may move it to, in turn. Empty in a store, which takes no updates.
     pub places: Vec<PathBuf>,
 }
 
@@ -249,21 +249,28 @@ impl File {
 
     /// Reads on from `start`, fetching `block` bytes at a time.
     pub fn reader(&self, start: u64, block: u64) -> Reader {
-        Reader { file: self.clone(), next: start, block, held: Bytes::new() }
+        let file = self.clone();
+        Reader::new(start, move |next| file.read(next..next.saturating_add(block)))
     }
 }
 
 pub(crate) struct Reader {
-    file: File,
+    fetch: Box<dyn Fn(u64) -> io::Result<Bytes> + Send>,
     next: u64,
-    block: u64,
     held: Bytes,
+}
+
+impl Reader {
+    /// `fetch` gives some bytes from an offset on, and none at the end.
+    pub fn new(start: u64, fetch: impl Fn(u64) -> io::Result<Bytes> + Send + 'static) -> Self {
+        Self { fetch: Box::new(fetch), next: start, held: Bytes::new() }
+    }
 }
 
 impl Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.held.is_empty() {
-            self.held = self.file.read(self.next..self.next.saturating_add(self.block))?;
+            self.held = (self.fetch)(self.next)?;
             self.next += self.held.len() as u64;
         }
         let taken = self.held.split_to(buffer.len().min(self.held.len()));

@@ -82,13 +82,8 @@ impl Status {
         ledger.read(&folder, &listing, 0..folder.manifest.units)?;
         let mut report = ledger.report(&folder)?;
         report.follow_updates(&folder)?;
-        let state = State::of(&folder)?;
-        let damage = match committed_parts(&folder, state.as_ref()) {
-            _ if !listing.has(SUCCESS) && !is_updated(&folder, &listing)? => None,
-            Err(fault) => Some(fault.to_string()),
-            Ok(_) if state.is_none() => Some(format!("{STATE} is missing or damaged; `entiflow update` makes it anew")),
-            Ok(_) => None,
-        };
+        let was_finished = listing.has(SUCCESS) || is_updated(&folder, &listing)?;
+        let damage = if was_finished { damage_to(&folder)? } else { None };
         let shards = folder
             .shard_counts(&listing)
             .into_iter()
@@ -102,4 +97,14 @@ impl Status {
             report,
         })
     }
+}
+
+/// What is wrong with a table that was finished, if anything is.
+fn damage_to(folder: &Folder) -> Result<Option<String>> {
+    let state = State::of(folder)?;
+    Ok(match committed_parts(folder, state.as_ref()) {
+        Err(fault) => Some(fault.to_string()),
+        Ok(_) if state.is_none() => Some(format!("{STATE} is missing or damaged; `entiflow update` makes it anew")),
+        Ok(_) => None,
+    })
 }
