@@ -1,19 +1,20 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::annotate::counted;
 use super::progress::Progress;
-use super::{open_table, say, warn};
+use super::{open_table, probability, say, warn};
 use crate::error::{Error, Result};
-use crate::formats::export::{Filters, Format, Target, export};
-use crate::storage::Location;
+use crate::formats::Input;
+use crate::formats::export::{Filters, Format, Summary, Target, export};
+use crate::storage::{Location, STANDARD_STREAM};
 use crate::table::Folder;
 
 const EXAMPLES: &str = "\
 Examples:
   entiflow export out --format tables -o tables
-  entiflow export out --format odvg -o train.jsonl --min-confidence 0.8 --skip-pronouns --skip-crowd
+  entiflow export out --format odvg -o train.jsonl --min-confidence 0.8 --skip-unsure-captions --skip-crowd
   entiflow export out --format jsonl -o gold.jsonl --accepted";
 
 /// Write a table as flat Parquet tables, or in a trainer's format
@@ -24,12 +25,15 @@ pub(super) struct Export {
     table: String,
     #[arg(long, value_name = "NAME")]
     format: Format,
-    /// The file to write; a folder for tables and flickr30k
+    /// The file to write, or - for standard output; a folder for tables and flickr30k
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
     /// Keep only links that are at least this sure
-    #[arg(long, value_name = "P", default_value = "0", value_parser = probability)]
+    #[arg(long, value_name = "P", default_value = "0", value_parser = probability::<f32>)]
     min_confidence: f32,
+    /// Leave out each caption that --min-confidence takes a box from
+    #[arg(long, requires = "min_confidence")]
+    skip_unsure_captions: bool,
     /// Leave out pronouns, and entities that have no other mention
     #[arg(long)]
     skip_pronouns: bool,
@@ -47,38 +51,54 @@ pub(super) struct Export {
     overwrite: bool,
 }
 
-fn probability(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|number| (0.0..=1.0).contains(number)).ok_or("a confidence is from 0 to 1")
-}
-
 impl Export {
     pub fn run(self) -> Result<()> {
-        let Self { table, format, output, min_confidence, skip_pronouns, skip_crowd, accepted, split, overwrite } =
-            self;
-        if output.to_string_lossy().contains("://") {
+        let path = Some(&*self.output).filter(|path| path.as_os_str() != STANDARD_STREAM);
+        if self.output.to_string_lossy().contains("://") {
             return Err(Error::Usage("export writes to a disk; copy its result to the store afterwards".into()));
         }
-        if Folder::owns(&output) {
-            return Err(Error::file(output.display(), "that place is an output folder's own; choose another path"));
+        if path.is_none() && self.format.is_folder() {
+            return Err(Error::Usage("this format is a folder, which standard output cannot take".into()));
         }
-        let input = open_table(&table)?;
-        if input.reads_from(&Location::Disk(output.clone())) {
-            return Err(Error::file(output.display(), "it holds the table, and is left alone; choose another path"));
+        if let Some(path) = path.filter(|path| Folder::owns(path)) {
+            return Err(Error::file(path.display(), "that place is an output folder's own; choose another path"));
         }
-        let filters = Filters { min_confidence, skip_pronouns, skip_crowd, accepted };
-        let target = Target { format, path: &output, split: &split, overwrite };
-        let expected = input.estimated_rows();
-        let mut progress = Progress::default();
-        let [written, sizeless] =
-            export(&input, &filters, &target, &mut |read| progress.show(read, expected.max(read)))?;
-        progress.hide();
-        if sizeless > 0 {
-            warn(&format!(
-                "left out {} with no image_width and image_height, which this format needs",
-                counted(sizeless, "image", "images")
-            ));
+        let input = open_table(&self.table)?;
+        if let Some(path) = path.filter(|path| input.reads_from(&Location::Disk(path.into()))) {
+            return Err(Error::file(path.display(), "it holds the table, and is left alone; choose another path"));
         }
-        say(&format!("wrote {} to {}", counted(written, "image", "images"), output.display()));
+        let Self { min_confidence, skip_pronouns, skip_crowd, skip_unsure_captions, accepted, .. } = self;
+        let filters = Filters { min_confidence, skip_pronouns, skip_crowd, skip_unsure_captions, accepted };
+        let target = Target { format: self.format, path, split: &self.split, overwrite: self.overwrite };
+        if let Some(summary) = export_with_progress(&input, &filters, &target)? {
+            self.tell(&summary);
+            let place = path.map_or("standard output".into(), Path::to_string_lossy);
+            say(&format!("wrote {} to {place}", counted(summary.images, "image", "images")));
+        }
         Ok(())
     }
+
+    fn tell(&self, summary: &Summary) {
+        if summary.sizeless_images > 0 {
+            warn(&format!(
+                "left out {} with no image_width and image_height, which this format needs; `annotate --images` adds them",
+                counted(summary.sizeless_images, "image", "images")
+            ));
+        }
+        let captions = counted(summary.unsure_captions, "caption", "captions");
+        if self.skip_unsure_captions {
+            say(&format!("left out {captions} with a link under --min-confidence"));
+        } else if summary.unsure_captions > 0 && self.format.trains_on_boxes() {
+            warn(&format!(
+                "--min-confidence took boxes from {captions}, which teaches a detector to miss them; \
+                 --skip-unsure-captions leaves such captions out"
+            ));
+        }
+    }
+}
+
+pub(super) fn export_with_progress(input: &Input, filters: &Filters, target: &Target) -> Result<Option<Summary>> {
+    let expected = input.estimated_rows();
+    let mut progress = Progress::default();
+    export(input, filters, target, &mut |read| progress.show(read, expected.max(read)))
 }

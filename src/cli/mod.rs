@@ -81,6 +81,10 @@ struct EngineOptions {
     cache: Option<PathBuf>,
 }
 
+fn probability<T: std::str::FromStr + Into<f64> + Copy>(text: &str) -> Result<T, &'static str> {
+    text.parse().ok().filter(|&number: &T| (0.0..=1.0).contains(&number.into())).ok_or("it is a number from 0 to 1")
+}
+
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }

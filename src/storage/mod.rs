@@ -19,6 +19,9 @@ use sha2::{Digest, Sha256};
 use crate::error::{Error, InFile, Result};
 use bucket::Bucket;
 
+/// In place of a path: standard input or output.
+pub(crate) const STANDARD_STREAM: &str = "-";
+
 #[derive(Debug, Clone)]
 pub(crate) enum Location {
     Disk(PathBuf),

@@ -41,7 +41,7 @@ impl CocoEntities {
                 boxes.extend((!boxes.contains(&detection)).then_some(detection));
             }
         }
-        let words = row.scene.captions[index].text.split(' ').scan(0, |next, word| {
+        let words = row.scene.captions[index].text.split([' ', '\t']).scan(0, |next, word| {
             let start = *next;
             let end = *next + word.chars().count();
             *next = end + 1;
@@ -52,9 +52,15 @@ impl CocoEntities {
                     .map(|mention| class(mention)),
             )
         });
-        let chunks: Vec<_> = mentions.iter().map(|mention| (&mention.phrase, class(mention))).collect();
+        let matched = mentions.iter().filter(|mention| class(mention) != UNMATCHED);
+        let chunks: Vec<_> = matched.map(|mention| (as_key(&mention.phrase), class(mention))).collect();
         json!({ "det_sequences": words.collect::<Vec<_>>(), "noun_chunks": chunks, "detections": detections, "split": self.split })
     }
+}
+
+/// A caption as show-control-and-tell looks it up.
+fn as_key(text: &str) -> String {
+    text.to_lowercase().replace('\t', " ").replace('\n', "")
 }
 
 impl Exporter for CocoEntities {
@@ -62,7 +68,7 @@ impl Exporter for CocoEntities {
         for row in rows {
             let mut captions = Map::new();
             for (index, caption) in row.scene.captions.iter().enumerate() {
-                captions.entry(&caption.text).or_insert_with(|| self.caption(&row, index));
+                captions.entry(as_key(&caption.text)).or_insert_with(|| self.caption(&row, index));
             }
             write!(self.out, "{}{}:", std::mem::replace(&mut self.separator, ","), json!(row.scene.image_id))?;
             write_line(&mut self.out, &captions)?;

@@ -82,8 +82,9 @@ fn sentence(row: &Exported, caption: usize) -> String {
 fn boxes(row: &Exported) -> Result<String, std::fmt::Error> {
     let entities = &row.annotation.entities;
     let [width, height] = row.size().unwrap_or_default();
+    let is_not_xml = |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
     let file_name =
-        row.file_name().replace(char::is_control, " ").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        row.file_name().replace(is_not_xml, " ").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let mut xml = format!("<annotation>\n  <filename>{file_name}</filename>\n");
     writeln!(xml, "  <size><width>{width}</width><height>{height}</height><depth>3</depth></size>")?;
     for (index, rect) in

@@ -12,6 +12,10 @@ use super::row::{Exported, corners, tidy};
 use super::{Exporter, Written, close, tables, write_line};
 use crate::formats::PassthroughColumns;
 use crate::formats::table::schema_of;
+use crate::scene::slice_chars;
+
+/// MDETR's mixed loader looks for such a picture in COCO's folder, and for any other in Visual Genome's.
+const DATA_SOURCE: &str = "coco";
 
 pub(super) struct Mdetr {
     images: BufWriter<File>,
@@ -58,8 +62,8 @@ impl Exporter for Mdetr {
             append(&mut self.images, &mut self.image_count, |id| {
                 json!({
                     "id": id, "file_name": row.file_name(), "width": row.scene.image_width, "height": row.scene.image_height,
-                    "caption": caption.text, "original_img_id": original_id, "sentence_id": index,
-                    "tokens_positive_eval": phrases, "dataset_name": "entiflow",
+                    "caption": caption.text, "original_img_id": original_id, "sentence_id": row.caption_keys[index],
+                    "tokens_positive_eval": phrases, "dataset_name": "entiflow", "data_source": DATA_SOURCE,
                 })
             })?;
             for (region, (rect, spans)) in regions {
@@ -85,22 +89,29 @@ impl Exporter for Mdetr {
     }
 }
 
-/// A caption with no box is left out, since mmdetection fails on one.
+/// A region is one box, as Open-GroundingDino needs. A caption with no box is left out, since both trainers fail on one.
 pub(super) fn write_odvg(out: &mut dyn Write, row: &Exported) -> Written {
     for (index, caption) in row.scene.captions.iter().enumerate() {
-        let regions = row.mentions(index).into_iter().filter_map(|mention| {
-            let bbox = match &row.boxes(mention).iter().map(|(_, rect)| corners(rect)).collect::<Vec<_>>()[..] {
-                [] => return None,
-                [one] => json!(one),
-                several => json!(several),
-            };
-            Some(json!({ "bbox": bbox, "phrase": mention.phrase, "tokens_positive": [[mention.char_start, mention.char_end]] }))
-        });
-        let regions: Vec<Value> = regions.collect();
+        // mmdetection strips a caption and lowers its case, and keeps the offsets. Only İ gets longer in lower case.
+        let stripped = caption.text.trim_matches(is_python_space).replace('İ', "I");
+        let lost = caption.text.chars().take_while(|&letter| is_python_space(letter)).count();
+        let length = stripped.chars().count();
+        let mut regions = Vec::new();
+        for mention in row.mentions(index) {
+            let [start, end] = [mention.char_start, mention.char_end].map(|edge| edge.saturating_sub(lost).min(length));
+            let phrase = slice_chars(&stripped, start, end);
+            for [left, top, right, bottom] in row.boxes(mention).iter().map(|(_, rect)| corners(rect)) {
+                // mmdetection drops a thinner box, which could leave it a caption with none.
+                if start < end && right - left >= 1.0 && bottom - top >= 1.0 {
+                    let bbox = [left, top, right, bottom];
+                    regions.push(json!({ "bbox": bbox, "phrase": phrase, "tokens_positive": [[start, end]] }));
+                }
+            }
+        }
         if !regions.is_empty() {
             let width = row.scene.image_width;
             let height = row.scene.image_height;
-            let grounding = json!({ "caption": caption.text, "regions": regions });
+            let grounding = json!({ "caption": stripped, "regions": regions });
             write_line(
                 out,
                 &json!({ "filename": row.file_name(), "height": height, "width": width, "grounding": grounding }),
@@ -108,6 +119,10 @@ pub(super) fn write_odvg(out: &mut dyn Write, row: &Exported) -> Written {
         }
     }
     Ok(())
+}
+
+fn is_python_space(letter: char) -> bool {
+    letter.is_whitespace() || ('\u{1c}'..='\u{1f}').contains(&letter)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -136,7 +151,7 @@ fn grit_rows(row: &Exported) -> impl Iterator<Item = GritRow> {
         }
         let image_id = row.scene.image_id.clone();
         let caption = caption.text.clone();
-        let key = format!("{image_id}#{index}");
+        let key = format!("{image_id}#{}", row.caption_keys[index]);
         let ref_exps = noun_chunks.clone();
         Some(GritRow { key, image_id, file_name: row.file_name(), caption, width, height, noun_chunks, ref_exps })
     })

@@ -10,7 +10,8 @@ mod tables;
 pub(crate) use row::Filters;
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
@@ -29,6 +30,8 @@ type Written = Result<(), Box<dyn std::error::Error>>;
 
 /// In a folder that an export made, so that no other folder is ever replaced.
 const MARKER: &str = "_EXPORTED";
+/// `EPIPE`, on Linux and macOS.
+const BROKEN_PIPE: i32 = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -50,11 +53,36 @@ pub(crate) enum Format {
     Jsonl,
 }
 
+impl Format {
+    pub fn is_folder(self) -> bool {
+        matches!(self, Self::Tables | Self::Flickr30k)
+    }
+
+    /// Whether a detector is trained on it, and so takes a missing box for a sign that nothing is there.
+    pub fn trains_on_boxes(self) -> bool {
+        self.needs_size() || matches!(self, Self::Flickr30k | Self::CocoEntities)
+    }
+
+    fn needs_size(self) -> bool {
+        matches!(self, Self::Mdetr | Self::Odvg | Self::Grit)
+    }
+}
+
 pub(crate) struct Target<'a> {
     pub format: Format,
-    pub path: &'a Path,
+    /// `None` is standard output, for a format that is a file.
+    pub path: Option<&'a Path>,
     pub split: &'a str,
     pub overwrite: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Summary {
+    pub images: u64,
+    /// Those that were left out for want of a size.
+    pub sizeless_images: u64,
+    /// Those that `min_confidence` took a box from.
+    pub unsure_captions: u64,
 }
 
 trait Exporter {
@@ -64,21 +92,26 @@ trait Exporter {
     fn finish(self: Box<Self>) -> Written;
 }
 
-/// Returns how many images were written, and how many were left out for want of a size.
-///
-/// `watcher` is told how many rows have been read, from before there is any temporary file. Its error ends the export.
-pub(crate) fn export(
-    input: &Input,
-    filters: &Filters,
-    target: &Target,
-    watcher: &mut dyn FnMut(u64) -> Result<()>,
-) -> Result<[u64; 2]> {
-    let mut read = 0;
-    watcher(read)?;
-    let name = target.path.display();
-    let format = target.format;
-    let path = std::path::absolute(target.path).in_file(&name)?;
-    let is_folder = matches!(format, Format::Tables | Format::Flickr30k);
+/// Told how many rows have been read, from before there is any temporary file. Its error ends the export.
+type Watcher<'a> = &'a mut dyn FnMut(u64) -> Result<()>;
+
+/// `None` if the reader of standard output has left, as `head` does.
+pub(crate) fn export(input: &Input, filters: &Filters, target: &Target, watcher: Watcher) -> Result<Option<Summary>> {
+    watcher(0)?;
+    let Some(path) = target.path else {
+        let name = "standard output";
+        let output = File::from(io::stdout().as_fd().try_clone_to_owned().in_file(name)?);
+        let exporter = open_file(target, output, &std::env::temp_dir()).in_file(name)?;
+        // Each format's library wraps an error in its own way, and all keep the system's words.
+        let broken_pipe = io::Error::from_raw_os_error(BROKEN_PIPE).to_string();
+        return match feed(exporter, input, filters, target.format, name, watcher) {
+            Err(Error::File { path, cause }) if path == name && cause.contains(&broken_pipe) => Ok(None),
+            outcome => outcome.map(Some),
+        };
+    };
+    let name = path.display().to_string();
+    let is_folder = target.format.is_folder();
+    let path = std::path::absolute(path).in_file(&name)?;
     let path = path.canonicalize().unwrap_or(path);
     make_way(&path, is_folder, target.overwrite).in_file(&name)?;
     let parent = path.parent().unwrap_or(&path);
@@ -86,31 +119,50 @@ pub(crate) fn export(
         fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(".export").tempdir_in(parent));
     let staging = staging.in_file(&name)?;
     let staged = staging.path().join("new");
-    let mut exporter = open(target, &staged, input).in_file(&name)?;
-    let mut counts = [0, 0];
-    let needs_size = matches!(format, Format::Mdetr | Format::Odvg | Format::Grit);
+    let exporter: Box<dyn Exporter> = match target.format {
+        Format::Tables => Box::new(tables::Tables::new(&staged, &input.passed).in_file(&name)?),
+        Format::Flickr30k => Box::new(flickr::Flickr::new(&staged).in_file(&name)?),
+        _ => open_file(target, File::create(&staged).in_file(&name)?, staging.path()).in_file(&name)?,
+    };
+    let summary = feed(exporter, input, filters, target.format, &name, watcher)?;
+    if is_folder {
+        fs::write(staged.join(MARKER), "").in_file(&name)?;
+        path.exists().then(|| fs::rename(&path, staging.path().join("old"))).transpose().in_file(&name)?;
+    }
+    fs::rename(&staged, &path).map_err(|cause| Error::file(&name, cause))?;
+    Ok(Some(summary))
+}
+
+/// Gives the exporter all the rows that the filters keep. `name` is that of what it writes.
+fn feed(
+    mut exporter: Box<dyn Exporter>,
+    input: &Input,
+    filters: &Filters,
+    format: Format,
+    name: &str,
+    watcher: Watcher,
+) -> Result<Summary> {
+    let mut read = 0;
+    let mut summary = Summary::default();
     input.for_each_unit(&Limits::LOOSEST, |rows, passed, _| {
         read += rows.len() as u64;
         watcher(read)?;
         let mut kept = Vec::new();
         let mut wanted = Vec::new();
         for row in rows.into_iter().map(|row| filters.apply(row)) {
-            let sizeless = needs_size && row.as_ref().is_some_and(|row| row.size().is_none());
-            counts[usize::from(sizeless)] += u64::from(row.is_some());
+            let sizeless = format.needs_size() && row.as_ref().is_some_and(|row| row.size().is_none());
+            summary.sizeless_images += u64::from(sizeless);
             wanted.push(row.is_some() && !sizeless);
             kept.extend(row.filter(|_| !sizeless));
         }
+        summary.images += kept.len() as u64;
+        summary.unsure_captions += kept.iter().map(|row| row.unsure_captions as u64).sum::<u64>();
         let wanted = BooleanArray::from(wanted);
         let passed = passed.into_iter().map(|(name, column)| filter(&column, &wanted).map(|column| (name, column)));
-        exporter.add(kept, passed.collect::<Result<_, _>>().in_file(&name)?).in_file(&name)
+        exporter.add(kept, passed.collect::<Result<_, _>>().in_file(name)?).in_file(name)
     })?;
-    exporter.finish().in_file(&name)?;
-    if is_folder {
-        fs::write(staged.join(MARKER), "").in_file(&name)?;
-        path.exists().then(|| fs::rename(&path, staging.path().join("old"))).transpose().in_file(&name)?;
-    }
-    fs::rename(&staged, &path).map_err(|cause| Error::file(&name, cause))?;
-    Ok(counts)
+    exporter.finish().in_file(name)?;
+    Ok(summary)
 }
 
 fn make_way(path: &Path, is_folder: bool, overwrite: bool) -> Result<(), &'static str> {
@@ -128,25 +180,26 @@ fn make_way(path: &Path, is_folder: bool, overwrite: bool) -> Result<(), &'stati
     }
 }
 
-fn open(target: &Target, staged: &Path, input: &Input) -> Result<Box<dyn Exporter>, Box<dyn std::error::Error>> {
-    let file = || File::create(staged).map(BufWriter::new);
+/// Of a format that is one file. `scratch` is a folder for any that it needs beside it.
+fn open_file(target: &Target, file: File, scratch: &Path) -> Result<Box<dyn Exporter>, Box<dyn std::error::Error>> {
+    let file = BufWriter::new(file);
+    let is_parquet = target.path.and_then(Path::extension).is_some_and(|end| end == "parquet");
     Ok(match target.format {
-        Format::Tables => Box::new(tables::Tables::new(staged, &input.passed)?),
-        Format::Flickr30k => Box::new(flickr::Flickr::new(staged)?),
-        Format::Mdetr => Box::new(grounding::Mdetr::new(file()?, tempfile::tempfile_in(staged.with_file_name(""))?)?),
-        Format::Odvg => Box::new(Lines(file()?, grounding::write_odvg)),
-        Format::Grit if target.path.extension().is_some_and(|end| end == "parquet") => {
-            Box::new(grounding::GritTable::new(file()?)?)
-        }
-        Format::Grit => Box::new(Lines(file()?, grounding::write_grit)),
-        Format::CocoEntities => Box::new(coco_entities::CocoEntities::new(file()?, target.split)?),
-        Format::Conll => Box::new(Lines(file()?, conll::write)),
-        Format::Jsonl => Box::new(SceneLines(file()?)),
+        Format::Tables | Format::Flickr30k => return Err("this format is a folder; name one with -o".into()),
+        Format::Mdetr => Box::new(grounding::Mdetr::new(file, tempfile::tempfile_in(scratch)?)?),
+        Format::Odvg => Box::new(Lines(file, grounding::write_odvg)),
+        Format::Grit if is_parquet => Box::new(grounding::GritTable::new(file)?),
+        Format::Grit => Box::new(Lines(file, grounding::write_grit)),
+        Format::CocoEntities => Box::new(coco_entities::CocoEntities::new(file, target.split)?),
+        Format::Conll => Box::new(Lines(file, conll::write)),
+        Format::Jsonl => Box::new(SceneLines(file)),
     })
 }
 
 fn close(file: BufWriter<File>) -> Written {
-    Ok(file.into_inner()?.sync_all()?)
+    let file = file.into_inner()?;
+    // A pipe or a terminal cannot be synced.
+    if file.metadata()?.is_file() { Ok(file.sync_all()?) } else { Ok(()) }
 }
 
 fn write_line(out: &mut dyn Write, value: &impl serde::Serialize) -> Written {

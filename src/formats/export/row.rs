@@ -1,18 +1,25 @@
 //! A row after the export's filters.
 
-use crate::scene::{Annotation, Entity, Gold, LexicalType, Link, Mention, Rect, Reviewed, Scene};
+use std::collections::BTreeSet;
 
+use crate::scene::{Annotation, Caption, Entity, Gold, LexicalType, Link, Mention, Rect, Reviewed, Scene, Span};
+
+#[derive(Default)]
 pub(crate) struct Filters {
     pub min_confidence: f32,
     pub skip_pronouns: bool,
     pub skip_crowd: bool,
+    pub skip_unsure_captions: bool,
     pub accepted: bool,
 }
 
 pub(super) struct Exported {
     pub scene: Scene,
     pub annotation: Annotation,
-    /// Each mention's and entity's index before any was left out.
+    /// How many captions have a link that is not sure enough, whether or not they were left out.
+    pub unsure_captions: usize,
+    /// Each caption's, mention's and entity's index before any was left out.
+    pub caption_keys: Vec<usize>,
     pub mention_keys: Vec<usize>,
     pub entity_keys: Vec<usize>,
     /// Per entity.
@@ -25,11 +32,25 @@ impl Filters {
             return None;
         }
         let further_types: Vec<_> = row.entities.iter().map(|entity| entity.further_types.clone()).collect();
-        let (scene, mut annotation) = row.into_annotated();
+        let (mut scene, mut annotation) = row.into_annotated();
+        let unsure = self.unsure_captions(&scene, &annotation);
         let Annotation { mentions, entities, relations, .. } = &mut annotation;
+
+        let caption_keys: Vec<usize>;
+        let is_wanted = |(index, _): &(usize, Caption)| !(self.skip_unsure_captions && unsure.contains(index));
+        (caption_keys, scene.captions) = scene.captions.drain(..).enumerate().filter(is_wanted).unzip();
+        let moved_caption = |caption: usize| caption_keys.binary_search(&caption).ok();
+        let moved_span = |span: Span| Some(Span { caption_index: moved_caption(span.caption_index)?, ..span });
+        scene.mentions = scene.mentions.map(|given| given.into_iter().filter_map(moved_span).collect());
+
         let mention_keys;
-        (mention_keys, *mentions) =
-            mentions.drain(..).enumerate().filter(|(_, m)| !(self.skip_pronouns && m.pronoun)).unzip();
+        let kept = mentions.drain(..).enumerate().filter(|(_, mention)| self.keeps_mention(mention));
+        (mention_keys, *mentions) = kept
+            .filter_map(|(key, mention)| {
+                Some((key, Mention { caption_index: moved_caption(mention.caption_index)?, ..mention }))
+            })
+            .unzip();
+
         let entity_keys: Vec<usize>;
         let is_mentioned =
             |&(index, _): &(usize, Entity)| mentions.iter().any(|mention| mention.entity_index == Some(index));
@@ -43,14 +64,33 @@ impl Filters {
                 .is_some()
         });
         for entity in entities {
-            let unwanted = |link: &Link| {
-                link.link_confidence < self.min_confidence || self.skip_crowd && scene.regions[link.region_index].crowd
-            };
-            entity.links.retain(|link| !unwanted(link));
+            entity.links.retain(|link| self.is_sure(link) && !self.is_skipped_crowd(link, &scene));
             entity.categories = scene.categories(&entity.links);
         }
         let further_types = entity_keys.iter().map(|&key| further_types[key].clone()).collect();
-        Some(Exported { scene, annotation, mention_keys, entity_keys, further_types })
+        let unsure_captions = unsure.len();
+        Some(Exported { scene, annotation, unsure_captions, caption_keys, mention_keys, entity_keys, further_types })
+    }
+
+    /// The captions that `min_confidence` takes a box from.
+    fn unsure_captions(&self, scene: &Scene, annotation: &Annotation) -> BTreeSet<usize> {
+        let loses_a_box = |mention: &&Mention| {
+            let mut links = mention.entity_index.iter().flat_map(|&entity| &annotation.entities[entity].links);
+            self.keeps_mention(mention) && links.any(|link| !self.is_sure(link) && !self.is_skipped_crowd(link, scene))
+        };
+        annotation.mentions.iter().filter(loses_a_box).map(|mention| mention.caption_index).collect()
+    }
+
+    fn keeps_mention(&self, mention: &Mention) -> bool {
+        !(self.skip_pronouns && mention.pronoun)
+    }
+
+    fn is_sure(&self, link: &Link) -> bool {
+        link.link_confidence >= self.min_confidence
+    }
+
+    fn is_skipped_crowd(&self, link: &Link, scene: &Scene) -> bool {
+        self.skip_crowd && scene.regions[link.region_index].crowd
     }
 }
 

@@ -50,8 +50,8 @@ table!(images(row): for scene in std::iter::once(&row.scene) => {
     extra: Option<String> = scene.extra.clone(),
 });
 
-table!(captions(row): for (index, caption) in row.scene.captions.iter().enumerate() => {
-    caption_index: usize = index,
+table!(captions(row): for (caption, &key) in row.scene.captions.iter().zip(&row.caption_keys) => {
+    caption_index: usize = key,
     caption_id: Option<String> = caption.caption_id.clone(),
     text: String = caption.text.clone(),
 });
@@ -71,7 +71,7 @@ table!(regions(row): for (index, region) in row.scene.regions.iter().enumerate()
 
 table!(mentions(row): for (mention, &key) in row.annotation.mentions.iter().zip(&row.mention_keys) => {
     mention_index: usize = key,
-    caption_index: usize = mention.caption_index,
+    caption_index: usize = row.caption_keys[mention.caption_index],
     char_start: usize = mention.char_start,
     char_end: usize = mention.char_end,
     phrase: String = mention.phrase.clone(),
