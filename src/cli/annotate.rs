@@ -9,10 +9,10 @@ use super::progress::Progress;
 use super::{EngineOptions, cores, grouped, open_cut, say, warn};
 use crate::dataflow::{self, Hosts, Job, MOST_WORKERS, Outcome};
 use crate::error::Result;
-use crate::formats::{Cutting, Options};
+use crate::formats::{Cutting, Options, TableVersion};
 use crate::setup::Setup;
 use crate::storage::Location;
-use crate::table::{Report, Shard, cutting_of_run, keep_former_defaults};
+use crate::table::{Report, Shard, format_of_run, keep_former_defaults};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -68,8 +68,9 @@ impl Annotate {
             self.hosts.as_deref().zip(self.process).map(|(path, process)| Hosts::read(path, process)).transpose()?;
         let workers = self.workers.map_or_else(cores, usize::from);
         let output = Location::parse(&self.output)?;
-        let cutting = if self.overwrite { Cutting::Packed } else { cutting_of_run(&output) };
-        let options = Options { columns: pipeline.columns.clone(), ..Options::default() };
+        let resumed = if self.overwrite { None } else { format_of_run(&output) };
+        let (cutting, version) = resumed.unwrap_or((Cutting::Packed, TableVersion::NEWEST));
+        let options = Options { columns: pipeline.columns.clone(), version, ..Options::default() };
         let mut input = open_cut(&self.inputs, options, cutting)?;
         self.limit.map_or(Ok(()), |rows| input.limit(rows.get()))?;
         if self.engine.images.is_some() && pipeline.pictures.detect.is_none() {

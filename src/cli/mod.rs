@@ -154,7 +154,7 @@ pub fn main() -> ExitCode {
 }
 
 fn open_input(names: &[String], columns: &ColumnNames, labels: bool) -> Result<Input> {
-    open_cut(names, Options { columns: columns.clone(), labels, changes: false }, Cutting::Pieces)
+    open_cut(names, Options { columns: columns.clone(), labels, ..Options::default() }, Cutting::Pieces)
 }
 
 fn open_cut(names: &[String], options: Options, cutting: Cutting) -> Result<Input> {

@@ -27,7 +27,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use crate::error::{Error, InFile, Result};
 use crate::model::{Instructions, Model, NativeScorer, NativeTagger, NativeWeights, Scorer};
 use crate::scene::{Annotation, ParsedRow, Scene};
-use rows::{BatchReader, FIELDS, Options, kept_rows, table_columns};
+use rows::{BatchReader, Options, TableVersion, kept_rows};
 
 /// Annotates Arrow batches, on the calling thread.
 ///
@@ -137,9 +137,9 @@ impl Engine {
                 (Err(fault), None) => bad_row(row, Error::Scene(format!("row {row}: {fault}")))?,
             }
         }
-        let schema: SchemaRef = Arc::new(Schema::new([&FIELDS[..], &reader.passed_fields()].concat()));
+        let schema: SchemaRef = Arc::new(Schema::new([TableVersion::NEWEST.fields(), reader.passed_fields()].concat()));
         kept_rows(&reader.passed_columns(batch), &kept)
-            .and_then(|passed| RecordBatch::try_new(schema, [table_columns(&rows), passed].concat()))
+            .and_then(|passed| RecordBatch::try_new(schema, [TableVersion::NEWEST.columns(&rows), passed].concat()))
             .map_err(|cause| Error::Failed(format!("cannot build the scene table: {cause}")))
     }
 }

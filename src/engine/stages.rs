@@ -14,7 +14,7 @@ use crate::inference::{
     Assembly, Constraints, Decisions, Effort, Givens, Inference, Scores, decide, decide_quickly, favour_containment,
 };
 use crate::model::Calibration;
-use crate::scene::{Annotation, LexicalType, Scene, within_limit};
+use crate::scene::{Annotation, LexicalType, Region, Scene, within_limit};
 use crate::text::{Document, Tokens, owners};
 
 /// Scenes, each with what the last stage made of it.
@@ -131,7 +131,10 @@ impl Engine {
 
     pub(crate) fn featurize(&self, batch: Batch<Document>) -> Batch<Features> {
         let knowledge = self.model.knowledge();
-        advance(batch, |scene, document| Ok(Features::new(scene, document, self.pipeline.convention, knowledge)))
+        let least_score = Region::DOUBTFUL_SCORE;
+        advance(batch, |scene, document| {
+            Ok(Features::new(scene, least_score, document, self.pipeline.convention, knowledge))
+        })
     }
 
     pub(crate) fn score(&self, batch: Batch<Features>, flops: &mut u64) -> Result<Batch<Scored>> {

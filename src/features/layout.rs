@@ -52,8 +52,10 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub fn new(scene: &Scene, lexicon: &Lexicon) -> Self {
-        let usable = scene.regions.iter().enumerate().filter_map(|(index, r)| Some((index, scene.visible_rect(r)?)));
+    /// Of the boxes that have an area in the picture, and do not score under `least_score`.
+    pub fn new(scene: &Scene, least_score: f64, lexicon: &Lexicon) -> Self {
+        let sure = scene.regions.iter().enumerate().filter(|(_, region)| !region.scores_under(least_score));
+        let usable = sure.filter_map(|(index, region)| Some((index, scene.visible_rect(region)?)));
         let mut sources = Vec::with_capacity(scene.regions.len());
         let mut rects = Vec::with_capacity(scene.regions.len());
         for (source, rect) in usable {

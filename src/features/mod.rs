@@ -85,10 +85,16 @@ pub(crate) struct Knowledge<'a> {
 }
 
 impl Features {
-    pub fn new(scene: &Scene, document: Document, convention: Convention, knowledge: Knowledge) -> Self {
+    pub fn new(
+        scene: &Scene,
+        least_score: f64,
+        document: Document,
+        convention: Convention,
+        knowledge: Knowledge,
+    ) -> Self {
         let Knowledge { lexicon, counts, coverage } = knowledge;
         let coverage = coverage.for_scene(&document);
-        let layout = Layout::new(scene, lexicon);
+        let layout = Layout::new(scene, least_score, lexicon);
         let namings = naming::Namings::new(&document, &layout, lexicon, counts);
         let standings = singleton::standings(&document);
         let rivals = pair::Rivals::new(&document, &standings, lexicon);

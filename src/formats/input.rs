@@ -12,7 +12,7 @@ use super::discover::{self, Opened, Origin};
 use super::handover::Handover;
 use super::in_memory::InMemoryRows;
 use super::search::Findings;
-use super::{Cutting, Fetch, Loaded, Options, PassthroughColumns, Reading, Row, Size, Unit, passed};
+use super::{Cutting, Fetch, Loaded, Options, PassthroughColumns, Reading, Row, Size, TableVersion, Unit, passed};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Gold, Limits, ParsedRow};
 use crate::storage::Location;
@@ -31,6 +31,7 @@ pub(crate) struct Input {
     caption_rows: Arc<CaptionRows>,
     handover: Handover,
     pub cutting: Cutting,
+    pub version: TableVersion,
     /// The columns that pass through.
     pub passed: Vec<FieldRef>,
     pub findings: Findings,
@@ -43,6 +44,7 @@ impl Input {
     }
 
     pub fn open_as(names: &[String], options: Options, reading: Reading) -> Result<Self> {
+        let version = options.version;
         let (mut sources, mut findings) = discover::open(names, &Arc::new(options), reading)?;
         if let Some(opened) = sources.iter().find(|opened| opened.source.shape().is_some_and(|shape| !shape.has_ids)) {
             let warning = format!("{} has no image_id, so its rows are named by file_name or by position", opened.name);
@@ -55,7 +57,7 @@ impl Input {
             // No rows still make one part, which gives readers the schema.
             sources.push(Opened::in_memory(String::new(), InMemoryRows::default(), Origin::Whole(Vec::new())));
         }
-        let mut input = Self { cutting: reading.cutting, findings, ..Self::of(sources)? };
+        let mut input = Self { cutting: reading.cutting, version, findings, ..Self::of(sources)? };
         input.survey_caption_rows()?;
         if reading.cutting == Cutting::Packed {
             input.pack();
@@ -84,6 +86,7 @@ impl Input {
             caption_rows: Arc::default(),
             handover: Handover::default(),
             cutting: Cutting::Pieces,
+            version: TableVersion::NEWEST,
             passed: fields,
             findings: Findings::default(),
         })

@@ -28,13 +28,13 @@ mod table;
 mod tests;
 mod text;
 
-pub(crate) use crate::engine::rows::{Options, PassthroughColumns};
+pub(crate) use crate::engine::rows::{Options, PassthroughColumns, TableVersion};
 pub(crate) use input::Input;
 pub(crate) use part::{Part, PassthroughValues, StoredRow};
 pub(crate) use picture::PictureFolder;
 pub(crate) use search::{OutputFolder, is_table_name};
 pub(crate) use signature::Signature;
-pub(crate) use table::{PartEncoder, PartRows, SCHEMA_VERSION, row_as_json};
+pub(crate) use table::{PartEncoder, PartRows, row_as_json};
 
 use std::fmt;
 use std::sync::Arc;

@@ -13,7 +13,7 @@ use parquet::file::metadata::RowGroupMetaData;
 
 use super::handover::Cursor;
 use super::parquet_bytes::{ReadAhead, decoded_bytes, dictionary_value_sizes};
-use super::{Cutting, Loaded, Options, Place, Row, SCHEMA_VERSION, Size, Source, Unit};
+use super::{Cutting, Loaded, Options, Place, Row, Size, Source, TableVersion, Unit};
 use crate::engine::rows::BatchReader;
 use crate::engine::rows::columns::Shape;
 use crate::error::{Error, InFile, Result};
@@ -154,9 +154,10 @@ impl ParquetTable {
 fn check_version(metadata: &ArrowReaderMetadata) -> Result<(), String> {
     let mut entries = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
     let version = entries.find(|entry| entry.key == "entiflow.schema_version").and_then(|entry| entry.value.as_ref());
+    let newest = TableVersion::NEWEST.number();
     match version.and_then(|version| version.parse::<u32>().ok()) {
-        Some(version) if version > SCHEMA_VERSION => {
-            Err(format!("scene table {version} needs a newer entiflow; this one reads version {SCHEMA_VERSION}"))
+        Some(version) if version > newest => {
+            Err(format!("scene table {version} needs a newer entiflow; this one reads version {newest}"))
         }
         _ => Ok(()),
     }

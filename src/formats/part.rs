@@ -16,14 +16,17 @@ use parquet::file::writer::SerializedFileWriter;
 use super::parquet_input::ParquetTable;
 use super::table::{GROUP_ROWS, unwritable};
 use super::{Cutting, Options, PartEncoder, PassthroughColumns, Size, Source};
-use crate::engine::rows::{FIELDS, table_columns};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Annotation, Gold, Limits, ParsedRow, Scene};
 use crate::storage::File;
 
 /// One row of the scene table, exactly as it is stored.
 #[derive(Clone)]
-pub(crate) struct StoredRow(RecordBatch);
+pub(crate) struct StoredRow {
+    columns: RecordBatch,
+    /// How many of them, at the end, pass through.
+    passed: usize,
+}
 
 /// One row's values of the columns that pass through.
 #[derive(Clone, Default)]
@@ -91,7 +94,7 @@ fn exactly_as(own: &ArrayRef, data_type: &DataType) -> Option<ArrayRef> {
 
 impl StoredRow {
     pub fn passed(&self) -> PassthroughValues {
-        PassthroughValues(self.0.columns()[FIELDS.len()..].to_vec())
+        PassthroughValues(self.columns.columns()[self.columns.num_columns() - self.passed..].to_vec())
     }
 }
 
@@ -151,6 +154,7 @@ impl Part {
 
     /// Visits these rows, which are sorted, and decodes only the row groups that hold them.
     pub fn read(&self, wanted: &[usize], mut visit: impl FnMut(Gold, StoredRow) -> Result<()>) -> Result<()> {
+        let passed = self.passed_columns().len();
         for (index, rows, _) in self.groups().filter(|(_, rows, _)| wanted.iter().any(|row| rows.contains(row))) {
             let places = wanted.iter().filter(|row| rows.contains(row)).map(|row| (row - rows.start) as u32);
             let batch = take_record_batch(&self.table.group(index)?, &UInt32Array::from_iter_values(places))
@@ -158,7 +162,7 @@ impl Part {
             for (at, row) in self.table.parse(&batch, rows.start).in_file(&self.file)?.rows.into_iter().enumerate() {
                 let gold = row.parsed.and_then(ParsedRow::into_gold).in_file(&self.file)?;
                 gold.check(&Limits::LOOSEST).in_file(&self.file)?;
-                visit(gold, StoredRow(batch.slice(at, 1)))?;
+                visit(gold, StoredRow { columns: batch.slice(at, 1), passed })?;
             }
         }
         Ok(())
@@ -168,10 +172,11 @@ impl Part {
 impl PartEncoder {
     pub fn rows(&self, rows: Vec<((Scene, Annotation), PassthroughValues)>) -> Result<Vec<StoredRow>> {
         let (scenes, passed): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        let own = table_columns(&scenes);
+        let own = self.version.columns(&scenes);
         let row = |(at, passed): (usize, PassthroughValues)| {
-            let columns = own.iter().map(|column| column.slice(at, 1)).chain(passed.0);
-            RecordBatch::try_new(self.schema.clone(), columns.collect()).map(StoredRow).map_err(unwritable)
+            let columns = own.iter().map(|column| column.slice(at, 1)).chain(passed.0.iter().cloned());
+            let columns = RecordBatch::try_new(self.schema.clone(), columns.collect()).map_err(unwritable)?;
+            Ok(StoredRow { columns, passed: passed.0.len() })
         };
         passed.into_iter().enumerate().map(row).collect()
     }
@@ -188,7 +193,7 @@ impl PartEncoder {
         let stored =
             part.map(|part| part.file.read(0..part.file.size).in_file(&part.file)).transpose()?.unwrap_or_default();
         let mut groups: Vec<(Bytes, RowGroupMetaData)> = Vec::new();
-        let mut added: Vec<RecordBatch> = added.iter().map(|row| row.0.clone()).collect();
+        let mut added: Vec<RecordBatch> = added.iter().map(|row| row.columns.clone()).collect();
         for (part, (index, rows, group)) in part.iter().flat_map(|part| part.groups().map(move |group| (part, group))) {
             let takes_more = rows.end == part.len() && rows.len() < GROUP_ROWS && !added.is_empty();
             if edits.range(rows.clone()).next().is_none() && !takes_more {
@@ -200,7 +205,7 @@ impl PartEncoder {
             let mut next = rows.start;
             for (&row, new) in edits.range(rows.clone()) {
                 pieces.extend(
-                    [batch.slice(next - rows.start, row - next)].into_iter().chain(new.clone().map(|new| new.0)),
+                    [batch.slice(next - rows.start, row - next)].into_iter().chain(new.clone().map(|new| new.columns)),
                 );
                 next = row + 1;
             }
@@ -244,7 +249,8 @@ impl PartEncoder {
 
     /// An epoch's feed: the table's columns, then `epoch`, and `diff` as -1 or 1.
     pub fn feed(&self, epoch: u64, retracted: &[StoredRow], added: &[StoredRow]) -> Result<Vec<u8>> {
-        let rows = concat_batches(&self.schema, retracted.iter().chain(added).map(|row| &row.0)).map_err(unwritable)?;
+        let rows =
+            concat_batches(&self.schema, retracted.iter().chain(added).map(|row| &row.columns)).map_err(unwritable)?;
         let diffs = Int32Array::from([vec![-1; retracted.len()], vec![1; added.len()]].concat());
         let more: [ArrayRef; 2] = [Arc::new(Int64Array::from(vec![epoch as i64; rows.num_rows()])), Arc::new(diffs)];
         let own = self.schema.fields().iter().map(|field| match &**field.name() {

@@ -6,8 +6,7 @@ use arrow::datatypes::{DataType, Field, Schema};
 use parquet::arrow::ArrowSchemaConverter;
 use serde_json::{Map, Value, json};
 
-use super::table::SCHEMA_VERSION;
-use crate::engine::rows::FIELDS;
+use super::TableVersion;
 
 fn json_schema(field: &Field) -> Value {
     let kind = |name: &str| if field.is_nullable() { json!([name, "null"]) } else { json!(name) };
@@ -25,9 +24,10 @@ fn json_schema(field: &Field) -> Value {
 
 #[test]
 fn schemas_are_current() {
-    let mut row = json_schema(&Field::new_struct("scene", FIELDS.clone(), false));
-    row["title"] = format!("A row of entiflow's scene table, version {SCHEMA_VERSION}").into();
-    let columns = ArrowSchemaConverter::new().schema_root("scene").convert(&Schema::new(FIELDS.clone())).unwrap();
+    let mut row = json_schema(&Field::new_struct("scene", TableVersion::NEWEST.fields(), false));
+    row["title"] = format!("A row of entiflow's scene table, version {}", TableVersion::NEWEST.number()).into();
+    let columns =
+        ArrowSchemaConverter::new().schema_root("scene").convert(&Schema::new(TableVersion::NEWEST.fields())).unwrap();
     let mut message = Vec::new();
     parquet::schema::printer::print_schema(&mut message, columns.root_schema());
     for (name, text) in

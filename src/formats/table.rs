@@ -15,11 +15,9 @@ use serde::{Deserialize, Serialize};
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 
 use crate::engine::Pipeline;
-use crate::engine::rows::{FIELDS, kept_rows, table_columns};
+use crate::engine::rows::{TableVersion, kept_rows};
 use crate::error::{Error, Result};
 use crate::scene::{Annotation, Caption, Entity, Mention, Region, Relation, Reviewed, Scene, Solved, Span};
-
-pub(crate) const SCHEMA_VERSION: u32 = 1;
 
 /// An update encodes a whole row group again for each row that it changes.
 pub(super) const GROUP_ROWS: usize = 256;
@@ -101,14 +99,15 @@ pub(super) fn unwritable(cause: impl std::fmt::Display) -> Error {
 
 /// Encodes a run's parts, which all have one schema.
 pub(crate) struct PartEncoder {
+    pub(super) version: TableVersion,
     pub(super) schema: SchemaRef,
     pub(super) properties: WriterProperties,
 }
 
 impl PartEncoder {
-    pub fn new(passed: &[FieldRef], pipeline: &Pipeline, model_hash: &str) -> Self {
+    pub fn new(version: TableVersion, passed: &[FieldRef], pipeline: &Pipeline, model_hash: &str) -> Self {
         let metadata = [
-            ("schema_version", SCHEMA_VERSION.to_string()),
+            ("schema_version", version.number().to_string()),
             ("pipeline", pipeline.name.clone()),
             ("settings", pipeline.to_json()),
             ("model", model_hash.into()),
@@ -124,7 +123,12 @@ impl PartEncoder {
             .set_key_value_metadata(Some(
                 metadata.map(|(key, value)| KeyValue::new(format!("entiflow.{key}"), value)).into(),
             ));
-        Self { schema: Arc::new(Schema::new([&FIELDS, passed].concat())), properties: properties.build() }
+        let schema = Arc::new(Schema::new([&version.fields(), passed].concat()));
+        Self { version, schema, properties: properties.build() }
+    }
+
+    pub fn start_part(&self) -> PartRows {
+        PartRows { version: self.version, groups: Vec::new(), open: Vec::new() }
     }
 
     /// `passed` holds the unit's other columns, and `kept` says which of its rows the scenes are.
@@ -150,8 +154,8 @@ impl PartEncoder {
 }
 
 /// A part's rows so far. They become columns a row group at a time, while they are still in the cache.
-#[derive(Default)]
 pub(crate) struct PartRows {
+    version: TableVersion,
     groups: Vec<Vec<ArrayRef>>,
     open: Vec<(Scene, Annotation)>,
 }
@@ -165,12 +169,12 @@ impl PartRows {
     }
 
     fn close_group(&mut self) {
-        self.groups.push(table_columns(&self.open));
+        self.groups.push(self.version.columns(&self.open));
         self.open.clear();
     }
 }
 
 #[test]
 fn the_pages_row_has_the_tables_columns() {
-    assert_eq!(schema_of::<Row>(), *FIELDS);
+    assert_eq!(schema_of::<Row>(), TableVersion::NEWEST.fields());
 }

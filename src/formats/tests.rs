@@ -6,7 +6,7 @@ use std::path::Path;
 
 use fastrand::Rng;
 
-use super::{Input, Options, PartEncoder, PartRows, Row};
+use super::{Input, Options, PartEncoder, Row, TableVersion};
 use crate::engine::{Engine, Pipeline};
 use crate::error::Result;
 
@@ -63,7 +63,7 @@ fn damaged_files_never_panic() {
     let folder = tempfile::tempdir().unwrap();
     let pipeline = Pipeline::default();
     let path = |name: &str| folder.path().join(name);
-    let encoder = PartEncoder::new(&[], &pipeline, "");
+    let encoder = PartEncoder::new(TableVersion::NEWEST, &[], &pipeline, "");
     let engine = Engine::new().unwrap();
     let annotate = |rows: Vec<Row>| {
         rows.iter().cloned().filter_map(Row::into_gold).for_each(|gold| drop(gold.check(&pipeline.limits)));
@@ -74,7 +74,7 @@ fn damaged_files_never_panic() {
     ["Sentences", "Annotations"].iter().for_each(|name| std::fs::create_dir_all(path("flickr").join(name)).unwrap());
     std::fs::write(path("flickr/Annotations/1.xml"), BOXES).unwrap();
     std::fs::write(path("rows.jsonl"), ROW).unwrap();
-    let mut rows = PartRows::default();
+    let mut rows = encoder.start_part();
     annotate(read(&path("rows.jsonl"), true).unwrap())
         .into_iter()
         .for_each(|(scene, annotation)| rows.push(scene, annotation));

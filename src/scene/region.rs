@@ -24,6 +24,8 @@ pub struct Region {
     pub detected: bool,
     /// What it looks like, for a model that was trained on such vectors.
     pub features: Option<Vec<f32>>,
+    /// How sure the detector was that drew it.
+    pub score: Option<f64>,
 }
 
 /// A region's place in its scene's list.
@@ -34,10 +36,18 @@ pub struct Region {
 pub(crate) struct RegionIndex(pub usize);
 
 impl Region {
+    /// Unless a pipeline has a `min_score`, a box that scores less than this gets no link. A detector's results end
+    /// in a long tail of such boxes, and the model knows nothing of scores.
+    pub(crate) const DOUBTFUL_SCORE: f64 = 0.1;
+
     /// A box from COCO's `[x, y, width, height]`.
     pub fn new(bbox: [f64; 4], category: Option<&str>) -> Self {
         let [x, y, width, height] = bbox.map(Some);
         Self { x, y, width, height, category: category.map(str::to_owned), ..Self::default() }
+    }
+
+    pub(crate) fn scores_under(&self, least: f64) -> bool {
+        self.score.is_some_and(|score| score < least)
     }
 
     pub(crate) fn rect(&self) -> Option<Rect> {

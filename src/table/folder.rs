@@ -17,7 +17,7 @@ use super::manifest::{FORMAT_VERSION, Manifest};
 use super::receipt::Receipt;
 use super::state::FEED;
 use crate::error::{Error, Result};
-use crate::formats::SCHEMA_VERSION;
+use crate::formats::TableVersion;
 use crate::storage::{File, Location, in_parallel};
 
 pub(super) const SCENES: &str = "scenes";
@@ -66,8 +66,10 @@ pub(super) fn stored_manifest(root: &Location) -> Result<Option<Manifest>> {
     let Some(bytes) = file.read()? else { return Ok(None) };
     let damaged = |cause| Error::file(&file, format!("it is damaged ({cause}); `annotate --overwrite` starts again"));
     let Versions { format_version, schema_version } = serde_json::from_slice(&bytes).map_err(damaged)?;
-    let versions =
-        [("run format", format_version, FORMAT_VERSION), ("scene table", schema_version.unwrap_or(1), SCHEMA_VERSION)];
+    let versions = [
+        ("run format", format_version, FORMAT_VERSION),
+        ("scene table", schema_version.unwrap_or(1), TableVersion::NEWEST.number()),
+    ];
     if let Some((kind, found, newest)) = versions.into_iter().find(|(_, found, newest)| found > newest) {
         return Err(Error::file(
             &file,

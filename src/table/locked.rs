@@ -47,7 +47,8 @@ impl LockedTable {
         let files = committed_parts(&folder, Some(&state))?;
         state.parts.get_or_insert_with(|| files.iter().map(PartRecord::as_found).collect());
         let parts = Parts::new(files, folder.manifest.units)?;
-        let encoder = PartEncoder::new(&parts.passed, pipeline, &folder.manifest.model);
+        let encoder =
+            PartEncoder::new(folder.manifest.table_version(), &parts.passed, pipeline, &folder.manifest.model);
         Ok(Self { folder, root, state, parts, encoder, is_rebuilt, _lock })
     }
 

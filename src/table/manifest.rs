@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Engine, Pipeline};
 use crate::error::Result;
-use crate::formats::{Cutting, Input, SCHEMA_VERSION, Signature};
+use crate::formats::{Cutting, Input, Signature, TableVersion};
 use crate::setup::Setup;
 
 /// The layout of `_run/`, and how inputs are cut into units.
@@ -37,7 +37,7 @@ impl Manifest {
         let Engine { pipeline, model, .. } = engine;
         let mut manifest = Self {
             format_version: if input.cutting == Cutting::Version1 { 1 } else { FORMAT_VERSION },
-            schema_version: SCHEMA_VERSION,
+            schema_version: input.version.number(),
             run_id: String::new(),
             units: input.units(),
             estimated_rows: input.estimated_rows(),
@@ -56,14 +56,22 @@ impl Manifest {
     /// What must be equal for two runs to be one, each with its name for the user.
     pub fn traits(&self) -> [(&'static str, String); 6] {
         let inputs: String = self.inputs.iter().map(|input| &*input.hash).collect();
+        let format = match self.table_version() {
+            TableVersion::V1 => self.format_version.to_string(),
+            later => format!("{}.{}", self.format_version, later.number()),
+        };
         [
             ("input", crate::digest(inputs.as_bytes())),
             ("--limit", format!("{:?}", self.limit)),
             ("pipeline", crate::digest(self.pipeline.to_json().as_bytes())),
             ("model", self.model.clone()),
             ("--images", self.images.is_some().to_string()),
-            ("run format", self.format_version.to_string()),
+            ("run format", format),
         ]
+    }
+
+    pub fn table_version(&self) -> TableVersion {
+        TableVersion::of(self.schema_version)
     }
 
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {

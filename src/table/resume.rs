@@ -1,11 +1,11 @@
-//! Lets a run go on that an earlier release started, with the units, built-in model and default limits of that release.
+//! Lets a run go on that an earlier release started, with that release's units, columns, built-in model and limits.
 
 use std::sync::Arc;
 
 use super::folder::stored_manifest;
 use crate::engine::Pipeline;
 use crate::error::Result;
-use crate::formats::Cutting;
+use crate::formats::{Cutting, TableVersion};
 use crate::model::Model;
 use crate::scene::Limits;
 use crate::storage::Location;
@@ -13,12 +13,11 @@ use crate::storage::Location;
 const VERSION_1_CAPTION_CHARS: usize = 2000;
 const VERSION_1_MENTIONS: usize = 256;
 
-/// How the run in `root` cuts its input, or a new run would.
-pub(crate) fn cutting_of_run(root: &Location) -> Cutting {
-    match stored_manifest(root) {
-        Ok(Some(stored)) if stored.format_version == 1 => Cutting::Version1,
-        _ => Cutting::Packed,
-    }
+/// How the run in `root` cuts its input, and which version of the table it writes. `None` if there is no run.
+pub(crate) fn format_of_run(root: &Location) -> Option<(Cutting, TableVersion)> {
+    let stored = stored_manifest(root).ok()??;
+    let cutting = if stored.format_version == 1 { Cutting::Version1 } else { Cutting::Packed };
+    Some((cutting, stored.table_version()))
 }
 
 /// Where today's defaults differ from those that the run in `root` was started with, takes the run's.

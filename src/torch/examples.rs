@@ -69,7 +69,7 @@ impl Corpus {
         let mut folds = vec![Counter::default(); FOLDS];
         for (gold, convention) in &self.scenes {
             let document = Document::with_given_mentions(&gold.scene, lexicon);
-            let layout = Layout::new(&gold.scene, lexicon);
+            let layout = Layout::new(&gold.scene, 0.0, lexicon);
             all.add(gold, &document, &layout, *convention);
             folds[fold(&gold.scene)].add(gold, &document, &layout, *convention);
         }
@@ -107,7 +107,7 @@ impl Example {
         let gold = varied.as_ref().unwrap_or(gold);
         let (scene, kept) = vary(&gold.scene, &captions, noise);
         let document = Document::with_given_mentions(&scene, knowledge.lexicon);
-        let features = Features::new(&scene, document, convention, knowledge);
+        let features = Features::new(&scene, 0.0, document, convention, knowledge);
         let mut source = vec![None; kept.len()];
         for (&span, &mention) in scene.mentions.iter().flatten().zip(&kept) {
             source[features.document.position(span)] = (!gold.unlabelled[mention]).then_some(mention);

@@ -104,7 +104,13 @@ fn both_back_ends_find_the_same_mentions_and_scores() {
         assert!(spans.iter().flatten().count() > 100, "too few mentions to compare");
 
         let featurize = |((scene, &tokens), spans): ((&Scene, &&Tokens), &Vec<_>)| {
-            Features::new(scene, Document::parse(tokens.clone(), spans, lexicon), Convention::Coco, model.knowledge())
+            Features::new(
+                scene,
+                0.0,
+                Document::parse(tokens.clone(), spans, lexicon),
+                Convention::Coco,
+                model.knowledge(),
+            )
         };
         let features: Vec<Features> = scenes.iter().zip(&tokens).zip(&spans).map(featurize).collect();
         let ensemble = Ensemble::load(model.clone(), Convention::Coco, Scoring::FULL, Device::Cpu).unwrap();

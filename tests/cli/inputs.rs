@@ -236,7 +236,7 @@ fn a_flickr_folder_is_read_with_its_labels() {
     let rows = sandbox.annotate("f --pipeline flickr30k");
     assert_eq!(
         rows[0]["regions"][1],
-        json!({ "region_id": "1", "x": 200.0, "y": 0.0, "width": 100.0, "height": 300.0, "category": null, "crowd": false, "detected": false, "features": null })
+        json!({ "region_id": "1", "x": 200.0, "y": 0.0, "width": 100.0, "height": 300.0, "category": null, "crowd": false, "detected": false, "features": null, "score": null })
     );
     assert_eq!(
         (&rows[0]["mentions"][3]["phrase"], &rows),

@@ -39,9 +39,9 @@ pub(super) fn encode<'scope>(
             input.for_each(|capability, parcels| {
                 for InProcess { value: parcel, .. } in parcels.drain(..) {
                     let unit = parcel.unit.clone();
-                    let open = open_units
-                        .entry(unit.number)
-                        .or_insert_with(|| OpenUnit::new(capability.delayed(&unit.number, 0)));
+                    let open = open_units.entry(unit.number).or_insert_with(|| {
+                        OpenUnit::new(capability.delayed(&unit.number, 0), shared.encoder.start_part())
+                    });
                     shared.attempt(|| {
                         open.add(parcel);
                         Ok(())
@@ -70,14 +70,8 @@ struct OpenUnit {
 }
 
 impl OpenUnit {
-    fn new(capability: Capability<usize>) -> Self {
-        Self {
-            capability,
-            rows: PartRows::default(),
-            kept: Vec::new(),
-            early: BTreeMap::new(),
-            receipt: Receipt::default(),
-        }
+    fn new(capability: Capability<usize>, rows: PartRows) -> Self {
+        Self { capability, rows, kept: Vec::new(), early: BTreeMap::new(), receipt: Receipt::default() }
     }
 
     fn add(&mut self, Parcel { unit, rows, batch, mut costs }: Parcel<Solution>) {

@@ -8,7 +8,7 @@ use super::epoch::{Change, ImageInput};
 use super::{Applied, REPEATED, Update, Updater};
 use crate::dataflow::Watcher;
 use crate::error::{Error, InFile, Result};
-use crate::formats::{Cutting, Input, Options, PassthroughValues};
+use crate::formats::{Cutting, Input, Options, PassthroughValues, TableVersion};
 use crate::scene::{ParsedRow, Scene};
 use crate::table::stats::Group;
 use crate::table::{Reject, default_reject_limit, open_input};
@@ -43,7 +43,7 @@ impl Updater {
     pub(super) fn check(&mut self, changes: &Changes) -> Result<Checked> {
         // Where `deleted` is one of the user's own columns, only a snapshot deletes.
         let deletes = self.table.parts.passed.iter().all(|column| column.name() != "deleted");
-        let options = Options { columns: self.engine.pipeline.columns.clone(), changes: deletes, labels: false };
+        let options = Options { columns: self.engine.pipeline.columns.clone(), changes: deletes, ..Options::default() };
         let input = open_input(changes.files, options, Cutting::Pieces)?;
         if let Some(stray) = input.first_stray_caption() {
             return Err(Error::TooManyRejects(format!(
@@ -107,7 +107,11 @@ impl Updater {
             let checked = match parsed {
                 _ if self.table.parts.is_repeated(&id) => Err(REPEATED.into()),
                 ParsedRow::Deletion(_) => Ok(Change::Delete),
-                replacement => replacement.into_scene().and_then(|scene| {
+                replacement => replacement.into_scene().and_then(|mut scene| {
+                    if self.table.folder.manifest.table_version() == TableVersion::V1 {
+                        // Or its input would never be equal to the stored one.
+                        scene.regions.iter_mut().for_each(|region| region.score = None);
+                    }
                     scene.check(&self.engine.pipeline.limits)?;
                     self.check_keys(&scene)?;
                     Ok(Change::Replace(ImageInput::new(scene, values).into()))

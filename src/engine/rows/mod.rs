@@ -9,7 +9,7 @@ pub(crate) mod scalar;
 mod write;
 
 pub(crate) use read::{BatchReader, Options};
-pub(crate) use write::{FIELDS, kept_rows, table_columns};
+pub(crate) use write::{TableVersion, kept_rows};
 
 /// An input's other columns by name, with a value for each of its rows.
 pub(crate) type PassthroughColumns = Vec<(String, arrow::array::ArrayRef)>;

@@ -7,9 +7,9 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use serde::Deserialize;
 
-use super::PassthroughColumns;
 use super::columns::{ColumnNames, OWN, Shape, rename};
 use super::record::{Identity, Labels, Record};
+use super::{PassthroughColumns, TableVersion};
 use crate::scene::ParsedRow;
 
 type Cause = Box<dyn std::error::Error>;
@@ -21,6 +21,8 @@ pub(crate) struct Options {
     pub labels: bool,
     /// Whether a row may say `deleted`, and then needs no captions.
     pub changes: bool,
+    /// Of the table that the rows are for.
+    pub version: TableVersion,
 }
 
 /// Reads the batches of one schema.

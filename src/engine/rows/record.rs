@@ -77,6 +77,7 @@ struct RegionRecord {
     crowd: Scalar,
     detected: Scalar,
     features: Scalar,
+    score: Scalar,
 }
 
 #[derive(Deserialize, Default)]
@@ -223,7 +224,18 @@ impl RegionRecord {
         let category = self.category.name("category")?;
         let crowd = self.crowd.flag("crowd")?;
         let detected = self.detected == Scalar::Flag(true);
-        Ok(Region { region_id, x, y, width, height, category, crowd, detected, features: self.features.vector() })
+        Ok(Region {
+            region_id,
+            x,
+            y,
+            width,
+            height,
+            category,
+            crowd,
+            detected,
+            features: self.features.vector(),
+            score: self.score.number("score")?,
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The types are those that every reader has: Spark lacks unsigned integers, and Polars makes dictionaries categorical.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::array::{
     ArrayRef, BooleanArray, Float32Array, Float64Array, Int32Array, ListArray, StringBuilder, StructArray,
@@ -14,22 +14,45 @@ use arrow::error::ArrowError;
 
 use crate::scene::{Annotation, Caption, Entity, Link, Mention, Region, Relation, Reviewed, Scene, Span};
 
-pub(crate) static FIELDS: LazyLock<Vec<FieldRef>> =
-    LazyLock::new(|| scene_columns(&[]).into_iter().map(|(field, _)| field).collect());
+/// Of the scene table. An output folder keeps the one that it was started with, since its parts share one schema.
+#[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd)]
+pub(crate) enum TableVersion {
+    V1 = 1,
+    /// Regions have a `score`.
+    #[default]
+    V2 = 2,
+}
+
+impl TableVersion {
+    pub const NEWEST: Self = Self::V2;
+
+    /// A number above the newest is refused before it gets here.
+    pub fn of(number: u32) -> Self {
+        if number == 1 { Self::V1 } else { Self::V2 }
+    }
+
+    pub fn number(self) -> u32 {
+        self as u32
+    }
+
+    pub fn fields(self) -> Vec<FieldRef> {
+        scene_columns(&[], self).into_iter().map(|(field, _)| field).collect()
+    }
+
+    /// In the order of [`Self::fields`].
+    pub fn columns(self, rows: &[(Scene, Annotation)]) -> Vec<ArrayRef> {
+        scene_columns(rows, self).into_iter().map(|(_, values)| values).collect()
+    }
+}
 
 type Column = (FieldRef, ArrayRef);
-
-/// In the order of [`FIELDS`].
-pub(crate) fn table_columns(rows: &[(Scene, Annotation)]) -> Vec<ArrayRef> {
-    scene_columns(rows).into_iter().map(|(_, values)| values).collect()
-}
 
 /// The input's other columns, without the rows that were rejected.
 pub(crate) fn kept_rows(passed: &[(String, ArrayRef)], kept: &BooleanArray) -> Result<Vec<ArrayRef>, ArrowError> {
     passed.iter().map(|(_, column)| filter(column, kept)).collect()
 }
 
-fn scene_columns(rows: &[(Scene, Annotation)]) -> Vec<Column> {
+fn scene_columns(rows: &[(Scene, Annotation)], version: TableVersion) -> Vec<Column> {
     let scenes: Vec<&Scene> = rows.iter().map(|(scene, _)| scene).collect();
     let annotations: Vec<&Annotation> = rows.iter().map(|(_, annotation)| annotation).collect();
     vec![
@@ -38,7 +61,7 @@ fn scene_columns(rows: &[(Scene, Annotation)]) -> Vec<Column> {
         optional("image_width", pixels(&scenes, |scene| scene.image_width)),
         optional("image_height", pixels(&scenes, |scene| scene.image_height)),
         required("captions", lists(&scenes, |scene| Some(&scene.captions), captions)),
-        required("regions", lists(&scenes, |scene| Some(&scene.regions), regions)),
+        required("regions", lists(&scenes, |scene| Some(&scene.regions), |items| regions(items, version))),
         required("mentions", lists(&annotations, |annotation| Some(&annotation.mentions), mentions)),
         required("entities", lists(&annotations, |annotation| Some(&annotation.entities), entities)),
         required("relations", lists(&annotations, |annotation| Some(&annotation.relations), relations)),
@@ -56,9 +79,9 @@ fn captions(captions: &[&Caption]) -> ArrayRef {
     ])
 }
 
-fn regions(regions: &[&Region]) -> ArrayRef {
+fn regions(regions: &[&Region], version: TableVersion) -> ArrayRef {
     let vectors = |numbers: &[&f32]| floats(numbers, |number| *number);
-    structs(vec![
+    let mut columns = vec![
         optional("region_id", texts(regions, |region| region.region_id.as_deref())),
         optional("x", doubles(regions, |region| region.x)),
         optional("y", doubles(regions, |region| region.y)),
@@ -68,7 +91,11 @@ fn regions(regions: &[&Region]) -> ArrayRef {
         required("crowd", flags(regions, |region| region.crowd)),
         required("detected", flags(regions, |region| region.detected)),
         optional("features", lists(regions, |region| region.features.as_deref(), vectors)),
-    ])
+    ];
+    if version >= TableVersion::V2 {
+        columns.push(optional("score", doubles(regions, |region| region.score)));
+    }
+    structs(columns)
 }
 
 fn mentions(mentions: &[&Mention]) -> ArrayRef {

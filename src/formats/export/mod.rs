@@ -20,8 +20,7 @@ use arrow::datatypes::DataType;
 use arrow::json::writer::{LineDelimited, WriterBuilder};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Input, PassthroughColumns};
-use crate::engine::rows::{FIELDS, table_columns};
+use super::{Input, PassthroughColumns, TableVersion};
 use crate::error::{Error, InFile, Result};
 use crate::scene::Limits;
 use row::Exported;
@@ -231,8 +230,9 @@ struct SceneLines(BufWriter<File>);
 
 impl Exporter for SceneLines {
     fn add(&mut self, rows: Vec<Exported>, passed: PassthroughColumns) -> Written {
-        let own = table_columns(&rows.into_iter().map(|row| (row.scene, row.annotation)).collect::<Vec<_>>());
-        let names = FIELDS.iter().map(|field| field.name().clone());
+        let own =
+            TableVersion::NEWEST.columns(&rows.into_iter().map(|row| (row.scene, row.annotation)).collect::<Vec<_>>());
+        let names = TableVersion::NEWEST.fields().into_iter().map(|field| field.name().clone());
         // Parquet's instants are all in UTC, and arrow prints only zones that are offsets.
         let printable = |(name, column): (String, ArrayRef)| match *column.data_type() {
             DataType::Timestamp(unit, Some(_)) => {

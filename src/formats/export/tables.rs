@@ -67,6 +67,7 @@ table!(regions(row): for (index, region) in row.scene.regions.iter().enumerate()
     crowd: bool = region.crowd,
     detected: bool = region.detected,
     features: Option<Vec<f32>> = region.features.clone(),
+    score: Option<f64> = region.score,
 });
 
 table!(mentions(row): for (mention, &key) in row.annotation.mentions.iter().zip(&row.mention_keys) => {

@@ -205,7 +205,7 @@ pub(crate) fn pixel_examples(
 /// Gives a scene without boxes the vision model's proposals as its regions.
 fn propose(engine: &Engine, scene: &mut Scene, scored: &mut Scored, picture: &AnalysedPicture) -> HeadInput {
     scene.regions = picture.patch_scores.proposals().iter().map(|rect| detected(rect.scaled(picture.frame))).collect();
-    scored.features.layout = Layout::new(scene, &engine.model.lexicon);
+    scored.features.layout = Layout::new(scene, 0.0, &engine.model.lexicon);
     scored.pixel_use = PixelUse::ProposedBoxes;
     picture.head_input(engine, scored, &usable_rects(scene, &scored.features.layout, picture.frame), None)
 }
