@@ -4,9 +4,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::engine::rows::Categories;
 use crate::engine::{Engine, Pipeline, TorchParts};
 use crate::error::{Error, InFile, Result};
-use crate::formats::PictureFolder;
+use crate::formats::{PictureFolder, read_categories};
 use crate::inference::Affinity;
 use crate::model::{Device, Model, ScorerKind};
 
@@ -124,7 +125,15 @@ impl Pipeline {
         if let Some(Ok(folder)) = pipeline.pictures.vision.as_ref().map(|vision| beside.join(vision).canonicalize()) {
             pipeline.pictures.vision = Some(folder.display().to_string());
         }
+        if let Some(Categories::File(file)) = &pipeline.categories {
+            pipeline.read_categories(&beside.join(file))?;
+        }
         Ok(pipeline)
+    }
+
+    pub fn read_categories(&mut self, file: &Path) -> Result<()> {
+        self.categories = Some(Categories::ById(read_categories(file)?.0));
+        Ok(())
     }
 }
 

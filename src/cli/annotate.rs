@@ -70,7 +70,7 @@ impl Annotate {
         let output = Location::parse(&self.output)?;
         let resumed = if self.overwrite { None } else { format_of_run(&output) };
         let (cutting, version) = resumed.unwrap_or((Cutting::Packed, TableVersion::NEWEST));
-        let options = Options { columns: pipeline.columns.clone(), version, ..Options::default() };
+        let options = Options { version, ..Options::of(&pipeline) };
         let mut input = open_cut(&self.inputs, options, cutting)?;
         self.limit.map_or(Ok(()), |rows| input.limit(rows.get()))?;
         if self.engine.images.is_some() && pipeline.pictures.detect.is_none() {

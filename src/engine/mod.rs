@@ -27,7 +27,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use crate::error::{Error, InFile, Result};
 use crate::model::{Instructions, Model, NativeScorer, NativeTagger, NativeWeights, Scorer};
 use crate::scene::{Annotation, ParsedRow, Scene};
-use rows::{BatchReader, Options, TableVersion, kept_rows};
+use rows::{BatchReader, BoxTraits, CategoryNames, Column, HUGGING_FACE, Options, Slot, TableVersion, kept_rows};
 
 /// Annotates Arrow batches, on the calling thread.
 ///
@@ -115,18 +115,31 @@ impl Engine {
         batch: &RecordBatch,
         mut bad_row: impl FnMut(usize, Error) -> Result<()>,
     ) -> Result<RecordBatch> {
-        let options = Arc::new(Options { columns: self.pipeline.columns.clone(), ..Options::default() });
-        let reader = BatchReader::new(batch.schema().fields(), options).map_err(Error::Usage)?;
-        if reader.shape.row_per_caption {
-            let column = reader.shape.captions;
-            return Err(Error::Usage(format!("a row is an image, so `{column}` should hold a list of its captions")));
+        let schema = batch.schema();
+        let classes = schema.metadata().get(HUGGING_FACE).map(String::as_str);
+        let options = Arc::new(Options::of(&self.pipeline));
+        let reader = BatchReader::new(schema.fields(), &[], classes, options.clone()).map_err(Error::Usage)?;
+        let shape = &reader.rows.shape;
+        let Some(Column { name, .. }) = shape.column_for(Slot::Captions) else {
+            return Err(Error::Usage(shape.lack_of_captions()));
+        };
+        if shape.row_per_caption {
+            return Err(Error::Usage(format!("a row is an image, so `{name}` should hold a list of its captions")));
         }
+        let mut traits = BoxTraits::default();
         let parsed = reader
-            .scenes(batch, |row| row.to_string())
+            .scenes(batch, &mut traits, |row| row.to_string())
             .map_err(|cause| Error::Usage(format!("the batch cannot be read as scenes: {cause}")))?;
+        let mut conventions = options.conventions.clone();
+        if traits.has_coco_ids {
+            conventions.categories.get_or_insert_with(|| Arc::new(CategoryNames::coco()));
+        }
         let ids: Vec<_> = parsed.iter().map(|row| Some(row.as_ref().ok()?.image_id().to_owned())).collect();
-        let solved =
-            self.run(parsed.into_iter().map(|row| row.and_then(ParsedRow::into_scene).map_err(Error::Scene)))?;
+        let scene = |row: Result<ParsedRow, String>| {
+            let mut scene = row?.into_scene()?;
+            conventions.apply(&mut scene, shape.is_output).map(|_| scene)
+        };
+        let solved = self.run(parsed.into_iter().map(|row| scene(row).map_err(Error::Scene)))?;
 
         let kept: BooleanArray = solved.iter().map(|row| Some(row.is_ok())).collect();
         let mut rows: Vec<(Scene, Annotation)> = Vec::with_capacity(solved.len());

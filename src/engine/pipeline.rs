@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::rows::columns::{ColumnNames, check_column_names};
+use super::rows::{BoxForm, BoxUnits, Categories};
 use crate::error::{Error, InFile, Result};
 use crate::inference::{Inference, Solver};
 use crate::model::{PictureSettings, Scoring, Training};
@@ -59,6 +60,15 @@ pub(crate) struct Pipeline {
     pub limits: Limits,
     /// From the scene table's name for a column or field to the input's.
     pub columns: ColumnNames,
+    /// These four are stored only when they are set, so that runs from before them keep their identity.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub boxes: Option<BoxForm>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub box_units: Option<BoxUnits>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_score: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub categories: Option<Categories>,
     #[serde(skip_serializing)]
     pub training: Training,
 }
@@ -75,6 +85,10 @@ impl Default for Pipeline {
             inference: Inference::default(),
             limits: Limits::default(),
             columns: ColumnNames::new(),
+            boxes: None,
+            box_units: None,
+            min_score: None,
+            categories: None,
             training: Training::default(),
         }
     }
@@ -100,6 +114,7 @@ impl Pipeline {
     fn check(&self) -> Result<(), String> {
         let inference = &self.inference;
         let ranges = [
+            ("min_score", self.min_score.unwrap_or_default() as f32, 1.0),
             ("scoring.settled", self.scoring.settled, 1.0),
             ("inference.visual_threshold", inference.visual_threshold, 1.0),
             ("inference.link_threshold", inference.link_threshold, 1.0),

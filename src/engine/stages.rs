@@ -131,7 +131,7 @@ impl Engine {
 
     pub(crate) fn featurize(&self, batch: Batch<Document>) -> Batch<Features> {
         let knowledge = self.model.knowledge();
-        let least_score = Region::DOUBTFUL_SCORE;
+        let least_score = self.pipeline.min_score.unwrap_or(Region::DOUBTFUL_SCORE);
         advance(batch, |scene, document| {
             Ok(Features::new(scene, least_score, document, self.pipeline.convention, knowledge))
         })

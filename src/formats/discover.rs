@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::coco::{Coco, CocoFile};
 use super::in_memory::InMemoryRows;
+use super::json_array::JsonArray;
 use super::json_lines::{JsonLines, first_lines};
 use super::parquet_input::ParquetTable;
 use super::passed::Partition;
@@ -107,7 +108,7 @@ fn read(found: &Found, options: &Arc<Options>, cutting: Cutting) -> Result<Read>
     };
     if matches!(&*extension(file), "parquet" | "parq" | "pq") || file.read(0..4).in_file(file)? == b"PAR1"[..] {
         return opened(
-            Arc::new(ParquetTable::open(file.clone(), options.clone(), cutting)?),
+            Arc::new(ParquetTable::open(file.clone(), partitions, options.clone(), cutting)?),
             Origin::Split(file.clone()),
         );
     }
@@ -131,11 +132,11 @@ fn read(found: &Found, options: &Arc<Options>, cutting: Cutting) -> Result<Read>
         || first.ends_with(b"}") && lines.get(1).is_some_and(is_line)
     {
         let origin = if is_compressed(file) { whole() } else { Origin::Split(file.clone()) };
-        return opened(Arc::new(JsonLines::open(file.clone(), &lines, options.clone())?), origin);
+        return opened(Arc::new(JsonLines::open(file.clone(), &lines, partitions, options.clone())?), origin);
     }
     match first.first() {
         Some(b'{') if let Some(coco) = CocoFile::read(file)? => Ok(Read::Coco(Box::new(coco))),
-        Some(b'{' | b'[') => opened(Arc::new(InMemoryRows::from_json(file, options)?), whole()),
+        Some(b'{' | b'[') => opened(Arc::new(JsonArray::open(file, partitions, options.clone())?), whole()),
         _ => Err(Error::file(file, "it is not JSON, JSON Lines or Parquet")),
     }
 }

@@ -6,57 +6,28 @@ use arrow::array::{Array, ArrayRef, UInt64Array};
 use arrow::compute::{concat, take};
 use arrow::datatypes::FieldRef;
 use indexmap::IndexMap;
-use serde_json::value::RawValue;
 
 use super::caption_rows::merge;
 use super::handover::Cursor;
-use super::text::whole_text_of;
-use super::{Loaded, Options, Place, Row, Size, Source, Unit, json_row};
-use crate::engine::rows::columns::Shape;
-use crate::error::{Error, InFile, Result};
-use crate::storage::File;
+use super::{Loaded, Row, Size, Source, Unit};
+use crate::error::{Error, Result};
 
 /// Stored runs depend on this, since it fixes their parts.
-const PIECE_ROWS: usize = 512;
+pub(super) const PIECE_ROWS: usize = 512;
+
+/// Of one piece of so many rows.
+pub(super) fn piece_size(rows: usize, piece: usize) -> Size {
+    let rows = PIECE_ROWS.min(rows - piece * PIECE_ROWS);
+    Size { rows, bytes: Size::FULL.bytes * rows as u64 / PIECE_ROWS as u64 }
+}
 
 #[derive(Default)]
 pub(super) struct InMemoryRows {
     pub rows: Vec<Row>,
-    pub shape: Option<Shape>,
     pub passed: Vec<(FieldRef, ArrayRef)>,
 }
 
 impl InMemoryRows {
-    /// Rows as one JSON array, or as objects that span lines.
-    pub fn from_json(file: &File, options: &Options) -> Result<Self> {
-        let text = std::io::read_to_string(whole_text_of(file).in_file(file)?).in_file(file)?;
-        let text = text.trim_start_matches('\u{feff}');
-        let objects: serde_json::Result<Vec<&RawValue>> = match text.trim_start().starts_with('[') {
-            true => serde_json::from_str(text),
-            false => serde_json::Deserializer::from_str(text).into_iter().collect(),
-        };
-        let objects = objects.map_err(|cause| {
-            Error::file(
-                file,
-                format!(
-                    "{}: {}",
-                    if cause.is_eof() { "truncated" } else { "not sound JSON" },
-                    json_row::explained(&cause)
-                ),
-            )
-        })?;
-        let shape =
-            json_row::shape(objects.iter().take(100).map(|object| object.get().as_bytes()), options).in_file(file)?;
-        let source = Arc::from(file.to_string());
-        let rows = (1..).zip(objects).map(|(row, object)| Row {
-            place: Place { row: Some(row), ..Place::of(&source) },
-            parsed: json_row::parse(object.get().as_bytes(), shape, options, || {
-                format!("{}#{row}", file.location.name())
-            }),
-        });
-        Ok(Self { rows: rows.collect(), shape: Some(shape), passed: Vec::new() })
-    }
-
     /// Groups rows of one caption each by image, as runs of format 1 do. Bad rows come last.
     pub fn grouped(units: impl Iterator<Item = Result<Unit>>, fields: &[FieldRef]) -> Result<Self> {
         let mut images = IndexMap::<String, (u64, Row)>::new();
@@ -92,7 +63,6 @@ impl InMemoryRows {
             fields.iter().zip(pieces).filter(|(_, pieces)| !pieces.is_empty()).map(column).collect::<Result<_, _>>();
         Ok(Self {
             rows,
-            shape: None,
             passed: passed.map_err(|cause| Error::Failed(format!("cannot group the rows by image: {cause}")))?,
         })
     }
@@ -104,16 +74,11 @@ impl Source for InMemoryRows {
     }
 
     fn size(&self, piece: usize) -> Size {
-        let rows = PIECE_ROWS.min(self.rows.len() - piece * PIECE_ROWS);
-        Size { rows, bytes: Size::FULL.bytes * rows as u64 / PIECE_ROWS as u64 }
+        piece_size(self.rows.len(), piece)
     }
 
     fn rows(&self) -> u64 {
         self.rows.len() as u64
-    }
-
-    fn shape(&self) -> Option<Shape> {
-        self.shape
     }
 
     fn passed_columns(&self) -> Vec<FieldRef> {
@@ -127,6 +92,6 @@ impl Source for InMemoryRows {
             .iter()
             .map(|(field, array)| (field.name().clone(), array.slice(rows.start, rows.len())))
             .collect();
-        Ok(Box::new(move || Ok(Unit { rows: self.rows[rows].to_vec(), lines: 0, passed })))
+        Ok(Box::new(move || Ok(Unit { rows: self.rows[rows].to_vec(), passed, ..Unit::default() })))
     }
 }

@@ -73,7 +73,10 @@ impl Input {
             pieces.extend((0..source.pieces()).map(|piece| (index, piece)));
             let own = source.passed_columns();
             partitions.retain(|(name, _)| {
-                !source.shape().unwrap_or_default().reads(name) && own.iter().all(|field| field.name() != name)
+                let shape = source.shape().cloned().unwrap_or_default();
+                let is_read = shape.constants.iter().any(|(column, _)| column.name == *name)
+                    || shape.use_of(name, &Options::default()).0.is_some();
+                !is_read && own.iter().all(|field| field.name() != name)
             });
             let constants = partitions.iter().map(|(name, _)| Arc::new(Field::new(name, DataType::Utf8, true)));
             own.into_iter().chain(constants).try_for_each(|field| passed::merge(&mut fields, &field)).in_file(name)?;
@@ -298,7 +301,9 @@ fn joined(mut pieces: Vec<Unit>) -> Result<Unit> {
     Ok(Unit {
         passed: pieces[0].passed.iter().enumerate().map(column).collect::<Result<_>>()?,
         lines: pieces.last().map_or(0, |piece| piece.lines),
+        boxes_left_out: pieces.iter().map(|piece| piece.boxes_left_out).sum(),
         rows: pieces.into_iter().flat_map(|piece| piece.rows).collect(),
+        ..Unit::default()
     })
 }
 

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::passed::Partition;
 use super::text::{Text, is_compressed, text_of};
 use super::{Loaded, Options, Place, Row, Size, Source, Unit, handover, json_row};
-use crate::engine::rows::columns::Shape;
+use crate::engine::rows::{BoxTraits, RowReader, Shape};
 use crate::error::{Error, InFile, Result};
 use crate::storage::File;
 
@@ -80,17 +81,16 @@ pub(super) fn first_lines(file: &File) -> io::Result<Vec<Vec<u8>>> {
 
 pub(super) struct JsonLines {
     file: File,
-    options: Arc<Options>,
-    shape: Shape,
+    reader: RowReader,
     /// Of the text, once unpacked.
     length: u64,
     rows: u64,
 }
 
 impl JsonLines {
-    pub fn open(file: File, first_lines: &[Vec<u8>], options: Arc<Options>) -> Result<Self> {
-        let shape = json_row::shape(first_lines.iter().map(Vec::as_slice), &options).in_file(&file)?;
-        let mut source = Self { length: file.size, file, options, shape, rows: 0 };
+    pub fn open(file: File, first_lines: &[Vec<u8>], partitions: &[Partition], options: Arc<Options>) -> Result<Self> {
+        let reader = json_row::reader(first_lines.iter().map(Vec::as_slice), partitions, options).in_file(&file)?;
+        let mut source = Self { length: file.size, file, reader, rows: 0 };
         let last = source.measure().map_err(|cause| source.unreadable(&cause))?;
         if let Some(Line { byte, text }) = last
             && !text.ends_with(b"\n")
@@ -148,9 +148,10 @@ impl JsonLines {
     fn parse(&self, lines: Vec<Line>) -> Unit {
         let source: Arc<str> = self.file.to_string().into();
         let count = lines.len() as u64;
+        let mut box_traits = BoxTraits::default();
         let rows = (1..).zip(lines).filter(|(_, line)| !line.is_blank()).map(|(line, Line { byte, text })| {
             let parsed = match text.len() as u64 {
-                0..=LONGEST_LINE => json_row::parse(text.trim_ascii_end(), self.shape, &self.options, || {
+                0..=LONGEST_LINE => json_row::parse(text.trim_ascii_end(), &self.reader, &mut box_traits, || {
                     format!("{}@{byte}", self.file.location.name())
                 }),
                 _ => Err(format!("the line is longer than the limit of {LONGEST_LINE} bytes")),
@@ -166,7 +167,8 @@ impl JsonLines {
                 parsed,
             }
         });
-        Unit { rows: rows.collect(), lines: count, passed: Vec::new() }
+        let rows = rows.collect();
+        Unit { rows, lines: count, box_traits, ..Unit::default() }
     }
 }
 
@@ -185,8 +187,8 @@ impl Source for JsonLines {
         self.rows
     }
 
-    fn shape(&self) -> Option<Shape> {
-        Some(self.shape)
+    fn shape(&self) -> Option<&Shape> {
+        Some(&self.reader.shape)
     }
 
     fn stream(&self, piece: usize) -> usize {

@@ -5,6 +5,7 @@
 //! run splittable and resumable.
 
 mod caption_rows;
+mod category_file;
 mod coco;
 mod discover;
 pub(crate) mod export;
@@ -12,6 +13,7 @@ mod flickr;
 mod handover;
 mod in_memory;
 mod input;
+mod json_array;
 mod json_lines;
 mod json_row;
 mod parquet_bytes;
@@ -29,6 +31,7 @@ mod tests;
 mod text;
 
 pub(crate) use crate::engine::rows::{Options, PassthroughColumns, TableVersion};
+pub(crate) use category_file::read_categories;
 pub(crate) use input::Input;
 pub(crate) use part::{Part, PassthroughValues, StoredRow};
 pub(crate) use picture::PictureFolder;
@@ -42,7 +45,7 @@ use std::sync::Arc;
 use arrow::datatypes::FieldRef;
 use bytes::Bytes;
 
-use crate::engine::rows::columns::Shape;
+use crate::engine::rows::{BoxTraits, Shape};
 use crate::error::Result;
 use crate::scene::{Gold, ParsedRow};
 use crate::storage::Location;
@@ -109,6 +112,9 @@ pub(crate) struct Unit {
     /// How many lines it has, blank ones included.
     pub lines: u64,
     pub passed: PassthroughColumns,
+    pub box_traits: BoxTraits,
+    /// How many boxes `--min-score` has left out of it.
+    pub boxes_left_out: u64,
 }
 
 /// The half of reading that waits for a disk or a store.
@@ -157,7 +163,7 @@ trait Source: Send + Sync {
     fn rows(&self) -> u64;
 
     /// `None` if it is not a table as the user wrote it.
-    fn shape(&self) -> Option<Shape> {
+    fn shape(&self) -> Option<&Shape> {
         None
     }
 

@@ -13,9 +13,9 @@ use parquet::file::metadata::RowGroupMetaData;
 
 use super::handover::Cursor;
 use super::parquet_bytes::{ReadAhead, decoded_bytes, dictionary_value_sizes};
+use super::passed::{Partition, constants};
 use super::{Cutting, Loaded, Options, Place, Row, Size, Source, TableVersion, Unit};
-use crate::engine::rows::BatchReader;
-use crate::engine::rows::columns::Shape;
+use crate::engine::rows::{BatchReader, BoxTraits, HUGGING_FACE, Shape, Slot};
 use crate::error::{Error, InFile, Result};
 use crate::storage::File;
 
@@ -53,7 +53,7 @@ struct OpenGroup {
 }
 
 impl ParquetTable {
-    pub fn open(file: File, options: Arc<Options>, cutting: Cutting) -> Result<Self> {
+    pub fn open(file: File, partitions: &[Partition], options: Arc<Options>, cutting: Cutting) -> Result<Self> {
         // Without the writer's Arrow schema, large, view and dictionary columns all read as plain ones.
         let plain = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let load = || Ok(ArrowReaderMetadata::load(&ReadAhead::new(&file, []), plain)?);
@@ -64,7 +64,13 @@ impl ParquetTable {
             )
         })?;
         check_version(&metadata).in_file(&file)?;
-        let rows = BatchReader::new(metadata.schema().fields(), options).in_file(&file)?;
+        let rows = BatchReader::new(
+            metadata.schema().fields(),
+            &constants(partitions),
+            entry(&metadata, HUGGING_FACE),
+            options,
+        )
+        .in_file(&file)?;
         let pieces = guarded(|| cut(&file, metadata.metadata().row_groups(), cutting)).in_file(&file)?;
         Ok(Self { file, metadata, rows, pieces, verified: OnceLock::new() })
     }
@@ -92,9 +98,9 @@ impl ParquetTable {
 
     /// Visits the ids of one piece, or of all. Returns false unless they are a column of strings.
     pub fn for_each_id(&self, piece: Option<usize>, mut visit: impl FnMut(&str)) -> Result<bool> {
-        let Some((column, _)) =
-            self.rows.fields.find("image_id").filter(|(_, field)| *field.data_type() == DataType::Utf8)
-        else {
+        let ids = self.rows.rows.shape.column_for(Slot::ImageId);
+        let found = ids.and_then(|ids| self.metadata.schema().fields().find(&ids.name));
+        let Some((column, _)) = found.filter(|(_, field)| *field.data_type() == DataType::Utf8) else {
             return Ok(false);
         };
         let read = || {
@@ -135,13 +141,17 @@ impl ParquetTable {
     pub fn parse(&self, batch: &RecordBatch, first_row: usize) -> Result<Unit, Cause> {
         let source: Arc<str> = self.file.to_string().into();
         let number = |index: usize| first_row + index + 1;
-        let scenes = self.rows.scenes(batch, |index| format!("{}#{}", self.file.location.name(), number(index)))?;
+        let mut box_traits = BoxTraits::default();
+        let scenes = self
+            .rows
+            .scenes(batch, &mut box_traits, |index| format!("{}#{}", self.file.location.name(), number(index)))?;
         let row =
             |(index, parsed)| Row { place: Place { row: Some(number(index) as u64), ..Place::of(&source) }, parsed };
         Ok(Unit {
             rows: scenes.into_iter().enumerate().map(row).collect(),
-            lines: 0,
             passed: self.rows.passed_columns(batch),
+            box_traits,
+            ..Unit::default()
         })
     }
 
@@ -151,9 +161,13 @@ impl ParquetTable {
     }
 }
 
+fn entry<'a>(metadata: &'a ArrowReaderMetadata, key: &str) -> Option<&'a str> {
+    let mut entries = metadata.metadata().file_metadata().key_value_metadata()?.iter();
+    entries.find(|entry| entry.key == key)?.value.as_deref()
+}
+
 fn check_version(metadata: &ArrowReaderMetadata) -> Result<(), String> {
-    let mut entries = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
-    let version = entries.find(|entry| entry.key == "entiflow.schema_version").and_then(|entry| entry.value.as_ref());
+    let version = entry(metadata, "entiflow.schema_version");
     let newest = TableVersion::NEWEST.number();
     match version.and_then(|version| version.parse::<u32>().ok()) {
         Some(version) if version > newest => {
@@ -204,8 +218,8 @@ impl Source for ParquetTable {
         self.row_groups().iter().map(|group| group.num_rows() as u64).sum()
     }
 
-    fn shape(&self) -> Option<Shape> {
-        Some(self.rows.shape)
+    fn shape(&self) -> Option<&Shape> {
+        Some(&self.rows.rows.shape)
     }
 
     fn passed_columns(&self) -> Vec<FieldRef> {

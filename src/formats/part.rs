@@ -108,6 +108,7 @@ impl Part {
         Ok(Self {
             table: ParquetTable::open(
                 file.clone(),
+                &[],
                 Arc::new(Options { labels: true, ..Options::default() }),
                 Cutting::Pieces,
             )?,

@@ -21,6 +21,11 @@ pub(super) fn partitions(path: &str) -> Vec<Partition> {
         .collect()
 }
 
+/// Those that have a value.
+pub(super) fn constants(partitions: &[Partition]) -> Vec<(&str, &str)> {
+    partitions.iter().filter_map(|(name, value)| Some((&**name, value.as_deref()?))).collect()
+}
+
 /// Adds one file's column to those of the files before it.
 pub(super) fn merge(fields: &mut Vec<FieldRef>, field: &Field) -> Result<(), String> {
     let Some(known) = fields.iter_mut().find(|known| known.name() == field.name()) else {

@@ -4,6 +4,9 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::error::{Error, InFile, Result};
 use crate::storage::File;
 
 const BUFFER: usize = 32 << 10;
@@ -40,6 +43,26 @@ pub(super) fn whole_text_of(file: &File) -> io::Result<Text> {
         Ok(())
     });
     Ok(Box::new(BufReader::with_capacity(BUFFER, text)))
+}
+
+/// All of a file that people may have saved from a spreadsheet or an editor: UTF-8, or UTF-16 with its mark.
+pub(super) fn decoded(file: &File) -> Result<String> {
+    let mut bytes = Vec::new();
+    let text = whole_text_of(file).in_file(file)?;
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(text)
+        .read_to_end(&mut bytes)
+        .in_file(file)?;
+    String::from_utf8(bytes).map_err(|cause| {
+        let sound = &cause.as_bytes()[..cause.utf8_error().valid_up_to()];
+        let line = 1 + sound.iter().filter(|&&byte| byte == b'\n').count();
+        Error::file(
+            file,
+            format!("line {line} is not UTF-8 text; save the file as UTF-8, which a spreadsheet calls CSV UTF-8"),
+        )
+    })
 }
 
 fn unpacked(file: &File, packed: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {

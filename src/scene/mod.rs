@@ -154,6 +154,11 @@ impl Scene {
         categories.into_iter().cloned().collect()
     }
 
+    /// The picture's width and height, if both are known.
+    pub(crate) fn size(&self) -> Option<[u32; 2]> {
+        Some([self.image_width?, self.image_height?]).filter(|sides| !sides.contains(&0))
+    }
+
     pub(crate) fn region(&self, index: RegionIndex) -> &Region {
         &self.regions[index.0]
     }

@@ -9,6 +9,11 @@ use super::lists::{entries, split_words};
 /// One bit for each category, in the file's order.
 pub(crate) type CategorySet = u128;
 
+/// In COCO's order.
+pub(crate) fn coco_categories() -> impl Iterator<Item = &'static str> {
+    entries(include_str!("lists/categories.txt")).map(|(category, _)| category)
+}
+
 /// Their places in the file.
 pub(crate) fn categories_in(mut set: CategorySet) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {

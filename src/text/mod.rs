@@ -21,7 +21,7 @@ mod tokens;
 mod word_ids;
 
 pub(crate) use attachments::owners;
-pub(crate) use categories::{CategorySet, Naming, categories_in};
+pub(crate) use categories::{CategorySet, Naming, categories_in, coco_categories};
 pub(crate) use category_name::CategoryName;
 pub(crate) use discourse::{Determiner, Scope};
 pub(crate) use label::{entity_label, lemma};

@@ -1,14 +1,35 @@
-//! The scene table's rows as Arrow holds them, on their way into the engine and out of it.
+//! The scene table's rows, on their way into the engine and out of it.
+//!
+//! A table's columns give it a [`Shape`]. A [`RowReader`] fills a record from each row by that shape, and the
+//! [`Conventions`] then turn its boxes into pixels and its categories into names.
 
-mod bounded;
+mod caption;
+mod categories;
+pub(crate) mod cell;
 pub(crate) mod columns;
+mod conventions;
+mod kind;
 mod labelled;
+mod labels;
+mod options;
 mod read;
-pub(crate) mod record;
+mod recognise;
+mod record;
+mod region;
 pub(crate) mod scalar;
+mod shape;
+mod value;
 mod write;
 
-pub(crate) use read::{BatchReader, Options};
+pub(crate) use categories::{Categories, CategoryNames, is_category_id};
+pub(crate) use conventions::{BoxForm, BoxUnits, Conventions, Sides};
+pub(crate) use kind::Kind;
+pub(crate) use options::Options;
+pub(crate) use read::{BatchReader, HUGGING_FACE};
+pub(crate) use record::{Record, RowReader};
+pub(crate) use region::{BoxTraits, RegionField};
+pub(crate) use shape::{Column, Passing, Shape, Slot};
+pub(crate) use value::next_key;
 pub(crate) use write::{TableVersion, kept_rows};
 
 /// An input's other columns by name, with a value for each of its rows.

@@ -2,122 +2,142 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
-use serde::Deserialize;
+use serde::de::{DeserializeSeed, MapAccess, SeqAccess};
 
-use super::columns::{ColumnNames, OWN, Shape, rename};
-use super::record::{Identity, Labels, Record};
-use super::{PassthroughColumns, TableVersion};
+use super::categories::CategoryNames;
+use super::kind::Kind;
+use super::record::Record;
+use super::scalar::Scalar;
+use super::shape::{Column, Shape, Slot};
+use super::value::{Read, ValueReader, next_key};
+use super::{BoxTraits, Options, PassthroughColumns, RowReader};
 use crate::scene::ParsedRow;
 
-type Cause = Box<dyn std::error::Error>;
-
-#[derive(Debug, Default)]
-pub(crate) struct Options {
-    pub columns: ColumnNames,
-    /// Whether entities and relations are read, and required.
-    pub labels: bool,
-    /// Whether a row may say `deleted`, and then needs no captions.
-    pub changes: bool,
-    /// Of the table that the rows are for.
-    pub version: TableVersion,
-}
+/// The key of the metadata in which Hugging Face keeps the names of a table's classes.
+pub(crate) const HUGGING_FACE: &str = "huggingface";
 
 /// Reads the batches of one schema.
 pub(crate) struct BatchReader {
-    options: Arc<Options>,
-    /// The columns under the scene table's names.
-    pub fields: Fields,
-    pub shape: Shape,
+    fields: Fields,
+    pub rows: RowReader,
 }
 
 impl BatchReader {
-    pub fn new(fields: &Fields, options: Arc<Options>) -> Result<Self, String> {
-        let fields = renamed(fields, &options.columns, None);
-        let names: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
-        let is_list = |name: &str| {
-            let found = fields.find(name).map(|(_, field)| readable(field.data_type()));
-            matches!(found, Some(DataType::List(_) | DataType::Null))
-        };
-        let shape = Shape::of(&names, is_list, options.changes)?;
-        Ok(Self { options, fields, shape })
+    /// `constants` are those of [`Shape::of`], and `metadata` is the table's under [`HUGGING_FACE`].
+    pub fn new(
+        fields: &Fields,
+        constants: &[(&str, &str)],
+        metadata: Option<&str>,
+        options: Arc<Options>,
+    ) -> Result<Self, String> {
+        let mut names = rustc_hash::FxHashSet::default();
+        if let Some(twice) = fields.iter().find(|field| !names.insert(field.name())) {
+            return Err(format!("it has two columns named `{}`", twice.name()));
+        }
+        let kinds = fields.iter().map(|field| (field.name().clone(), Kind::of_type(field.data_type())));
+        let shape = Shape::of(kinds, constants, &options)?;
+        let of_boxes =
+            shape.columns.values().filter(|column| matches!(column.slot, Some(Slot::Regions | Slot::OfBox(..))));
+        let categories = metadata.filter(|_| !options.is_of_version_1()).and_then(|metadata| {
+            CategoryNames::of_hugging_face(metadata, of_boxes.map(|column| &*column.name), &options)
+        });
+        Ok(Self { fields: fields.clone(), rows: RowReader { options, shape, categories } })
+    }
+
+    /// In the order of the fields.
+    fn columns(&self) -> impl Iterator<Item = &Column> {
+        self.rows.shape.columns.values()
     }
 
     pub fn passed_fields(&self) -> Vec<FieldRef> {
-        self.fields.iter().filter(|field| !self.shape.reads(field.name())).cloned().collect()
+        let passed = |(column, field): (&Column, &FieldRef)| {
+            Some(Arc::new(field.as_ref().clone().with_name(column.passing.name(&column.name)?)))
+        };
+        self.columns().zip(&self.fields).filter_map(passed).collect()
     }
 
     pub fn passed_columns(&self, batch: &RecordBatch) -> PassthroughColumns {
-        let named = self.fields.iter().zip(batch.columns()).filter(|(field, _)| !self.shape.reads(field.name()));
-        named.map(|(field, column)| (field.name().clone(), column.clone())).collect()
+        let passed = |(column, values): (&Column, &ArrayRef)| {
+            Some((column.passing.name(&column.name)?.into_owned(), values.clone()))
+        };
+        self.columns().zip(batch.columns()).filter_map(passed).collect()
     }
 
     /// Each row's scene, or why it is none. `place` names the row of this index, in a table without ids.
     pub fn scenes(
         &self,
         batch: &RecordBatch,
+        traits: &mut BoxTraits,
         place: impl Fn(usize) -> String,
-    ) -> Result<Vec<Result<ParsedRow, String>>, Cause> {
+    ) -> Result<Vec<Result<ParsedRow, String>>, String> {
+        let mut read = Vec::new();
         let mut fields = Vec::new();
         let mut arrays = Vec::new();
-        for (field, column) in self.fields.iter().zip(batch.columns()) {
-            let name = field.name().as_str();
-            if self.shape.reads(name) && (self.options.labels || !OWN.contains(&name)) {
-                let column = cast(column, &readable(column.data_type()))?;
-                let column = relabelled(&column, &renamed_within(column.data_type(), &self.options.columns, name))?;
-                fields.push(Arc::new(Field::new(name, column.data_type().clone(), true)));
-                arrays.push(column);
+        for (column, values) in self.columns().zip(batch.columns()) {
+            if column.slot.is_some_and(|slot| self.rows.options.labels || !slot.is_label()) {
+                let values = match values.as_struct_opt().filter(|_| column.kind.is_picture()) {
+                    Some(picture) => picture.column_by_name("path").unwrap_or(values),
+                    None => values,
+                };
+                let values = cast(values, &readable(values.data_type())).map_err(|_| unreadable([column]))?;
+                fields.push(Arc::new(Field::new(&column.name, values.data_type().clone(), true)));
+                arrays.push(values);
+                read.push(column);
             }
         }
-        let table = serde_arrow::Deserializer::from_arrow(&fields, &arrays)?;
-        let scene = |index: usize| {
-            let cells = || table.get(index).ok_or("the row is missing");
-            let mut record = Record::deserialize(cells()?).map_err(|cause| cause.to_string())?;
-            self.shape.supply_id(&mut record, || place(index));
-            let labels = self.options.labels.then_some(cells()?).map(Labels::deserialize).transpose();
-            record.parse(labels.map_err(|cause| cause.to_string())?)
+        let table = serde_arrow::Deserializer::from_arrow(&fields, &arrays).map_err(|_| {
+            let fails =
+                |at: &usize| serde_arrow::Deserializer::from_arrow(&fields[*at..=*at], &arrays[*at..=*at]).is_err();
+            unreadable((0..read.len()).filter(fails).map(|at| read[at]))
+        })?;
+        let row = |index: usize| {
+            self.rows.read(
+                traits,
+                || place(index),
+                |record| {
+                    let cells = table.get(index).ok_or("the row is missing")?;
+                    Read(Cells { record, columns: &read })
+                        .deserialize(cells)
+                        .map_err(|cause| cause.message().to_owned())
+                },
+            )
         };
-        let image_of = |index: usize| self.shape.image_of(Identity::deserialize(table.get(index)?).ok()?);
-        let row = |index| scene(index).or_else(|reason| ParsedRow::faulty(image_of(index), reason));
         Ok((0..batch.num_rows()).map(row).collect())
     }
 }
 
-/// The fields of a row, or of the structs in the column `parent`, under the scene table's names.
-fn renamed(fields: &Fields, names: &ColumnNames, parent: Option<&str>) -> Fields {
-    let theirs: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
-    fields.iter().map(|field| field.as_ref().clone().with_name(rename(names, parent, field.name(), &theirs))).collect()
+fn unreadable<'a>(columns: impl IntoIterator<Item = &'a Column>) -> String {
+    let names: Vec<_> = columns.into_iter().map(|column| format!("`{}`", column.name)).collect();
+    format!("its column {} should hold only strings, numbers, flags, lists and structs", names.join(" and "))
 }
 
-fn renamed_within(data_type: &DataType, names: &ColumnNames, column: &str) -> DataType {
-    match data_type {
-        DataType::List(item) => {
-            let inner = renamed_within(item.data_type(), names, column);
-            DataType::List(Arc::new(item.as_ref().clone().with_data_type(inner)))
-        }
-        DataType::Struct(fields) => DataType::Struct(renamed(fields, names, Some(column))),
-        _ => data_type.clone(),
+/// A row's values of these columns, in their order.
+struct Cells<'a, 'row> {
+    record: &'a mut Record<'row>,
+    columns: &'a [&'a Column],
+}
+
+impl<'de> ValueReader<'de> for Cells<'_, '_> {
+    type Output = ();
+
+    fn single(self, _: Scalar) -> Result<(), String> {
+        Ok(())
     }
-}
 
-/// The same values under a type that differs only in its fields' names.
-fn relabelled(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef, Cause> {
-    let fields = match data_type {
-        _ if array.data_type() == data_type => return Ok(array.clone()),
-        DataType::Struct(fields) => &fields[..],
-        DataType::List(item) => std::slice::from_ref(item),
-        _ => &[],
-    };
-    let data = array.to_data();
-    let children = data
-        .child_data()
-        .iter()
-        .zip(fields)
-        .map(|(child, field)| Ok(relabelled(&make_array(child.clone()), field.data_type())?.to_data()));
-    let children = children.collect::<Result<_, Cause>>()?;
-    Ok(make_array(data.into_builder().data_type(data_type.clone()).child_data(children).build()?))
+    fn list<A: SeqAccess<'de>>(self, _: A) -> Result<(), A::Error> {
+        Ok(())
+    }
+
+    fn object<A: MapAccess<'de>>(self, mut cells: A) -> Result<(), A::Error> {
+        for column in self.columns {
+            next_key(&mut cells)?;
+            cells.next_value_seed(self.record.seed(column.slot, &column.name))?;
+        }
+        Ok(())
+    }
 }
 
 /// The nearest type that serde reads as a string, a number or a plain list.

@@ -1,315 +1,193 @@
-//! A scene table's row as users write it, in JSON or Parquet alike.
-
-use std::fmt;
+//! One row on its way to a scene, filled a column at a time from JSON or Arrow alike.
 
 use serde::Deserialize;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::value::StrDeserializer;
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny};
 
-use super::bounded::{Bounded, at_most};
+use super::Options;
+use super::caption::Captions;
+use super::categories::CategoryNames;
+use super::labels::{Labels, MentionRecord, Mentions};
+use super::region::{BoxTraits, FieldValue, RegionValues, Regions};
 use super::scalar::Scalar;
-use crate::scene::{
-    Caption, Gold, GoldEntity, LexicalType, Limits, ParsedRow, Region, RegionIndex, RelationKind, Reviewed, Scene,
-    Solved, Span, StoredFields, Words,
-};
+use super::shape::{Shape, Slot};
+use super::value::Read;
+use crate::scene::{Caption, ParsedRow, Region, Scene};
 
-#[derive(Deserialize, Default)]
-#[serde(default, expecting = "an object with image_id, captions and regions")]
-pub(crate) struct Record {
-    pub image_id: Scalar,
-    pub file_name: Scalar,
+/// Longer text in a column such as `image` is the picture itself.
+const LONGEST_GUESSED_NAME: usize = 2048;
+
+/// All that it takes to read one table's rows.
+#[derive(Debug)]
+pub(crate) struct RowReader {
+    pub options: std::sync::Arc<Options>,
+    pub shape: Shape,
+    /// The table's own names for its categories.
+    pub categories: Option<CategoryNames>,
+}
+
+pub(crate) struct Record<'a> {
+    reader: &'a RowReader,
+    traits: &'a mut BoxTraits,
+    /// Whether it takes only what says which image it is of, since the rest has a fault.
+    only_identity: bool,
+    image_id: Scalar,
+    file_name: Scalar,
     image_width: Scalar,
     image_height: Scalar,
-    pub captions: Captions,
-    /// A row per caption has one of these two in place of `captions`.
-    caption: Captions,
-    text: Scalar,
+    captions: Option<Vec<Caption>>,
     caption_id: Scalar,
-    regions: Option<Bounded<Option<RegionRecord>, { Limits::LOOSEST.regions }>>,
-    mentions: Option<Bounded<MentionRecord, { Limits::LOOSEST.mentions }>>,
+    regions: Vec<Region>,
+    /// Where the row's own columns are a box's fields.
+    own_box: Option<Box<RegionValues>>,
+    mentions: Option<Vec<MentionRecord>>,
+    labels: Labels,
     pub extra: Scalar,
-    pub deleted: Scalar,
+    deleted: Scalar,
 }
 
-/// As much of a row as says which image it is of.
-#[derive(Deserialize, Default)]
-#[serde(default)]
-pub(crate) struct Identity {
-    pub image_id: Scalar,
-    pub file_name: Scalar,
-}
-
-/// What `annotate` never reads.
-#[derive(Deserialize)]
-pub(crate) struct Labels {
-    entities: Option<Vec<EntityRecord>>,
-    relations: Option<Vec<RelationRecord>>,
-    solved: Option<Solved>,
-    reviewed: Option<Reviewed>,
-    given_mentions: Option<Vec<Span>>,
-}
-
-#[derive(Default)]
-pub(crate) enum Captions {
-    #[default]
-    Absent,
-    One(CaptionRecord),
-    Many(Vec<Captions>),
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default)]
-pub(crate) struct CaptionRecord {
-    caption_id: Scalar,
-    text: Scalar,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default, expecting = "a region with x, y, width and height")]
-struct RegionRecord {
-    region_id: Scalar,
-    x: Scalar,
-    y: Scalar,
-    width: Scalar,
-    height: Scalar,
-    bbox: Scalar,
-    category: Scalar,
-    crowd: Scalar,
-    detected: Scalar,
-    features: Scalar,
-    score: Scalar,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default, expecting = "a mention with caption_index, char_start and char_end")]
-struct MentionRecord {
-    caption_index: Scalar,
-    char_start: Scalar,
-    char_end: Scalar,
-    entity_index: Scalar,
-    unlabelled: Scalar,
-    head: Scalar,
-    lemma: Scalar,
-    pronoun: Scalar,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default, expecting = "an entity with a type and links")]
-struct EntityRecord {
-    r#type: Option<String>,
-    links: Option<Vec<LinkRecord>>,
-    cardinality: Scalar,
-    label: Scalar,
-    confidence: Scalar,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default, expecting = "a link with a region_index")]
-struct LinkRecord {
-    region_index: Scalar,
-    link_confidence: Scalar,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a relation with a kind, a source and a target")]
-struct RelationRecord {
-    kind: String,
-    source: Scalar,
-    target: Scalar,
-    #[serde(default)]
-    confidence: Scalar,
-}
-
-impl Record {
-    /// Its labels are read if they are given.
-    pub fn parse(self, labels: Option<Labels>) -> Result<ParsedRow, String> {
-        let captions = match (self.captions, self.caption, self.text) {
-            (Captions::Absent, Captions::Absent, Scalar::Null) => Captions::Absent,
-            (Captions::Absent, Captions::Absent, text) => {
-                Captions::One(CaptionRecord { caption_id: Scalar::Null, text })
+impl RowReader {
+    /// `fill` gives a record the row's columns. `place` names a row of a table without ids.
+    pub fn read(
+        &self,
+        traits: &mut BoxTraits,
+        place: impl FnOnce() -> String,
+        fill: impl Fn(&mut Record) -> Result<(), String>,
+    ) -> Result<ParsedRow, String> {
+        let filled = |record: &mut Record| {
+            for (column, value) in &self.shape.constants {
+                let text = StrDeserializer::<serde::de::value::Error>::new(value);
+                record.seed(column.slot, &column.name).deserialize(text).map_err(|cause| cause.to_string())?;
             }
-            (Captions::Absent, captions, _) | (captions, _, _) => captions,
+            fill(record)
         };
-        if self.deleted == Scalar::Flag(false) && matches!(captions, Captions::Absent) {
+        let mut record = Record::new(self, traits, false);
+        filled(&mut record).and_then(|()| record.finish(place)).or_else(|reason| {
+            let mut identity = Record::new(self, traits, true);
+            let image_id = filled(&mut identity).ok().and_then(|()| identity.image_id().ok()?);
+            ParsedRow::faulty(image_id, reason)
+        })
+    }
+}
+
+impl<'a> Record<'a> {
+    fn new(reader: &'a RowReader, traits: &'a mut BoxTraits, only_identity: bool) -> Self {
+        Self {
+            reader,
+            traits,
+            only_identity,
+            image_id: Scalar::Null,
+            file_name: Scalar::Null,
+            image_width: Scalar::Null,
+            image_height: Scalar::Null,
+            captions: None,
+            caption_id: Scalar::Null,
+            regions: Vec::new(),
+            own_box: None,
+            mentions: None,
+            labels: Labels::default(),
+            extra: Scalar::Null,
+            deleted: Scalar::Null,
+        }
+    }
+
+    /// Takes the value of the column `name`.
+    pub fn seed<'b>(&'b mut self, slot: Option<Slot>, name: &'b str) -> ColumnValue<'b, 'a> {
+        let is_wanted = |slot: &Slot| match slot {
+            Slot::ImageId | Slot::FileName => true,
+            _ if self.only_identity => false,
+            _ => self.reader.options.labels || !slot.is_label(),
+        };
+        ColumnValue { slot: slot.filter(is_wanted), record: self, name }
+    }
+
+    /// A table without ids names its rows by their pictures.
+    fn image_id(&mut self) -> Result<Option<String>, String> {
+        if self.reader.shape.guesses_file_name
+            && matches!(&self.file_name, Scalar::Text(name) if name.len() > LONGEST_GUESSED_NAME)
+        {
+            self.file_name = Scalar::Null;
+        }
+        let id = match std::mem::take(&mut self.image_id) {
+            Scalar::Null if !self.reader.shape.has_ids => self.file_name.clone(),
+            id => id,
+        };
+        Ok(id.name("image_id")?.filter(|id| !id.is_empty()))
+    }
+
+    fn finish(mut self, place: impl FnOnce() -> String) -> Result<ParsedRow, String> {
+        let RowReader { options, shape, .. } = self.reader;
+        // A change's place in its file says nothing of which image it is, and nor does a caption's or a box's.
+        let goes_by_place = !shape.has_ids && !options.changes && shape.has_captions;
+        let image_id = self.image_id()?.or_else(|| goes_by_place.then(place)).ok_or("image_id is missing")?;
+        if self.deleted.flag("deleted")? {
+            return Ok(ParsedRow::Deletion(image_id));
+        }
+        if self.deleted != Scalar::Null && self.captions.is_none() {
             return Err("it is not deleted and has no captions; a row replaces all of its image".into());
         }
-        let captions = match captions {
-            Captions::Absent => Vec::new(),
-            Captions::One(CaptionRecord { caption_id: Scalar::Null, text }) => {
-                vec![CaptionRecord { caption_id: self.caption_id, text }.into_caption()?]
-            }
-            Captions::One(caption) => vec![caption.into_caption()?],
-            Captions::Many(captions) => collect(captions, Captions::into_caption)?,
-        };
-        let regions = self.regions.map(|regions| regions.0).unwrap_or_default();
-        let mentions = self.mentions.map(|mentions| mentions.0);
+        let mut captions = self.captions.unwrap_or_default();
+        if let [only @ Caption { caption_id: None, .. }] = &mut captions[..] {
+            only.caption_id = self.caption_id.name("caption_id")?;
+        }
+        if let Some(values) = self.own_box {
+            Regions { list: &mut self.regions, reader: self.reader, traits: self.traits }
+                .add_one_or_several(*values)?;
+        }
         let scene = Scene {
-            image_id: self.image_id.name("image_id")?.filter(|id| !id.is_empty()).ok_or("image_id is missing")?,
+            image_id,
             file_name: self.file_name.name("file_name")?,
             image_width: self.image_width.whole("image_width")?,
             image_height: self.image_height.whole("image_height")?,
             captions,
-            regions: collect(regions, |region| region.unwrap_or_default().into_region())?,
-            mentions: mentions.as_ref().map(|mentions| collect(mentions, MentionRecord::span)).transpose()?,
+            regions: self.regions,
+            mentions: self.mentions.as_ref().map(|mentions| mentions.iter().map(|mention| mention.span).collect()),
             extra: self.extra.name("extra").unwrap_or_default(),
         };
-        if self.deleted.flag("deleted")? {
-            return Ok(ParsedRow::Deletion(scene.image_id));
-        }
-        match labels {
-            Some(labels) => Ok(ParsedRow::Labelled(Box::new(labels.into_gold(scene, mentions)?))),
-            None => Ok(ParsedRow::Input(scene)),
+        match options.labels {
+            true => Ok(ParsedRow::Labelled(Box::new(self.labels.into_gold(scene, self.mentions)?))),
+            false => Ok(ParsedRow::Input(scene)),
         }
     }
 }
 
-impl Labels {
-    fn into_gold(self, scene: Scene, mentions: Option<Vec<MentionRecord>>) -> Result<Gold, String> {
-        let (mentions, entities) =
-            mentions.zip(self.entities).ok_or("it has no labels: mentions or entities are missing")?;
-        let entity_of =
-            |mention: &MentionRecord| Ok(mention.entity_index.whole("entity_index")?.map(|index| index as usize));
-        let mut gold = Gold {
-            scene,
-            entity_of: collect(&mentions, entity_of)?,
-            unlabelled: collect(&mentions, |mention| mention.unlabelled.flag("unlabelled"))?,
-            entities: collect(entities, EntityRecord::into_entity)?,
-            stored: StoredFields {
-                words: mentions.into_iter().map(MentionRecord::into_words).collect(),
-                solved: self.solved,
-                reviewed: self.reviewed,
-                given_mentions: self.given_mentions,
-            },
-            ..Gold::default()
-        };
-        for relation in self.relations.iter().flatten() {
-            let Some(kind) = RelationKind::from_name(&relation.kind) else { continue };
-            let source = relation.source.index("source")?;
-            let target = relation.target.index("target")?;
-            gold.add_relation(kind, (source, target), relation.confidence.number("confidence")?.map(|p| p as f32));
+pub(crate) struct ColumnValue<'a, 'row> {
+    record: &'a mut Record<'row>,
+    slot: Option<Slot>,
+    name: &'a str,
+}
+
+impl<'de> DeserializeSeed<'de> for ColumnValue<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, value: D) -> Result<(), D::Error> {
+        let record = self.record;
+        let options = &*record.reader.options;
+        let mut regions = Regions { list: &mut record.regions, reader: record.reader, traits: record.traits };
+        let Some(slot) = self.slot else { return IgnoredAny::deserialize(value).map(drop) };
+        match slot {
+            Slot::ImageId => record.image_id = Scalar::deserialize(value)?,
+            Slot::FileName => record.file_name = Scalar::deserialize(value)?,
+            Slot::ImageWidth => record.image_width = Scalar::deserialize(value)?,
+            Slot::ImageHeight => record.image_height = Scalar::deserialize(value)?,
+            Slot::Captions => {
+                Read(Captions { list: &mut record.captions, options, is_in_list: false }).deserialize(value)?
+            }
+            Slot::CaptionId => record.caption_id = Scalar::deserialize(value)?,
+            Slot::Regions => Read(&mut regions).deserialize(value)?,
+            Slot::OfBox(field, rank) => {
+                let values = record.own_box.get_or_insert_default();
+                Read(FieldValue { regions: &mut regions, values, field, rank, key: self.name }).deserialize(value)?;
+            }
+            Slot::Mentions => record.mentions = Read(Mentions(options)).deserialize(value)?,
+            Slot::Entities => record.labels.entities = Deserialize::deserialize(value)?,
+            Slot::Relations => record.labels.relations = Deserialize::deserialize(value)?,
+            Slot::Solved => record.labels.solved = Deserialize::deserialize(value)?,
+            Slot::Reviewed => record.labels.reviewed = Deserialize::deserialize(value)?,
+            Slot::GivenMentions => record.labels.given_mentions = Deserialize::deserialize(value)?,
+            Slot::Extra => record.extra = Scalar::deserialize(value)?,
+            Slot::Deleted => record.deleted = Scalar::deserialize(value)?,
         }
-        Ok(gold)
-    }
-}
-
-fn collect<A, B>(
-    items: impl IntoIterator<Item = A>,
-    convert: impl FnMut(A) -> Result<B, String>,
-) -> Result<Vec<B>, String> {
-    items.into_iter().map(convert).collect()
-}
-
-impl Captions {
-    fn into_caption(self) -> Result<Caption, String> {
-        match self {
-            Self::One(caption) => caption.into_caption(),
-            _ => Err("a caption is null or a list, and should be a string or an object with text".into()),
-        }
-    }
-}
-
-impl CaptionRecord {
-    fn into_caption(self) -> Result<Caption, String> {
-        Ok(Caption { caption_id: self.caption_id.name("caption_id")?, text: self.text.text("a caption's text")? })
-    }
-}
-
-impl RegionRecord {
-    fn into_region(self) -> Result<Region, String> {
-        let [x, y, width, height] = match self.x.number("x")? {
-            None if self.bbox != Scalar::Null => self.bbox.bbox()?,
-            x => [x, self.y.number("y")?, self.width.number("width")?, self.height.number("height")?],
-        };
-        let region_id = self.region_id.name("region_id")?;
-        let category = self.category.name("category")?;
-        let crowd = self.crowd.flag("crowd")?;
-        let detected = self.detected == Scalar::Flag(true);
-        Ok(Region {
-            region_id,
-            x,
-            y,
-            width,
-            height,
-            category,
-            crowd,
-            detected,
-            features: self.features.vector(),
-            score: self.score.number("score")?,
-        })
-    }
-}
-
-impl MentionRecord {
-    fn into_words(self) -> Option<Words> {
-        let head = self.head.text("head").ok()?;
-        let lemma = self.lemma.text("lemma").ok()?;
-        Some(Words { head, lemma, pronoun: self.pronoun.flag("pronoun").ok()? })
-    }
-
-    fn span(&self) -> Result<Span, String> {
-        Ok(Span {
-            caption_index: self.caption_index.index("caption_index")?,
-            char_start: self.char_start.index("char_start")?,
-            char_end: self.char_end.index("char_end")?,
-        })
-    }
-}
-
-impl EntityRecord {
-    fn into_entity(self) -> Result<GoldEntity, String> {
-        let link = |link: LinkRecord| {
-            Ok((
-                RegionIndex(link.region_index.index("region_index")?),
-                link.link_confidence.number("link_confidence")?.map(|p| p as f32),
-            ))
-        };
-        Ok(GoldEntity {
-            lexical_type: self.r#type.as_deref().and_then(LexicalType::from_name),
-            links: collect(self.links.unwrap_or_default(), link)?.into_iter().collect(),
-            cardinality: self.cardinality.whole("cardinality")?.map(|count| count as usize),
-            label: self.label.name("label").unwrap_or_default(),
-            confidence: self.confidence.number("confidence")?.map(|p| p as f32),
-            further_types: Vec::new(),
-        })
-    }
-}
-
-impl<'de> Deserialize<'de> for Captions {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyCaptions)
-    }
-}
-
-struct AnyCaptions;
-
-impl<'de> Visitor<'de> for AnyCaptions {
-    type Value = Captions;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("captions as strings or as objects with text")
-    }
-
-    fn visit_unit<E>(self) -> Result<Captions, E> {
-        Ok(Captions::Absent)
-    }
-
-    fn visit_none<E>(self) -> Result<Captions, E> {
-        Ok(Captions::Absent)
-    }
-
-    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Captions, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Captions, E> {
-        Ok(Captions::One(CaptionRecord { caption_id: Scalar::Null, text: Scalar::Text(text.into()) }))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Captions, A::Error> {
-        CaptionRecord::deserialize(MapAccessDeserializer::new(fields)).map(Captions::One)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Captions, A::Error> {
-        at_most(Limits::LOOSEST.captions, items).map(Captions::Many)
+        Ok(())
     }
 }

@@ -1,8 +1,10 @@
 //! Single values as other tools write them: an id as a number, a count as a float, a flag as 0 or 1.
 
-use std::fmt;
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, SeqAccess};
 
-use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use super::categories::is_category_id;
+use super::conventions::Sides;
+use super::value::{Read, ValueReader};
 
 /// Any value at all, so that a wrong one spoils its row and not its file.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -15,10 +17,11 @@ pub(crate) enum Scalar {
     Text(String),
     List(Vec<Scalar>),
     Object,
+    Bytes,
 }
 
 impl Scalar {
-    fn wrong<T>(&self, field: &str, expected: &str) -> Result<T, String> {
+    pub(super) fn wrong<T>(&self, field: &str, expected: &str) -> Result<T, String> {
         let found = match self {
             Self::Null => "missing".into(),
             Self::Flag(flag) => flag.to_string(),
@@ -27,6 +30,7 @@ impl Scalar {
             Self::Text(text) => format!("{:?}", text.chars().take(40).collect::<String>()),
             Self::List(items) => format!("a list of {}", items.len()),
             Self::Object => "an object".into(),
+            Self::Bytes => "raw bytes".into(),
         };
         Err(format!("{field} is {found}, and should be {expected}"))
     }
@@ -55,7 +59,10 @@ impl Scalar {
             Self::Null => Ok(None),
             Self::Integer(integer) => Ok(Some(*integer as f64)),
             Self::Float(float) => Ok(Some(*float)),
-            Self::Text(text) => text.trim().parse().map(Some).or_else(|_| self.wrong(field, "a number")),
+            Self::Text(text) => match text.trim().parse::<f64>() {
+                Ok(number) => Ok(Some(number).filter(|number| !number.is_nan())),
+                Err(_) => self.wrong(field, "a number"),
+            },
             _ => self.wrong(field, "a number"),
         }
     }
@@ -78,6 +85,8 @@ impl Scalar {
     pub fn flag(&self, field: &str) -> Result<bool, String> {
         match (self, self.whole(field)) {
             (Self::Flag(flag), _) => Ok(*flag),
+            (Self::Text(text), _) if text.eq_ignore_ascii_case("true") => Ok(true),
+            (Self::Text(text), _) if text.eq_ignore_ascii_case("false") => Ok(false),
             (_, Ok(number @ (None | Some(0 | 1)))) => Ok(number == Some(1)),
             _ => self.wrong(field, "true, false, 1 or 0"),
         }
@@ -89,8 +98,17 @@ impl Scalar {
         items.iter().map(|item| Some(item.number("").ok()?? as f32).filter(|number| number.is_finite())).collect()
     }
 
-    /// COCO's `[x, y, width, height]`.
-    pub fn bbox(&self) -> Result<[Option<f64>; 4], String> {
+    /// Whether it is a category's name, or a list that starts with one.
+    pub(super) fn holds_a_name(&self) -> bool {
+        match self {
+            Self::Text(text) => !is_category_id(text),
+            Self::List(items) => items.first().is_some_and(Self::holds_a_name),
+            _ => false,
+        }
+    }
+
+    /// Four numbers, as a list or as the text of one.
+    pub fn bbox(&self) -> Result<Sides, String> {
         match self {
             Self::Null => Ok([None; 4]),
             Self::List(sides) => match &sides[..] {
@@ -100,69 +118,32 @@ impl Scalar {
                 }
                 _ => self.wrong("bbox", "four numbers"),
             },
+            Self::Text(text) => {
+                let numbers = text.split(|letter: char| letter.is_whitespace() || "[](),;".contains(letter));
+                let sides = numbers.filter(|number| !number.is_empty()).take(5).map(|number| Self::Text(number.into()));
+                Self::List(sides.collect()).bbox().or_else(|_| self.wrong("bbox", "four numbers"))
+            }
             _ => self.wrong("bbox", "four numbers"),
         }
     }
 }
 
 impl<'de> Deserialize<'de> for Scalar {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyValue)
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        Read(AnyValue).deserialize(value)
     }
 }
 
-struct AnyValue;
+pub(super) struct AnyValue;
 
-impl<'de> Visitor<'de> for AnyValue {
-    type Value = Scalar;
+impl<'de> ValueReader<'de> for AnyValue {
+    type Output = Scalar;
 
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a value")
+    fn single(self, value: Scalar) -> Result<Scalar, String> {
+        Ok(value)
     }
 
-    fn visit_unit<E>(self) -> Result<Scalar, E> {
-        Ok(Scalar::Null)
-    }
-
-    fn visit_none<E>(self) -> Result<Scalar, E> {
-        Ok(Scalar::Null)
-    }
-
-    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Scalar, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> Result<Scalar, E> {
-        Ok(Scalar::Flag(flag))
-    }
-
-    fn visit_i64<E>(self, integer: i64) -> Result<Scalar, E> {
-        Ok(Scalar::Integer(integer.into()))
-    }
-
-    fn visit_u64<E>(self, integer: u64) -> Result<Scalar, E> {
-        Ok(Scalar::Integer(integer.into()))
-    }
-
-    /// By its digits, so that 10.1 does not become 10.100000381.
-    fn visit_f32<E: de::Error>(self, float: f32) -> Result<Scalar, E> {
-        self.visit_f64(float.to_string().parse().map_err(E::custom)?)
-    }
-
-    /// pandas writes a missing number as NaN.
-    fn visit_f64<E>(self, float: f64) -> Result<Scalar, E> {
-        Ok(if float.is_nan() { Scalar::Null } else { Scalar::Float(float) })
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Scalar, E> {
-        Ok(Scalar::Text(text.into()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Scalar, A::Error> {
+    fn list<A: SeqAccess<'de>>(self, mut items: A) -> Result<Scalar, A::Error> {
         std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Scalar::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Scalar, A::Error> {
-        IgnoredAny.visit_map(entries).map(|_| Scalar::Object)
     }
 }

@@ -81,7 +81,7 @@ fn sentence(row: &Exported, caption: usize) -> String {
 
 fn boxes(row: &Exported) -> Result<String, std::fmt::Error> {
     let entities = &row.annotation.entities;
-    let [width, height] = row.size().unwrap_or_default();
+    let [width, height] = row.scene.size().unwrap_or_default();
     let is_not_xml = |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
     let file_name =
         row.file_name().replace(is_not_xml, " ").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");

@@ -140,7 +140,7 @@ struct GritRow {
 
 fn grit_rows(row: &Exported) -> impl Iterator<Item = GritRow> {
     row.scene.captions.iter().enumerate().filter_map(move |(index, caption)| {
-        let [width, height] = row.size()?;
+        let [width, height] = row.scene.size()?;
         let mut noun_chunks = Vec::new();
         for mention in row.mentions(index) {
             for (link, rect) in row.boxes(mention) {

@@ -149,7 +149,7 @@ fn feed(
         let mut kept = Vec::new();
         let mut wanted = Vec::new();
         for row in rows.into_iter().map(|row| filters.apply(row)) {
-            let sizeless = format.needs_size() && row.as_ref().is_some_and(|row| row.size().is_none());
+            let sizeless = format.needs_size() && row.as_ref().is_some_and(|row| row.scene.size().is_none());
             summary.sizeless_images += u64::from(sizeless);
             wanted.push(row.is_some() && !sizeless);
             kept.extend(row.filter(|_| !sizeless));

@@ -95,10 +95,6 @@ impl Filters {
 }
 
 impl Exported {
-    pub fn size(&self) -> Option<[u32; 2]> {
-        Some([self.scene.image_width?, self.scene.image_height?]).filter(|sides| !sides.contains(&0))
-    }
-
     pub fn file_name(&self) -> String {
         self.scene.file_name.clone().unwrap_or_else(|| format!("{}.jpg", self.scene.image_id))
     }
