@@ -4,19 +4,26 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 
+use super::export::export_with_progress;
 use super::progress::Progress;
-use super::{EngineOptions, cores, grouped, open_cut, say, warn};
+use super::{EngineOptions, check_and_tell, cores, dry_run, grouped, open_table, say, warn};
 use crate::dataflow::{self, Hosts, Job, MOST_WORKERS, Outcome};
-use crate::error::Result;
-use crate::formats::{Cutting, Options, TableVersion};
+use crate::engine::Pipeline;
+use crate::error::{Error, InFile, Result};
+use crate::formats::export::{Filters, Format, Target};
+use crate::formats::{Cutting, Input, Options, PictureFolder, Reading, TableVersion};
+use crate::scene::Region;
 use crate::setup::Setup;
-use crate::storage::Location;
-use crate::table::{Report, Shard, format_of_run, keep_former_defaults};
+use crate::storage::{Location, STANDARD_STREAM};
+use crate::table::folder::REJECTS;
+use crate::table::{Counts, Reject, Report, Shard, format_of_run, keep_former_defaults, open_input};
 
 const EXAMPLES: &str = "\
 Examples:
   entiflow annotate captions_val2017.json instances_val2017.json -o out
+  entiflow annotate my_captions.csv detections.json --min-score 0.5 --dry-run
   entiflow annotate captions_val2017.json --images val2017 -o out
   entiflow annotate 'scenes/*.parquet' -o s3://bucket/out --shard 3/16
   entiflow annotate scenes.jsonl.zst -o /shared/out --hosts hosts.txt --process 0
@@ -28,12 +35,15 @@ Running the same command again resumes it.";
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Annotate {
-    /// COCO's captions and instances files, scene tables (files, folders or globs), or a Flickr30k Entities folder
+    /// Captions and boxes, together or apart: COCO's files, Parquet, JSON or CSV, as files, folders, globs or -
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
-    /// The output folder, on a disk or at s3://
-    #[arg(short, long, value_name = "OUT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    output: String,
+    /// The output folder, on a disk or at s3://, or - for JSON Lines on standard output
+    #[arg(short, long, value_name = "OUT", required_unless_present = "dry_run", value_parser = NonEmptyStringValueParser::new())]
+    output: Option<String>,
+    /// Print what was understood of the input, and write nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     engine: EngineOptions,
     /// Worker threads in this process [default: one a core]
@@ -61,18 +71,65 @@ pub(super) struct Annotate {
 
 impl Annotate {
     pub fn run(self) -> Result<()> {
-        let started = Instant::now();
-        let mut pipeline = self.engine.pipeline()?;
+        let pipeline = self.engine.pipeline()?;
         pipeline.require_consistent()?;
+        match self.output.as_deref().filter(|_| !self.dry_run) {
+            None => self.open(&pipeline, None).and_then(|input| dry_run::print_contents(&input, &pipeline)),
+            Some(STANDARD_STREAM) => self.to_standard_output(pipeline),
+            Some(name) => {
+                let output = Location::parse(name)?;
+                let report = self.annotate(pipeline, &output)?;
+                warn_of_rejects(&report, &output);
+                say(&contents(&report, &output));
+                Ok(())
+            }
+        }
+    }
+
+    /// `resumed` is the format of the run that is to go on.
+    fn open(&self, pipeline: &Pipeline, resumed: Option<(Cutting, TableVersion)>) -> Result<Input> {
+        let (cutting, version) = resumed.unwrap_or((Cutting::Packed, TableVersion::NEWEST));
+        let pictures = self.engine.images.as_deref().map(PictureFolder::open).transpose()?;
+        let options = Options { version, ..Options::of(pipeline) };
+        let mut input = open_input(&self.inputs, options, Reading { cutting, pictures, ..Reading::default() })?;
+        if self.dry_run {
+            dry_run::print_files(&input)?;
+        }
+        check_and_tell(&mut input)?;
+        self.limit.map_or(Ok(()), |rows| input.limit(rows.get()))?;
+        Ok(input)
+    }
+
+    /// By way of a temporary folder, so its rejected rows are all told.
+    fn to_standard_output(&self, pipeline: Arc<Pipeline>) -> Result<()> {
+        if self.hosts.is_some() || self.shard.is_some() {
+            return Err(Error::Usage("a cluster and shards need an output folder, and - is standard output".into()));
+        }
+        let folder = tempfile::tempdir().in_file(std::env::temp_dir().display())?;
+        let output = Location::Disk(folder.path().into());
+        let outcome = self.annotate(pipeline, &output);
+        let rejects = output.join(REJECTS).read()?.unwrap_or_default();
+        for reject in serde_json::Deserializer::from_slice(&rejects).into_iter::<Reject>().flatten() {
+            warn(&format!("rejected {reject}"));
+        }
+        if let Err(Error::TooManyRejects(told)) = &outcome {
+            // Its second line names the folder.
+            return Err(Error::TooManyRejects(told.lines().next().unwrap_or_default().into()));
+        }
+        for fault in outcome?.first_picture_fault.iter() {
+            warn(&format!("annotated some scenes without pixels. The first is {}: {}", fault.image_id, fault.reason));
+        }
+        let target = Target { format: Format::Jsonl, path: None, split: "", overwrite: false };
+        export_with_progress(&open_table(&output.to_string())?, &Filters::default(), &target).map(drop)
+    }
+
+    fn annotate(&self, mut pipeline: Arc<Pipeline>, output: &Location) -> Result<Report> {
+        let started = Instant::now();
         let hosts =
             self.hosts.as_deref().zip(self.process).map(|(path, process)| Hosts::read(path, process)).transpose()?;
         let workers = self.workers.map_or_else(cores, usize::from);
-        let output = Location::parse(&self.output)?;
-        let resumed = if self.overwrite { None } else { format_of_run(&output) };
-        let (cutting, version) = resumed.unwrap_or((Cutting::Packed, TableVersion::NEWEST));
-        let options = Options { version, ..Options::of(&pipeline) };
-        let mut input = open_cut(&self.inputs, options, cutting)?;
-        self.limit.map_or(Ok(()), |rows| input.limit(rows.get()))?;
+        let input = self.open(&pipeline, if self.overwrite { None } else { format_of_run(output) })?;
+        let has_min_score = pipeline.min_score.is_some();
         if self.engine.images.is_some() && pipeline.pictures.detect.is_none() {
             // In a corpus that has boxes, an image without any has nothing to box.
             let scenes = input.read(0)?.rows.into_iter().filter_map(|row| row.parsed.ok()?.into_scene().ok());
@@ -81,7 +138,7 @@ impl Annotate {
         }
         let mut model = self.engine.model(&pipeline)?;
         if !self.overwrite {
-            keep_former_defaults(&output, Arc::make_mut(&mut pipeline), &mut model)?;
+            keep_former_defaults(output, Arc::make_mut(&mut pipeline), &mut model)?;
         }
         let setup = Setup::new(pipeline, model, self.engine.device, self.engine.pictures()?, workers)?;
         let device = setup.device;
@@ -104,7 +161,8 @@ impl Annotate {
         let Outcome { rows, already_done, report, warnings } = outcome?;
         warnings.iter().for_each(|warning| warn(warning));
         let seconds = started.elapsed().as_secs_f64();
-        warn_of_faults(&report, &output);
+        warn_of_faults(&report);
+        tell_of_boxes(&report.counts, has_min_score);
         say(&match already_done {
             true => "already done".to_owned(),
             false => format!(
@@ -113,8 +171,7 @@ impl Annotate {
                 grouped((rows as f64 / seconds) as u64)
             ),
         });
-        say(&contents(&report, &output));
-        Ok(())
+        Ok(report)
     }
 }
 
@@ -133,9 +190,9 @@ pub(super) fn contents(report: &Report, output: &Location) -> String {
     )
 }
 
-pub(super) fn warn_of_faults(report: &Report, output: &Location) {
+/// Of the rows and pictures that the folder has lists of.
+pub(super) fn warn_of_rejects(report: &Report, output: &Location) {
     let counts = &report.counts;
-    super::update::warn_of_unapplied(&report.unapplied_corrections);
     if let Some(first) = &report.first_reject {
         let list = if report.is_complete() {
             format!(", as {} lists", output.join("_run/rejects.jsonl"))
@@ -143,12 +200,6 @@ pub(super) fn warn_of_faults(report: &Report, output: &Location) {
             String::new()
         };
         warn(&format!("rejected {}{list}. The first is {first}", counted(counts.rejects, "row", "rows")));
-    }
-    if let Some(id) = report.repeated_image_ids.first() {
-        warn(&format!(
-            "kept {} with an earlier row's image_id, such as {id}",
-            counted(report.repeated_rows, "row", "rows")
-        ));
     }
     if let Some(first) = &report.first_picture_fault {
         warn(&format!(
@@ -159,10 +210,44 @@ pub(super) fn warn_of_faults(report: &Report, output: &Location) {
             first.reason
         ));
     }
+}
+
+pub(super) fn tell_of_boxes(counts: &Counts, has_min_score: bool) {
+    let boxes = |count| counted(count, "box", "boxes");
     if counts.unusable_regions > 0 {
         warn(&format!(
             "gave no link to {} with a missing number or no area in the picture",
             counted(counts.unusable_regions, "box", "boxes")
+        ));
+    }
+    if counts.misfit_regions > 0 {
+        let misfits = boxes(counts.misfit_regions);
+        warn(&format!(
+            "found {misfits} well past the picture's edge or inside its first pixel; are --boxes and --box-units right?"
+        ));
+    }
+    if counts.regions_with_category_ids > 0 {
+        let unnamed = boxes(counts.regions_with_category_ids);
+        warn(&format!("found {unnamed} whose category is an id and not a name; --categories gives a list"));
+    }
+    if has_min_score {
+        say(&format!("left out {} under --min-score", boxes(counts.regions_under_min_score)));
+    } else if counts.doubtful_regions > 0 {
+        let least = Region::DOUBTFUL_SCORE;
+        warn(&format!(
+            "gave no link to {} with a score under {least}; --min-score sets another bar",
+            boxes(counts.doubtful_regions)
+        ));
+    }
+}
+
+pub(super) fn warn_of_faults(report: &Report) {
+    let counts = &report.counts;
+    super::update::warn_of_unapplied(&report.unapplied_corrections);
+    if let Some(id) = report.repeated_image_ids.first() {
+        warn(&format!(
+            "kept {} with an earlier row's image_id, such as {id}",
+            counted(report.repeated_rows, "row", "rows")
         ));
     }
     if counts.scenes_out_of_budget > 0 {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::{EngineOptions, cores, open_input, open_table, print, print_json, warn};
+use super::{EngineOptions, cores, open_gold, open_table, print, print_json, warn};
 use crate::error::{Error, Result};
 use crate::eval::{GoldSet, Report, Withheld};
 
@@ -48,7 +48,7 @@ impl Eval {
         }
         let mut pipeline = self.engine.pipeline()?;
         Arc::make_mut(&mut pipeline).pictures.detect = Some(self.detect);
-        let mut gold = open_input(std::slice::from_ref(&self.gold), &pipeline.columns, true)?;
+        let mut gold = open_gold(std::slice::from_ref(&self.gold), &pipeline)?;
         self.limit.map_or(Ok(()), |rows| gold.limit(rows.get()))?;
         let gold = GoldSet::read(&self.gold, &gold)?;
         let report = match &self.table {

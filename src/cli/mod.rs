@@ -1,8 +1,10 @@
 //! The command line. It parses and prints; the work is done elsewhere.
 
 mod annotate;
+mod dry_run;
 mod eval;
 mod export;
+mod input_options;
 mod progress;
 mod review;
 mod show;
@@ -20,11 +22,12 @@ use anstyle::{AnsiColor, Style};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::engine::Pipeline;
-use crate::engine::rows::columns::ColumnNames;
 use crate::error::{Error, InFile, Result};
-use crate::formats::{Cutting, Input, Options, PictureFolder};
+use crate::formats::{Input, Options, PictureFolder, Reading};
 use crate::model::{Device, Model};
 use crate::setup::{Pictures, Setup};
+use crate::table::open_input;
+use input_options::InputOptions;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -79,6 +82,8 @@ struct EngineOptions {
     /// Keep what the vision model sees here (0.6 MB a picture), so that another run need not look again
     #[arg(long, value_name = "DIR", requires = "images")]
     cache: Option<PathBuf>,
+    #[command(flatten)]
+    input: InputOptions,
 }
 
 fn probability<T: std::str::FromStr + Into<f64> + Copy>(text: &str) -> Result<T, &'static str> {
@@ -91,7 +96,9 @@ fn cores() -> usize {
 
 impl EngineOptions {
     fn pipeline(&self) -> Result<Arc<Pipeline>> {
-        Pipeline::open(self.pipeline.as_deref().unwrap_or("coco")).map(Arc::new)
+        let mut pipeline = Pipeline::open(self.pipeline.as_deref().unwrap_or("coco"))?;
+        self.input.apply(&mut pipeline)?;
+        Ok(Arc::new(pipeline))
     }
 
     fn model(&self, pipeline: &Pipeline) -> Result<Arc<Model>> {
@@ -153,19 +160,25 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn open_input(names: &[String], columns: &ColumnNames, labels: bool) -> Result<Input> {
-    open_cut(names, Options { columns: columns.clone(), labels, ..Options::default() }, Cutting::Pieces)
-}
-
-fn open_cut(names: &[String], options: Options, cutting: Cutting) -> Result<Input> {
-    let input = crate::table::open_input(names, options, cutting)?;
-    input.findings.warnings.iter().for_each(|warning| warn(warning));
-    Ok(input)
+/// Labelled scenes, read as the pipeline says and checked.
+fn open_gold(names: &[String], pipeline: &Pipeline) -> Result<Input> {
+    let mut input = open_input(names, Options { labels: true, ..Options::of(pipeline) }, Reading::default())?;
+    check_and_tell(&mut input).map(|()| input)
 }
 
 /// An output folder or a labelled scene table.
 fn open_table(name: &str) -> Result<Input> {
-    open_input(&[name.into()], &ColumnNames::new(), true)
+    let input = open_input(&[name.into()], Options { labels: true, ..Options::default() }, Reading::default())?;
+    input.findings.warnings.iter().for_each(|warning| warn(warning));
+    Ok(input)
+}
+
+/// What is known of an input is told even if its check fails, since that may be why.
+fn check_and_tell(input: &mut Input) -> Result<()> {
+    let checked = input.check();
+    input.findings.notes.iter().for_each(|text| note(text));
+    input.findings.warnings.iter().for_each(|warning| warn(warning));
+    checked
 }
 
 /// Writes a result to standard output. A reader that has left, such as `head`, is no failure.
@@ -183,6 +196,10 @@ fn print_json(value: &impl serde::Serialize) -> Result<()> {
 /// Writes a message to standard error, which may be closed or full without harm to the work.
 fn say(text: &str) {
     let _ = writeln!(anstream::stderr(), "{}", printable(text));
+}
+
+fn note(text: &str) {
+    say_labelled("note", AnsiColor::Cyan, text);
 }
 
 fn warn(text: &str) {

@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::annotate::{contents, warn_of_faults};
+use super::annotate::{contents, tell_of_boxes, warn_of_faults, warn_of_rejects};
 use super::{grouped, print, print_json, printable};
 use crate::error::Result;
 use crate::storage::Location;
@@ -30,7 +30,9 @@ impl Status {
             return print(&printable(&format!("damaged: {damage}")));
         }
         let report = &status.report;
-        warn_of_faults(report, &output);
+        warn_of_rejects(report, &output);
+        warn_of_faults(report);
+        tell_of_boxes(&report.counts, report.counts.regions_under_min_score > 0);
         let state = match status.complete {
             true if report.epoch > 0 => format!("complete, and updated to epoch {}", report.epoch),
             true => "complete".to_owned(),

@@ -4,10 +4,13 @@ use std::time::Duration;
 use clap::Args;
 
 use super::annotate::counted;
+use super::input_options::InputOptions;
 use super::progress::Progress;
-use super::{cores, grouped, say, warn};
+use super::{cores, grouped, note, say, warn};
 use crate::dataflow::{Applied, Changes, MOST_WORKERS, UPDATE_REJECTS, Updater};
+use crate::engine::Pipeline;
 use crate::error::{Error, Result};
+use crate::formats::Options;
 use crate::model::Device;
 use crate::storage::Location;
 use crate::table::{Finished, MovedPaths};
@@ -54,6 +57,8 @@ pub(super) struct Update {
     /// Where the networks run
     #[arg(long, default_value = "auto", value_name = "auto|cpu|cuda:N")]
     device: Device,
+    #[command(flatten)]
+    input: InputOptions,
 }
 
 impl Update {
@@ -70,7 +75,10 @@ impl Update {
         }
         let now = MovedPaths { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
         let setup = table.setup(now, self.device, workers)?;
+        let mut pipeline = Pipeline::clone(&setup.engine.pipeline);
+        self.input.apply(&mut pipeline)?;
         let mut updater = Updater::open(table.folder(), setup.engine, workers, PATIENCE)?;
+        updater.read_changes_with(Options::of(&pipeline), setup.pictures);
         if updater.is_rebuilt() {
             warn("_run/state.json was missing or damaged, and is made anew; --watch will take every file again");
         }
@@ -103,6 +111,7 @@ impl Update {
     }
 
     fn tell(&self, updater: &Updater, subject: &str, applied: &Applied) {
+        applied.notes.iter().for_each(|text| note(text));
         applied.warnings.iter().for_each(|warning| warn(warning));
         if let Some(first) = applied.rejects.first() {
             let rows = counted(applied.rejects.len() as u64, "row", "rows");

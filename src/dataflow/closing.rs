@@ -25,6 +25,12 @@ impl Job {
             let is_sealed = listing.has(SUCCESS) && !has_worked;
             if !is_sealed && !is_updated {
                 ledger.store(folder, &report)?;
+                if let Some(first) = report.first_reject.as_ref().filter(|_| report.counts.rows_out == 0) {
+                    let list = self.output.join(REJECTS);
+                    return Err(Error::TooManyRejects(format!(
+                        "every row was rejected. The first is {first}\nSee {list}."
+                    )));
+                }
                 let allowed = self.rejects_allowed(report.counts.rows_in);
                 if report.counts.rejects > allowed {
                     return Err(self.too_many_rejects(&report, allowed));

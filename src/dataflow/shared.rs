@@ -39,7 +39,7 @@ impl Shared {
     pub fn new(job: Arc<Job>, team: Team) -> Self {
         let engine = &job.setup.engine;
         Self {
-            encoder: PartEncoder::new(job.input.version, &job.input.passed, &engine.pipeline, &engine.model.hash),
+            encoder: PartEncoder::new(job.input.version(), &job.input.passed, &engine.pipeline, &engine.model.hash),
             job,
             team,
             folder: OnceLock::new(),

@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sha2::{Digest, Sha256};
 
+use super::join::Identity;
 use super::{Row, Unit};
 use crate::scene::{Limits, ParsedRow, Scene};
 
@@ -19,6 +20,8 @@ pub(super) struct CaptionRows {
     remainders: FxHashMap<String, Remainder>,
     /// The first row that is too damaged to say whose caption it is.
     pub first_stray: Option<String>,
+    /// Whether any image has several rows.
+    pub has_merged: bool,
 }
 
 #[derive(Default)]
@@ -48,6 +51,7 @@ impl Survey {
     pub fn add(&mut self, number: usize, rows: Vec<Row>) {
         let mut piece = Piece::default();
         let mut own_images = FxHashSet::default();
+        let count = rows.len();
         for (index, mut row) in rows.into_iter().enumerate() {
             let id = match &row.parsed {
                 Ok(parsed) => parsed.image_id(),
@@ -83,6 +87,7 @@ impl Survey {
             }
         }
         piece.images += own_images.len();
+        self.found.has_merged |= piece.images < count;
         self.earlier_images.extend(own_images);
         self.found.pieces.insert(number, piece);
     }
@@ -148,8 +153,15 @@ fn add_to(scene: &mut Scene, next: Scene) -> Result<(), String> {
     if scene.mentions != next.mentions {
         return Err("its rows differ in their mentions, which should be the whole image's".into());
     }
-    scene.captions.extend(next.captions);
-    if scene.regions != next.regions {
+    if let Some(fault) = Identity::of_scene(scene).collision(Identity::of_scene(&next)) {
+        return Err(fault);
+    }
+    if scene.regions == next.regions || next.regions.is_empty() {
+        scene.captions.extend(next.captions);
+    } else {
+        // A table with a row per box has its caption again in each.
+        let new: Vec<_> = next.captions.into_iter().filter(|caption| !scene.captions.contains(caption)).collect();
+        scene.captions.extend(new);
         let new: Vec<_> = next.regions.into_iter().filter(|region| !scene.regions.contains(region)).collect();
         scene.regions.extend(new);
     }

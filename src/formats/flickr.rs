@@ -20,19 +20,23 @@ pub(super) fn ids_in(folder: &Location, files: &[File]) -> Option<Vec<String>> {
     (!ids.is_empty()).then_some(ids)
 }
 
-/// The ids that a split's list names, and the folder that the list is in.
-pub(super) fn split(list: &File) -> Result<(Location, Vec<String>)> {
+/// The ids that a split's list names, and the folder that the list is in. `None` if it is no such list.
+pub(super) fn split(list: &File) -> Result<Option<(Location, Vec<String>)>> {
     let bytes = list.read(0..list.size).in_file(list)?;
-    let ids = std::str::from_utf8(&bytes).in_file(list)?.trim_start_matches('\u{feff}').split_whitespace();
+    let text = String::from_utf8_lossy(&bytes);
+    let ids = text.trim_start_matches('\u{feff}').split_whitespace();
     let ids: Vec<String> = ids.map(|id| id.trim_end_matches(".jpg").to_owned()).collect();
     let folder = Location::parse(list.to_string().strip_suffix(&list.location.name()).unwrap_or_default())?;
     let plain =
         |id: &String| id.len() < 100 && id.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter));
-    if !ids.iter().all(plain) || folder.join("Sentences").list()?.is_empty() {
-        return Err("a .txt input is a list of Flickr30k ids, in the folder that holds Sentences/ and Annotations/")
-            .in_file(list);
+    let is_list = ids.iter().all(plain) && text.lines().all(|line| !line.trim().contains(['\t', ' ']));
+    match ids.iter().all(plain) && !folder.join("Sentences").list()?.is_empty() {
+        true => Ok(Some((folder, ids))),
+        false if is_list => {
+            Err("a list of Flickr30k ids belongs in the folder that holds Sentences/ and Annotations/").in_file(list)
+        }
+        false => Ok(None),
     }
-    Ok((folder, ids))
 }
 
 /// The images' rows, and a hash of all that was read.

@@ -7,12 +7,13 @@ use arrow::array::Array;
 use arrow::compute::concat;
 use arrow::datatypes::{DataType, Field, FieldRef};
 
-use super::caption_rows::{CaptionRows, Survey};
-use super::discover::{self, Opened, Origin};
+use super::completion::Completion;
+use super::discover::{Opened, Origin};
 use super::handover::Handover;
-use super::in_memory::InMemoryRows;
+use super::join::HeldImages;
 use super::search::Findings;
-use super::{Cutting, Fetch, Loaded, Options, PassthroughColumns, Reading, Row, Size, TableVersion, Unit, passed};
+use super::{Cutting, Fetch, Loaded, Options, PassthroughColumns, Row, Size, TableVersion, Unit, passed};
+use crate::engine::rows::{Conventions, Shape};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Gold, Limits, ParsedRow};
 use crate::storage::Location;
@@ -20,6 +21,7 @@ use crate::storage::Location;
 /// A piece counts as at least so many rows, which bounds the files that one unit opens.
 const LEAST_ROWS: usize = 4;
 
+#[derive(Default)]
 pub(crate) struct Input {
     pub(super) sources: Vec<Arc<Opened>>,
     /// Each piece's source, and its number there.
@@ -28,92 +30,68 @@ pub(crate) struct Input {
     units: Vec<Range<usize>>,
     /// The rows that a limit keeps in all, and of the last unit.
     limit: Option<(u64, usize)>,
-    caption_rows: Arc<CaptionRows>,
+    pub(super) options: Arc<Options>,
+    pub(super) held: Option<Arc<HeldImages>>,
+    pub(super) completion: Completion,
     handover: Handover,
     pub cutting: Cutting,
-    pub version: TableVersion,
     /// The columns that pass through.
     pub passed: Vec<FieldRef>,
+    /// The names of those whose type the files differ in.
+    widened: std::collections::BTreeSet<String>,
     pub findings: Findings,
 }
 
 impl Input {
-    #[cfg(test)]
-    pub fn open(names: &[String], options: Options) -> Result<Self> {
-        Self::open_as(names, options, Reading::default())
-    }
-
-    pub fn open_as(names: &[String], options: Options, reading: Reading) -> Result<Self> {
-        let version = options.version;
-        let (mut sources, mut findings) = discover::open(names, &Arc::new(options), reading)?;
-        if let Some(opened) = sources.iter().find(|opened| opened.source.shape().is_some_and(|shape| !shape.has_ids)) {
-            let warning = format!("{} has no image_id, so its rows are named by file_name or by position", opened.name);
-            findings.warnings.push(warning);
-        }
-        if reading.cutting == Cutting::Version1 {
-            sources = group_as_version_1(sources)?;
-        }
-        if sources.iter().all(|opened| opened.source.pieces() == 0) {
-            // No rows still make one part, which gives readers the schema.
-            sources.push(Opened::in_memory(String::new(), InMemoryRows::default(), Origin::Whole(Vec::new())));
-        }
-        let mut input = Self { cutting: reading.cutting, version, findings, ..Self::of(sources)? };
-        input.survey_caption_rows()?;
-        if reading.cutting == Cutting::Packed {
-            input.pack();
-        }
+    /// With a unit for each piece.
+    pub(super) fn of(sources: Vec<Opened>) -> Result<Self> {
+        let mut input = Self::default();
+        sources.into_iter().try_for_each(|opened| input.add(opened))?;
         Ok(input)
     }
 
-    /// With a unit for each piece.
-    fn of(mut sources: Vec<Opened>) -> Result<Self> {
-        let mut pieces = Vec::new();
-        let mut fields = Vec::new();
-        for (index, Opened { name, source, partitions, .. }) in sources.iter_mut().enumerate() {
-            pieces.extend((0..source.pieces()).map(|piece| (index, piece)));
-            let own = source.passed_columns();
-            partitions.retain(|(name, _)| {
-                let shape = source.shape().cloned().unwrap_or_default();
-                let is_read = shape.constants.iter().any(|(column, _)| column.name == *name)
-                    || shape.use_of(name, &Options::default()).0.is_some();
-                !is_read && own.iter().all(|field| field.name() != name)
-            });
-            let constants = partitions.iter().map(|(name, _)| Arc::new(Field::new(name, DataType::Utf8, true)));
-            own.into_iter().chain(constants).try_for_each(|field| passed::merge(&mut fields, &field)).in_file(name)?;
+    pub(super) fn add(&mut self, mut opened: Opened) -> Result<()> {
+        for piece in 0..opened.source.pieces() {
+            self.units.push(self.pieces.len()..self.pieces.len() + 1);
+            self.pieces.push((self.sources.len(), piece));
         }
-        Ok(Self {
-            sources: sources.into_iter().map(Arc::new).collect(),
-            units: (0..pieces.len()).map(|piece| piece..piece + 1).collect(),
-            pieces,
-            limit: None,
-            caption_rows: Arc::default(),
-            handover: Handover::default(),
-            cutting: Cutting::Pieces,
-            version: TableVersion::NEWEST,
-            passed: fields,
-            findings: Findings::default(),
-        })
-    }
-
-    fn survey_caption_rows(&mut self) -> Result<()> {
-        let mut survey = Survey::default();
-        let mut lines = 0;
-        for piece in (0..self.pieces.len()).filter(|&piece| self.source_of(piece).has_row_per_caption()) {
-            let unit = self.read_after(piece, lines)?;
-            lines = unit.lines;
-            survey.add(piece, unit.rows);
+        let own = opened.source.passed_columns();
+        let no_shape = Shape::default();
+        let shape = opened.source.shape().unwrap_or(&no_shape);
+        opened.partitions.retain(|(name, _)| !shape.reads(name) && own.iter().all(|field| field.name() != name));
+        let constants = opened.partitions.iter().map(|(name, _)| Arc::new(Field::new(name, DataType::Utf8, true)));
+        for field in own.into_iter().chain(constants) {
+            let widening = passed::merge(&mut self.passed, &field).in_file(&opened.name)?;
+            if let Some(widening) = widening.filter(|_| self.widened.insert(field.name().clone())) {
+                self.findings.warnings.push(format!("{}: {widening}", opened.name));
+            }
         }
-        self.caption_rows = Arc::new(survey.finish());
+        self.sources.push(Arc::new(opened));
         Ok(())
     }
 
+    pub fn version(&self) -> TableVersion {
+        self.options.version
+    }
+
+    /// With what its check has settled.
+    pub fn conventions(&self) -> &Conventions {
+        &self.completion.conventions
+    }
+
+    /// Each source's that has one.
+    pub(super) fn first_pieces(&self) -> Vec<usize> {
+        (0..self.pieces.len()).filter(|&piece| self.pieces[piece].1 == 0).collect()
+    }
+
     /// Joins small pieces, so that many small files make few parts. Stored runs depend on this, since it fixes those.
-    fn pack(&mut self) {
+    pub(super) fn pack(&mut self) {
         let mut units: Vec<Range<usize>> = Vec::new();
         let mut filled = Size::FULL;
         for (piece, &(source, number)) in self.pieces.iter().enumerate() {
             let own = self.sources[source].source.size(number);
-            let own = Size { rows: self.caption_rows.images_in(piece).unwrap_or(own.rows).max(LEAST_ROWS), ..own };
+            let own =
+                Size { rows: self.completion.caption_rows.images_in(piece).unwrap_or(own.rows).max(LEAST_ROWS), ..own };
             let joined = Size { rows: filled.rows + own.rows, bytes: filled.bytes + own.bytes };
             // A unit that starts within a file ends with it, as its lines' numbers count on from the unit before.
             let may_grow = |unit: &&mut Range<usize>| self.pieces[unit.start].1 == 0 || number > 0;
@@ -131,7 +109,7 @@ impl Input {
         self.units = units;
     }
 
-    fn source_of(&self, piece: usize) -> &Arc<Opened> {
+    pub(super) fn source_of(&self, piece: usize) -> &Arc<Opened> {
         &self.sources[self.pieces[piece].0]
     }
 
@@ -162,14 +140,14 @@ impl Input {
     /// Exact for all but JSON Lines with a row per image.
     pub fn estimated_rows(&self) -> u64 {
         let plain = self.sources.iter().filter(|opened| !opened.has_row_per_caption());
-        let grouped = (0..self.pieces.len()).filter_map(|piece| self.caption_rows.images_in(piece));
+        let grouped = (0..self.pieces.len()).filter_map(|piece| self.completion.caption_rows.images_in(piece));
         let all = || plain.map(|opened| opened.source.rows()).sum::<u64>() + grouped.sum::<usize>() as u64;
         self.row_limit().unwrap_or_else(all)
     }
 
     /// The first row of one caption that is too damaged to say which image it is of.
     pub fn first_stray_caption(&self) -> Option<&str> {
-        self.caption_rows.first_stray.as_deref()
+        self.completion.caption_rows.first_stray.as_deref()
     }
 
     /// Whether a unit is its file's first.
@@ -179,7 +157,8 @@ impl Input {
 
     /// Takes a unit's turn at its files, and waits for nothing. Turns are cheapest in the units' order.
     pub fn fetch(&self, unit: usize) -> Fetch {
-        let pieces: Vec<Fetch> = self.units[unit].clone().map(|piece| self.fetch_piece(piece)).collect();
+        let pieces: Vec<Fetch> =
+            self.units[unit].clone().map(|piece| self.fetch_piece(piece, &self.completion)).collect();
         let kept = self.limit.filter(|_| unit + 1 == self.units()).map(|(_, rows)| rows);
         Box::new(move || {
             let loaded = pieces.into_iter().map(|fetch| fetch()).collect::<Result<Vec<Loaded>>>()?;
@@ -194,18 +173,18 @@ impl Input {
         })
     }
 
-    fn fetch_piece(&self, piece: usize) -> Fetch {
+    pub(super) fn fetch_piece(&self, piece: usize, completion: &Completion) -> Fetch {
         let (source, number) = self.pieces[piece];
         let opened = self.sources[source].clone();
         let turn = self.handover.turn((source, opened.source.stream(number)), number, opened.source.is_heavy(number));
         let fields = self.passed.clone();
-        let caption_rows = self.caption_rows.clone();
+        let completion = completion.clone();
         Box::new(move || {
             let parse = turn.take(|cursor| opened.source.clone().load(number, cursor))?;
             Ok(Box::new(move || {
                 let mut unit = parse()?;
                 passed::conform(&mut unit, &opened.partitions, &fields).in_file(&opened.name)?;
-                caption_rows.group(piece, &mut unit).in_file(&opened.name)?;
+                completion.apply(piece, &opened, &mut unit)?;
                 Ok(unit)
             }))
         })
@@ -305,16 +284,4 @@ fn joined(mut pieces: Vec<Unit>) -> Result<Unit> {
         rows: pieces.into_iter().flat_map(|piece| piece.rows).collect(),
         ..Unit::default()
     })
-}
-
-/// A run of version 1 holds all tables with a row per caption in memory, as its last source.
-fn group_as_version_1(sources: Vec<Opened>) -> Result<Vec<Opened>> {
-    let (loose, mut sources): (Vec<_>, Vec<_>) = sources.into_iter().partition(Opened::has_row_per_caption);
-    if !loose.is_empty() {
-        let loose = Input::of(loose)?;
-        let rows = InMemoryRows::grouped((0..loose.units()).map(|unit| loose.read(unit)), &loose.passed)?;
-        let files = loose.sources.iter().flat_map(|opened| opened.origin.files()).cloned().collect();
-        sources.push(Opened::in_memory(loose.sources[0].name.clone(), rows, Origin::Whole(files)));
-    }
-    Ok(sources)
 }

@@ -12,12 +12,12 @@ use super::text::whole_text_of;
 use super::{Loaded, Options, Place, Row, Size, Source, Unit, json_row};
 use crate::engine::rows::{RowReader, Shape};
 use crate::error::{Error, InFile, Result};
-use crate::storage::File;
+use crate::storage::{File, Location};
 
 const SAMPLE_ROWS: usize = 100;
 
 pub(super) struct JsonArray {
-    file: File,
+    location: Location,
     text: String,
     /// Where each row is in the text.
     rows: Vec<Range<usize>>,
@@ -27,6 +27,10 @@ pub(super) struct JsonArray {
 impl JsonArray {
     pub fn open(file: &File, partitions: &[Partition], options: Arc<Options>) -> Result<Self> {
         let text = std::io::read_to_string(whole_text_of(file).in_file(file)?).in_file(file)?;
+        Self::of_text(&file.location, text, partitions, options)
+    }
+
+    pub fn of_text(file: &Location, text: String, partitions: &[Partition], options: Arc<Options>) -> Result<Self> {
         let json = text.trim_start_matches('\u{feff}');
         let objects: serde_json::Result<Vec<&RawValue>> = match json.trim_start().starts_with('[') {
             true => serde_json::from_str(json),
@@ -43,15 +47,15 @@ impl JsonArray {
             start..start + object.get().len()
         };
         let rows = objects.into_iter().map(range).collect();
-        Ok(Self { file: file.clone(), text, rows, reader })
+        Ok(Self { location: file.clone(), text, rows, reader })
     }
 
     fn parse(&self, piece: usize) -> Unit {
-        let source = Arc::from(self.file.to_string());
+        let source = Arc::from(self.location.to_string());
         let mut unit = Unit::default();
         for (index, range) in self.rows.iter().enumerate().skip(piece * PIECE_ROWS).take(PIECE_ROWS) {
             let row = index as u64 + 1;
-            let place = || format!("{}#{row}", self.file.location.name());
+            let place = || format!("{}#{row}", self.location.name());
             let parsed =
                 json_row::parse(self.text[range.clone()].as_bytes(), &self.reader, &mut unit.box_traits, place);
             unit.rows.push(Row { place: Place { row: Some(row), ..Place::of(&source) }, parsed });

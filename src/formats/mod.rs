@@ -4,26 +4,37 @@
 //! *units*: runs of rows that the input alone fixes. Each unit becomes one part of the output, which is what makes a
 //! run splittable and resumable.
 
+mod arrange;
 mod caption_rows;
 mod category_file;
+mod checks;
 mod coco;
+mod completion;
+mod delimited;
+mod description;
 mod discover;
 pub(crate) mod export;
 mod flickr;
 mod handover;
 mod in_memory;
 mod input;
+mod join;
 mod json_array;
 mod json_lines;
+mod json_object;
 mod json_row;
+mod opening;
 mod parquet_bytes;
 mod parquet_input;
+mod parquet_types;
 mod part;
 mod passed;
 mod picture;
+mod refusals;
 #[cfg(test)]
 mod schemas;
 mod search;
+mod sidecars;
 mod signature;
 mod table;
 #[cfg(test)]
@@ -32,10 +43,11 @@ mod text;
 
 pub(crate) use crate::engine::rows::{Options, PassthroughColumns, TableVersion};
 pub(crate) use category_file::read_categories;
+pub(crate) use description::Description;
 pub(crate) use input::Input;
 pub(crate) use part::{Part, PassthroughValues, StoredRow};
 pub(crate) use picture::PictureFolder;
-pub(crate) use search::{OutputFolder, is_table_name};
+pub(crate) use search::{OutputFolder, is_input_name, is_table_name};
 pub(crate) use signature::Signature;
 pub(crate) use table::{PartEncoder, PartRows, row_as_json};
 
@@ -134,9 +146,13 @@ pub(crate) enum Cutting {
     Version1,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Reading {
     pub cutting: Cutting,
+    /// For the sizes that rows lack.
+    pub pictures: Option<PictureFolder>,
+    /// Whether an image that only a file of boxes has gets no row. In an update, that row would replace its captions.
+    pub skips_uncaptioned: bool,
     /// Finds an output folder's parts. Without it, those that are there are taken on trust.
     pub output_folder: Option<fn(Location) -> Result<OutputFolder>>,
 }
@@ -154,6 +170,11 @@ impl Size {
     pub const FULL: Self = Self { rows: 1024, bytes: 8 << 20 };
 }
 
+/// As in "2 images", for a noun whose plural ends in s.
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 trait Source: Send + Sync {
     fn pieces(&self) -> usize;
 
@@ -168,6 +189,16 @@ trait Source: Send + Sync {
     }
 
     fn passed_columns(&self) -> Vec<FieldRef> {
+        Vec::new()
+    }
+
+    /// What a user should know of how it is read.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What cannot be kept of the columns that pass through.
+    fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
 

@@ -3,19 +3,20 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::{DataType, FieldRef};
-use parquet::arrow::ProjectionMask;
+use arrow::array::{ArrayRef, AsArray, RecordBatch, make_array};
+use arrow::datatypes::{DataType, Field, FieldRef, IntervalUnit, IntervalYearMonthType, Schema};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask};
 use parquet::file::metadata::RowGroupMetaData;
 
 use super::handover::Cursor;
 use super::parquet_bytes::{ReadAhead, decoded_bytes, dictionary_value_sizes};
+use super::parquet_types::{WrittenTypes, map_leaves, without_extension};
 use super::passed::{Partition, constants};
 use super::{Cutting, Loaded, Options, Place, Row, Size, Source, TableVersion, Unit};
-use crate::engine::rows::{BatchReader, BoxTraits, HUGGING_FACE, Shape, Slot};
+use crate::engine::rows::{BatchReader, BoxTraits, HUGGING_FACE, Passing, Shape, Slot};
 use crate::error::{Error, InFile, Result};
 use crate::storage::File;
 
@@ -26,7 +27,23 @@ type Cause = Box<dyn std::error::Error>;
 
 /// The parquet crate panics on some damaged files, which are the user's fault and no bug of ours.
 fn guarded<T>(read: impl FnOnce() -> Result<T, Cause>) -> Result<T, Cause> {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|panic| Err(crate::error::panic_message(&*panic).into()))
+    let outcome = catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err("its bytes are damaged".into()));
+    outcome.map_err(|cause| without_prefixes(&cause.to_string()).into())
+}
+
+/// Each layer of the arrow and parquet crates puts its own name before an error.
+fn without_prefixes(message: &str) -> &str {
+    const PREFIXES: [&str; 8] = [
+        "Parquet argument error: ",
+        "Parquet error: ",
+        "Invalid argument error: ",
+        "External error: ",
+        "External: ",
+        "Arrow: ",
+        "EOF: ",
+        "NYI: ",
+    ];
+    PREFIXES.iter().find_map(|prefix| message.strip_prefix(prefix)).map_or(message, without_prefixes)
 }
 
 pub(super) struct ParquetTable {
@@ -34,6 +51,7 @@ pub(super) struct ParquetTable {
     metadata: ArrowReaderMetadata,
     rows: BatchReader,
     pieces: Vec<Piece>,
+    warnings: Vec<String>,
     /// Whether the file is the one that was committed, once a row of it has been asked for.
     verified: OnceLock<Result<()>>,
 }
@@ -57,22 +75,29 @@ impl ParquetTable {
         // Without the writer's Arrow schema, large, view and dictionary columns all read as plain ones.
         let plain = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let load = || Ok(ArrowReaderMetadata::load(&ReadAhead::new(&file, []), plain)?);
-        let metadata = guarded(load).map_err(|cause| {
+        let mut metadata = guarded(load).map_err(|cause| {
             Error::file(
                 &file,
                 format!("truncated or not Parquet: no sound footer ends at byte {} ({cause})", file.size),
             )
         })?;
         check_version(&metadata).in_file(&file)?;
-        let rows = BatchReader::new(
-            metadata.schema().fields(),
-            &constants(partitions),
-            entry(&metadata, HUGGING_FACE),
-            options,
-        )
-        .in_file(&file)?;
+        let reader = |metadata: &ArrowReaderMetadata| {
+            let class_names = entry(metadata, HUGGING_FACE);
+            BatchReader::new(metadata.schema().fields(), &constants(partitions), class_names, options.clone())
+                .in_file(&file)
+        };
+        let mut rows = reader(&metadata)?;
+        let mut warnings = Vec::new();
+        // The parts that a run of version 1 has so far are of the plain types.
+        if !options.is_of_version_1() {
+            let columns = &rows.rows.shape.columns;
+            let passes = |name: &str| columns.get(name).is_some_and(|column| column.passing != Passing::No);
+            (metadata, warnings) = guarded(|| as_written(&file, &metadata, passes)).in_file(&file)?;
+            rows = reader(&metadata)?;
+        }
         let pieces = guarded(|| cut(&file, metadata.metadata().row_groups(), cutting)).in_file(&file)?;
-        Ok(Self { file, metadata, rows, pieces, verified: OnceLock::new() })
+        Ok(Self { file, metadata, rows, pieces, warnings, verified: OnceLock::new() })
     }
 
     pub fn row_groups(&self) -> &[RowGroupMetaData] {
@@ -166,6 +191,53 @@ fn entry<'a>(metadata: &'a ArrowReaderMetadata, key: &str) -> Option<&'a str> {
     entries.find(|entry| entry.key == key)?.value.as_deref()
 }
 
+/// With the types that its writer gave the columns that pass through, and what cannot be kept of those.
+fn as_written(
+    file: &File,
+    plain: &ArrowReaderMetadata,
+    passes: impl Fn(&str) -> bool,
+) -> Result<(ArrowReaderMetadata, Vec<String>), Cause> {
+    let types = WrittenTypes::of(plain.schema(), plain.parquet_schema(), entry(plain, ARROW_SCHEMA_META_KEY), passes);
+    types.intervals.iter().try_for_each(|&leaf| refuse_months(file, plain, leaf))?;
+    Ok((with_fields(plain, types.fields)?, types.warnings.into_iter().collect()))
+}
+
+fn with_fields(plain: &ArrowReaderMetadata, fields: Vec<FieldRef>) -> Result<ArrowReaderMetadata, Cause> {
+    if fields == plain.schema().fields()[..] {
+        return Ok(plain.clone());
+    }
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+    Ok(ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?)
+}
+
+/// The parquet crate reads either an interval's months or the rest of it.
+fn refuse_months(file: &File, plain: &ArrowReaderMetadata, leaf: usize) -> Result<(), Cause> {
+    fn has_months(column: &ArrayRef) -> bool {
+        match column.as_primitive_opt::<IntervalYearMonthType>() {
+            Some(months) => months.iter().flatten().any(|months| months != 0),
+            None => column.to_data().child_data().iter().any(|child| has_months(&make_array(child.clone()))),
+        }
+    }
+    let as_months = |field: Field| match field.data_type() {
+        DataType::Interval(_) => field.with_data_type(DataType::Interval(IntervalUnit::YearMonth)),
+        _ => field,
+    };
+    let metadata =
+        with_fields(plain, plain.schema().fields().iter().map(|field| map_leaves(field, &as_months)).collect())?;
+    let root = plain.parquet_schema().get_column_root_idx(leaf);
+    let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(ReadAhead::new(file, []), metadata);
+    for batch in reader.with_projection(ProjectionMask::roots(plain.parquet_schema(), [root])).build()? {
+        if batch?.columns().iter().any(has_months) {
+            let name = plain.parquet_schema().get_column_root(leaf).name();
+            return Err(format!(
+                "its column `{name}` has intervals of months, which cannot pass through; cast it to text"
+            )
+            .into());
+        }
+    }
+    Ok(())
+}
+
 fn check_version(metadata: &ArrowReaderMetadata) -> Result<(), String> {
     let version = entry(metadata, "entiflow.schema_version");
     let newest = TableVersion::NEWEST.number();
@@ -223,7 +295,16 @@ impl Source for ParquetTable {
     }
 
     fn passed_columns(&self) -> Vec<FieldRef> {
-        self.rows.passed_fields()
+        let fields = self.rows.passed_fields();
+        if !self.rows.rows.options.is_of_version_1() {
+            return fields;
+        }
+        // Its parts so far do not mark UUIDs and JSON as such.
+        fields.iter().map(|field| map_leaves(field, &without_extension)).collect()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.clone()
     }
 
     fn ids(&self, piece: usize) -> Result<Option<Vec<String>>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int32Array, Int64Array, RecordBatch, UInt32Array, new_null_array};
-use arrow::compute::{CastOptions, cast_with_options, concat_batches, take, take_record_batch};
+use arrow::compute::{concat_batches, take, take_record_batch};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use arrow::error::ArrowError;
 use arrow::row::{RowConverter, SortField};
@@ -14,6 +14,8 @@ use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::writer::SerializedFileWriter;
 
 use super::parquet_input::ParquetTable;
+use super::parquet_types::needs_arrow_schema;
+use super::passed::{common_type, strictly};
 use super::table::{GROUP_ROWS, unwritable};
 use super::{Cutting, Options, PartEncoder, PassthroughColumns, Size, Source};
 use crate::error::{Error, InFile, Result};
@@ -84,12 +86,10 @@ fn exactly_as(own: &ArrayRef, data_type: &DataType) -> Option<ArrayRef> {
     if own.logical_null_count() == own.len() {
         return Some(new_null_array(data_type, own.len()));
     }
-    let strict = CastOptions { safe: false, ..CastOptions::default() };
-    let converted = cast_with_options(own, data_type, &strict).ok()?;
+    let converted = strictly(own, data_type)?;
     // arrow would pair two structs' fields by position.
-    let same_fields = !data_type.is_nested() || super::passed::common_type(own.data_type(), data_type).is_some();
-    (same_fields && cast_with_options(&converted, own.data_type(), &strict).ok()?.to_data() == own.to_data())
-        .then_some(converted)
+    let same_fields = !data_type.is_nested() || common_type(own.data_type(), data_type).is_some();
+    (same_fields && strictly(&converted, own.data_type())?.to_data() == own.to_data()).then_some(converted)
 }
 
 impl StoredRow {
@@ -226,7 +226,11 @@ impl PartEncoder {
 
     fn join(&self, groups: Vec<(Bytes, RowGroupMetaData)>) -> parquet::errors::Result<Vec<u8>> {
         let schema = parquet::arrow::ArrowSchemaConverter::new().convert(&self.schema)?.root_schema_ptr();
-        let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::new(self.properties.clone()))?;
+        let mut properties = self.properties.clone();
+        if needs_arrow_schema(self.schema.fields()) {
+            parquet::arrow::add_encoded_arrow_schema_to_metadata(&self.schema, &mut properties);
+        }
+        let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::new(properties))?;
         for (bytes, group) in groups {
             let mut copy = writer.next_row_group()?;
             for column in group.columns() {

@@ -13,6 +13,7 @@ use crate::scene::Scene;
 use crate::storage::Location;
 
 const LARGEST_FILE: u64 = 64 << 20;
+const USUAL_HEADER: u64 = 128 << 10;
 /// Twice what the vision model takes. A larger picture is shrunk at once, so that a batch of them fits in memory.
 const LONGEST_SIDE: u32 = 1536;
 
@@ -38,6 +39,22 @@ impl PictureFolder {
     ///
     /// [`Error::Scene`] says that there is no such picture. Any other error is of the disk or the store, and may pass.
     pub fn read(&self, file_name: Option<&str>) -> Result<(Bytes, &'static str)> {
+        self.read_start(file_name, LARGEST_FILE)
+    }
+
+    /// The width and height, once the camera's turn is applied. `None` if there is no such picture.
+    pub fn size(&self, file_name: Option<&str>) -> Result<Option<[u32; 2]>> {
+        for length in [USUAL_HEADER, LARGEST_FILE] {
+            match self.read_start(file_name, length).map(|(bytes, _)| size(&bytes)) {
+                Ok(Ok(size)) => return Ok(Some(size)),
+                Ok(Err(_)) | Err(Error::Scene(_)) => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(None)
+    }
+
+    fn read_start(&self, file_name: Option<&str>, length: u64) -> Result<(Bytes, &'static str)> {
         let name = file_name.ok_or_else(|| Error::Scene("the row has no file_name".into()))?;
         let unusable = |fault: &str| Error::Scene(format!("{name} {fault}"));
         if !Path::new(name).components().all(|step| matches!(step, Component::Normal(_) | Component::CurDir)) {
@@ -57,7 +74,7 @@ impl PictureFolder {
         if file.size > LARGEST_FILE {
             return Err(unusable(&format!("is larger than the limit of {LARGEST_FILE} bytes")));
         }
-        let bytes = file.read(0..file.size).map_err(unreadable)?;
+        let bytes = file.read(0..length).map_err(unreadable)?;
         let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
         Ok((bytes, format.ok_or_else(|| unusable("is not a JPEG, PNG or WebP picture"))?.to_mime_type()))
     }
@@ -75,6 +92,21 @@ impl std::fmt::Display for PictureFolder {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.0.fmt(out)
     }
+}
+
+/// `None` unless the name ends as a picture's does.
+pub(super) fn without_picture_extension(name: &str) -> Option<&str> {
+    let (stem, extension) = name.rsplit_once('.')?;
+    let known = ["jpg", "jpeg", "png", "webp", "bmp", "gif", "tif", "tiff"];
+    known.iter().any(|known| extension.eq_ignore_ascii_case(known)).then_some(stem)
+}
+
+fn size(bytes: &[u8]) -> image::ImageResult<[u32; 2]> {
+    use Orientation::*;
+    let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    let on_its_side = matches!(decoder.orientation(), Ok(Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH));
+    Ok(if on_its_side { [height, width] } else { [width, height] })
 }
 
 fn decode(bytes: &[u8], declared: Option<(u32, u32)>) -> Result<Picture, Box<dyn std::error::Error>> {

@@ -22,15 +22,14 @@ impl Input {
         let small = split.flat_map(|opened| opened.origin.files()).map(|file| file.size).sum::<u64>() <= HASHED_WHOLE;
         in_parallel(&self.sources, |opened| {
             let content = match &opened.origin {
-                Origin::Flickr(hash) => hash.clone(),
+                Origin::Flickr(hash) | Origin::Sidecars(hash) => hash.clone(),
                 Origin::Split(file) if !small && !opened.has_row_per_caption() => sampled_hash(file)?,
                 origin => origin.files().iter().map(File::digest).collect::<Result<_>>()?,
             };
-            let partitions: String = opened
-                .partitions
-                .iter()
-                .flat_map(|(name, value)| [name, "=", value.as_deref().unwrap_or("/"), "/"])
-                .collect();
+            let passed = opened.partitions.iter().map(|(name, value)| (name, value.as_deref().unwrap_or("/")));
+            let read = opened.source.shape().into_iter().flat_map(|shape| &shape.constants);
+            let partitions = passed.chain(read.map(|(column, value)| (&column.name, &**value)));
+            let partitions: String = partitions.flat_map(|(name, value)| [name, "=", value, "/"]).collect();
             Ok(Signature { name: opened.name.clone(), hash: crate::digest((content + &partitions).as_bytes()) })
         })
     }

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_arrow::schema::{SchemaLike, TracingOptions};
 
+use super::parquet_types::needs_arrow_schema;
 use crate::engine::Pipeline;
 use crate::engine::rows::{TableVersion, kept_rows};
 use crate::error::{Error, Result};
@@ -97,6 +98,15 @@ pub(super) fn unwritable(cause: impl std::fmt::Display) -> Error {
     Error::Failed(format!("cannot encode the output as Parquet: {cause}"))
 }
 
+pub(super) fn writer<W: std::io::Write + Send>(
+    out: W,
+    schema: SchemaRef,
+    properties: WriterProperties,
+) -> parquet::errors::Result<ArrowWriter<W>> {
+    let options = ArrowWriterOptions::new().with_skip_arrow_metadata(!needs_arrow_schema(schema.fields()));
+    ArrowWriter::try_new_with_options(out, schema, options.with_properties(properties))
+}
+
 /// Encodes a run's parts, which all have one schema.
 pub(crate) struct PartEncoder {
     pub(super) version: TableVersion,
@@ -146,9 +156,7 @@ impl PartEncoder {
 
     /// There is at least one batch.
     pub(super) fn write(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
-        let options = ArrowWriterOptions::new().with_properties(self.properties.clone()).with_skip_arrow_metadata(true);
-        let mut writer =
-            ArrowWriter::try_new_with_options(Vec::new(), batches[0].schema(), options).map_err(unwritable)?;
+        let mut writer = writer(Vec::new(), batches[0].schema(), self.properties.clone()).map_err(unwritable)?;
         batches.iter().try_for_each(|batch| writer.write(batch)).and_then(|()| writer.into_inner()).map_err(unwritable)
     }
 }

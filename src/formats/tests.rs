@@ -12,6 +12,9 @@ use crate::error::Result;
 
 const ROW: &str = r#"{"image_id":"a","image_width":64,"image_height":48,"note":[1.50],"captions":[{"caption_id":1,"text":"Two cafés’ dogs 🐕 run."},"It naps"],"regions":[{"x":1,"y":2,"width":30,"height":20,"category":"dog","crowd":0}],"mentions":[{"caption_index":0,"char_start":0,"char_end":15,"entity_index":0},{"caption_index":1,"char_start":0,"char_end":2,"entity_index":1}],"entities":[{"type":"animals","links":[{"region_index":0}]},{"links":[]}],"relations":[{"kind":"subset","source":1,"target":0}]}"#;
 const COCO: &str = r#"{"images":[{"id":1,"width":64,"height":48}],"annotations":[{"id":2,"image_id":1,"caption":"A man's dog, naïve."},{"id":3,"image_id":1,"bbox":[1,2,30,20],"category_id":18,"iscrowd":0}],"categories":[{"id":18,"name":"dog"}]}"#;
+const SHEET: &str =
+    "image_id;caption;bbox;label;score\r\n1;\"A \"\"café\"\";\ndog.\";[1, 2, 30, 20];dog;0,5\r\n2;A cat.;;;\r\n";
+const TOKENS: &str = "a.jpg#0\tA café’s dog .\na.jpg#1\tIt \"naps .\n";
 const SENTENCES: &str = "[/EN#1/people Two men] see [/EN#0/notvisual it] .\n[/EN#2/people/other A mán] runs .\n";
 const BOXES: &str = "<annotation><size><width>64</width><height>48</height></size><object><name>1</name><name>2</name><bndbox><xmin>1</xmin><ymin>2</ymin><xmax>9</xmax><ymax>9</ymax></bndbox></object><object><name>1</name><bndbox><xmin>11</xmin><ymin>2</ymin><xmax>19</xmax><ymax>9</ymax></bndbox></object></annotation>";
 const SNIPPETS: &[&str] = &[
@@ -53,7 +56,8 @@ fn damaged(sample: &[u8], random: &mut Rng) -> Vec<u8> {
 }
 
 fn read(path: &Path, labels: bool) -> Result<Vec<Row>> {
-    let input = Input::open(&[path.display().to_string()], Options { labels, ..Options::default() })?;
+    let mut input = Input::open(&[path.display().to_string()], Options { labels, ..Options::default() })?;
+    input.check()?;
     let units: Result<Vec<_>> = (0..input.units()).map(|unit| input.read(unit)).collect();
     Ok(units?.into_iter().flat_map(|unit| unit.rows).collect())
 }
@@ -83,6 +87,8 @@ fn damaged_files_never_panic() {
         ("rows.jsonl", "rows.jsonl", format!("{ROW}\n{ROW}\n").into_bytes()),
         ("rows.json", "rows.json", format!("[{ROW},\n{ROW}]").into_bytes()),
         ("coco.json", "coco.json", COCO.into()),
+        ("sheet.csv", "sheet.csv", SHEET.into()),
+        ("captions.token", "captions.token", TOKENS.into()),
         ("rows.parquet", "rows.parquet", parquet),
         ("flickr", "flickr/Sentences/1.txt", SENTENCES.into()),
         ("flickr", "flickr/Annotations/1.xml", BOXES.into()),

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Value, json};
 
 use crate::error::{InFile, Result};
-use crate::formats::{Cutting, Input, Options, Row};
+use crate::formats::{Input, Options, Reading, Row};
 use crate::scene::{Annotation, Gold, LexicalType, Limits, Reviewed, Scene};
 use crate::storage::Location;
 use crate::table::open_input;
@@ -74,7 +74,7 @@ impl Catalog {
 
     fn reusing(name: &str, known: &HashMap<String, Arc<Shelf>>) -> Result<Self> {
         let version = version(name);
-        let mut input = open_input(&[name.into()], Options { labels: true, ..Options::default() }, Cutting::Pieces)?;
+        let mut input = open_input(&[name.into()], Options { labels: true, ..Options::default() }, Reading::default())?;
         // The page follows updates, so they need not keep the parts that they replace.
         input.findings.outputs.iter_mut().for_each(|output| output.lock = None);
         let input = Arc::new(input);

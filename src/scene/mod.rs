@@ -163,6 +163,14 @@ impl Scene {
         &self.regions[index.0]
     }
 
+    /// Whether a box reaches well past the picture, or lies within its first pixel as one in fractions would.
+    pub(crate) fn is_misfit(&self, region: &Region) -> bool {
+        region.rect().is_some_and(|rect| {
+            let is_speck = rect.area() > 0.0 && rect.right.max(rect.bottom) < 2.0 && rect.width() < 1.0;
+            is_speck || self.size().is_some_and(|size| !rect.fits(size))
+        })
+    }
+
     /// The region's part of the picture, if it has any.
     pub(crate) fn visible_rect(&self, region: &Region) -> Option<Rect> {
         let side = |pixels: Option<u32>| pixels.filter(|&pixels| pixels > 0).map_or(1e9, f64::from);

@@ -100,6 +100,13 @@ impl Rect {
         Self { left, top, right: self.right.max(other.right), bottom: self.bottom.max(other.bottom) }
     }
 
+    /// Whether it is in a picture of this size, but for as much as a hand or a detector overshoots.
+    pub fn fits(&self, size: [u32; 2]) -> bool {
+        let [width, height] = size.map(f64::from);
+        let [across, down] = [width, height].map(|side| 0.02 * side + 1.0);
+        self.left >= -across && self.top >= -down && self.right <= width + across && self.bottom <= height + down
+    }
+
     pub fn clipped(&self, width: f64, height: f64) -> Option<Self> {
         let rect = Self {
             left: self.left.max(0.0),

@@ -31,6 +31,14 @@ impl ParsedRow {
         }
     }
 
+    pub fn scene(&self) -> Option<&Scene> {
+        match self {
+            Self::Input(scene) => Some(scene),
+            Self::Labelled(gold) => Some(&gold.scene),
+            Self::Deletion(_) | Self::Faulty { .. } => None,
+        }
+    }
+
     pub fn scene_mut(&mut self) -> Option<&mut Scene> {
         match self {
             Self::Input(scene) => Some(scene),

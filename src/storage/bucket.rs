@@ -75,7 +75,7 @@ impl Bucket {
 
     fn describe(self: &Arc<Self>, object: ObjectMeta) -> File {
         let location = Location::Object { bucket: self.clone(), key: object.location.into() };
-        File { location, size: object.size, version: object.e_tag.unwrap_or_default(), committed: None }
+        File { location, size: object.size, version: object.e_tag.unwrap_or_default(), committed: None, spool: None }
     }
 
     pub(super) fn file(self: &Arc<Self>, key: &str) -> io::Result<Option<File>> {

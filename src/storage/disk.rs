@@ -14,14 +14,16 @@ fn version(metadata: &Metadata) -> String {
 
 pub(super) fn file(path: &Path) -> io::Result<Option<File>> {
     match if_found(fs::metadata(path))?.filter(|metadata| !metadata.is_dir()) {
-        Some(metadata) if !metadata.is_file() => {
-            Err(io::Error::new(io::ErrorKind::InvalidInput, "is a pipe or a device; save it as a file first"))
-        }
+        Some(metadata) if !metadata.is_file() => Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "is a pipe or a device; pipe it to the input -, or save it as a file first",
+        )),
         found => Ok(found.map(|found| File {
             location: Location::Disk(path.into()),
             size: found.len(),
             version: version(&found),
             committed: None,
+            spool: None,
         })),
     }
 }
@@ -47,12 +49,16 @@ pub(super) fn matches(pattern: &Path) -> io::Result<Vec<Location>> {
 
 pub(super) fn read(path: &Path, range: Range<u64>, expected_version: &str) -> io::Result<Bytes> {
     let file = fs::File::open(path)?;
-    let mut bytes = vec![0; (range.end - range.start) as usize];
-    let read = file.read_exact_at(&mut bytes, range.start);
+    let read = read_range(&file, range);
     if version(&file.metadata()?) != expected_version {
         return Err(io::Error::other("the file changed while it was being read"));
     }
-    read.map(|()| bytes.into())
+    read
+}
+
+pub(super) fn read_range(file: &fs::File, range: Range<u64>) -> io::Result<Bytes> {
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    file.read_exact_at(&mut bytes, range.start).map(|()| bytes.into())
 }
 
 pub(super) fn write(path: &Path, bytes: &[u8], staging: &Path, replace: bool) -> io::Result<()> {

@@ -7,11 +7,11 @@ mod hub;
 pub(crate) use hub::{Pin, model_folder};
 
 use std::fmt;
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
@@ -41,6 +41,8 @@ pub(crate) struct File {
     pub version: String,
     /// Of a part of an output folder.
     pub committed: Option<Arc<Committed>>,
+    /// Of standard input: the nameless file that it has been copied to.
+    pub spool: Option<Arc<std::fs::File>>,
 }
 
 /// What an output folder says of one of its parts.
@@ -219,12 +221,29 @@ impl fmt::Display for File {
 }
 
 impl File {
+    /// All of standard input. It is copied once, since an input is read more than once and in pieces.
+    pub fn standard_input() -> Result<Self> {
+        const NAME: &str = "standard input";
+        static COPY: OnceLock<Result<File>> = OnceLock::new();
+        if io::stdin().is_terminal() {
+            return Err(Error::Usage("the input - is standard input, and nothing is piped to it".into()));
+        }
+        let copy = || -> io::Result<Self> {
+            let mut spool = tempfile::tempfile()?;
+            let size = io::copy(&mut io::stdin().lock(), &mut spool)?;
+            let location = Location::Disk(NAME.into());
+            Ok(Self { location, size, version: String::new(), committed: None, spool: Some(Arc::new(spool)) })
+        };
+        COPY.get_or_init(|| copy().in_file(NAME)).clone()
+    }
+
     /// Reads as much of the range as the file has, and fails if the file has changed since it was found.
     pub fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
         let range = range.start.min(self.size)..range.end.min(self.size);
         let places = self.committed.as_ref().map_or(&[][..], |committed| &committed.places);
         let bytes = match &self.location {
             _ if range.is_empty() => Bytes::new(),
+            _ if let Some(spool) = &self.spool => disk::read_range(spool, range)?,
             Location::Disk(path) => {
                 let read = |path: &PathBuf| disk::read(path, range.clone(), &self.version);
                 places.iter().find_map(|place| read(place).ok()).map_or_else(|| read(path), Ok)?

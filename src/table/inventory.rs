@@ -13,7 +13,7 @@ use super::locks;
 use super::state::{FEED, STATE, State};
 use super::stats::Group;
 use crate::error::{Error, Result};
-use crate::formats::{Cutting, Input, Options, OutputFolder, Part, Reading, is_table_name};
+use crate::formats::{Input, Options, OutputFolder, Part, Reading, is_table_name};
 use crate::storage::{Committed, File, Location, in_parallel};
 
 pub(super) const INVENTORY: &str = "_run/parts.json";
@@ -79,8 +79,8 @@ pub(crate) fn is_updated(folder: &Folder, listing: &Listing) -> Result<bool> {
 }
 
 /// A command's input, in which each output folder is checked, and stays as it is whatever updates do meanwhile.
-pub(crate) fn open_input(names: &[String], options: Options, cutting: Cutting) -> Result<Input> {
-    Input::open_as(names, options, Reading { cutting, output_folder: Some(snapshot) })
+pub(crate) fn open_input(names: &[String], options: Options, reading: Reading) -> Result<Input> {
+    Input::open_as(names, options, Reading { output_folder: Some(snapshot), ..reading })
 }
 
 fn snapshot(root: Location) -> Result<OutputFolder> {

@@ -37,7 +37,7 @@ impl Manifest {
         let Engine { pipeline, model, .. } = engine;
         let mut manifest = Self {
             format_version: if input.cutting == Cutting::Version1 { 1 } else { FORMAT_VERSION },
-            schema_version: input.version.number(),
+            schema_version: input.version().number(),
             run_id: String::new(),
             units: input.units(),
             estimated_rows: input.estimated_rows(),

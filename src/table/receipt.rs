@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::inventory::PartRecord;
 use super::stats::Tallies;
+use crate::engine::rows::is_category_id;
 use crate::engine::{PixelUse, Solution};
 use crate::formats::Place;
 use crate::inference::Effort;
-use crate::scene::{Scene, Solved};
+use crate::scene::{Region, Scene, Solved};
 
 /// In the order that receipts store their costs in.
 #[derive(Debug, Clone, Copy)]
@@ -76,6 +77,15 @@ pub(crate) struct Counts {
     pub unusable_regions: u64,
     pub scenes_out_of_budget: u64,
     pub picture_faults: u64,
+    /// Runs of table version 1 have none of these.
+    #[serde(default)]
+    pub misfit_regions: u64,
+    #[serde(default)]
+    pub doubtful_regions: u64,
+    #[serde(default)]
+    pub regions_with_category_ids: u64,
+    #[serde(default)]
+    pub regions_under_min_score: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -113,6 +123,8 @@ impl Receipt {
         if let PixelUse::Failed(reason) = pixel_use {
             self.picture_faults.push(PictureFault { image_id: scene.image_id.clone(), reason: reason.clone() });
         }
+        let regions =
+            |holds: &dyn Fn(&Region) -> bool| scene.regions.iter().filter(|region| holds(region)).count() as u64;
         self.counts += Counts {
             rows_in: 1,
             rows_out: 1,
@@ -121,9 +133,13 @@ impl Receipt {
             entities: annotation.entities.len() as u64,
             links: annotation.entities.iter().map(|entity| entity.links.len() as u64).sum(),
             relations: annotation.relations.len() as u64,
-            unusable_regions: scene.regions.iter().filter(|region| scene.visible_rect(region).is_none()).count() as u64,
+            unusable_regions: regions(&|region| scene.visible_rect(region).is_none()),
             scenes_out_of_budget: (annotation.solved == Solved::Budget).into(),
             picture_faults: matches!(pixel_use, PixelUse::Failed(_)).into(),
+            misfit_regions: regions(&|region| scene.is_misfit(region)),
+            doubtful_regions: regions(&|region| region.scores_under(Region::DOUBTFUL_SCORE)),
+            regions_with_category_ids: regions(&|region| region.category.as_deref().is_some_and(is_category_id)),
+            regions_under_min_score: 0,
         };
         self.solver += *effort;
         self.tallies.add_scene(scene, annotation);
@@ -153,6 +169,10 @@ impl std::ops::AddAssign for Counts {
         self.unusable_regions += other.unusable_regions;
         self.scenes_out_of_budget += other.scenes_out_of_budget;
         self.picture_faults += other.picture_faults;
+        self.misfit_regions += other.misfit_regions;
+        self.doubtful_regions += other.doubtful_regions;
+        self.regions_with_category_ids += other.regions_with_category_ids;
+        self.regions_under_min_score += other.regions_under_min_score;
     }
 }
 

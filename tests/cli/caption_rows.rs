@@ -63,6 +63,6 @@ fn an_image_of_endless_rows_is_rejected() {
     let sandbox = Sandbox::new();
     let row = |at: usize| json!({ "image_id": "all", "caption": "A dog.", "regions": [{ "x": at, "y": 0, "width": 9, "height": 9 }] });
     sandbox.write_rows("in.jsonl", &(0..16_000).map(row).collect::<Vec<_>>());
-    sandbox.fail("annotate in.jsonl -o out", 0, "past any limit");
+    sandbox.fail("annotate in.jsonl -o out", 3, "past any limit");
     assert_eq!(sandbox.read_json("out/_run/rejects.jsonl").len(), 1);
 }

@@ -1,101 +1,9 @@
 //! Files as users bring them give the clean file's result, or an error that names the cause.
 
-use std::io::Write;
-
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, gold_scene, lines, list, scenes, without};
-
-fn with_clean_table() -> (Sandbox, Vec<Value>) {
-    let sandbox = Sandbox::new();
-    sandbox.write_rows("clean.jsonl", &scenes(6));
-    let clean = sandbox.annotate("clean.jsonl");
-    assert!(clean.len() == 6 && clean.iter().all(|row| !list(&row["entities"][0]["links"]).is_empty()));
-    (sandbox, clean)
-}
-
-fn gzip(text: &str) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(text.as_bytes()).unwrap();
-    encoder.finish().unwrap()
-}
-
-/// The captions file and the instances file, with each id written by `id`.
-fn coco(id: fn(&Value) -> Value) -> [Value; 2] {
-    let scenes = scenes(6);
-    let names = ["dog", "person", "horse", "bench", "frisbee", "truck", "kite"];
-    let images: Vec<_> = scenes
-        .iter()
-        .map(|s| json!({ "id": id(&s["image_id"]), "file_name": s["file_name"], "width": 640, "height": 480 }))
-        .collect();
-    let items = |key: &'static str| {
-        scenes.iter().flat_map(move |scene| list(&scene[key]).iter().map(move |item| (id(&scene["image_id"]), item)))
-    };
-    let captions: Vec<_> = items("captions")
-        .map(|(image, c)| json!({ "image_id": image, "id": id(&c["caption_id"]), "caption": c["text"] }))
-        .collect();
-    let instances = items("regions").map(|(image, r)| {
-        let category = 10 * names.iter().position(|name| r["category"] == *name).unwrap();
-        let segmentation = if category == 0 { json!({ "counts": "a1b2", "size": [480, 640] }) } else { json!([[1.5, 2, 3, 4, 5, 6]]) };
-        json!({ "segmentation": segmentation, "iscrowd": false, "image_id": image, "id": id(&r["region_id"]), "category_id": category, "bbox": [r["x"], r["y"], r["width"], r["height"]] })
-    });
-    let categories: Vec<_> =
-        names.iter().enumerate().map(|(index, name)| json!({ "id": 10 * index, "name": name })).collect();
-    [
-        json!({ "info": {}, "images": images, "annotations": captions }),
-        json!({ "annotations": instances.collect::<Vec<_>>(), "categories": categories, "images": images }),
-    ]
-}
-
-fn as_number(id: &Value) -> Value {
-    id.as_str().unwrap().parse::<u64>().unwrap().into()
-}
-
-#[test]
-fn coco_files_join_however_they_are_written() {
-    let (sandbox, clean) = with_clean_table();
-    let [captions, instances] = coco(as_number);
-    let [_, with_string_ids] = coco(Value::clone);
-    sandbox.write("coco/captions.json", captions.to_string());
-    sandbox.write("coco/instances.json", instances.to_string());
-    sandbox.write("strings.json", format!("\u{feff}{with_string_ids:#}").replace('\n', "\r\n"));
-    sandbox.write("instances.json.gz", gzip(&instances.to_string()));
-    for inputs in [
-        "coco/captions.json coco/instances.json",
-        "strings.json coco/captions.json",
-        "coco/captions.json instances.json.gz",
-        "coco",
-        "coco coco/*.json",
-    ] {
-        assert_eq!(sandbox.annotate(inputs), clean, "{inputs}");
-    }
-    sandbox.fail("annotate coco/instances.json -o out", 1, "coco/instances.json: it has no captions");
-    sandbox.write("failed.json", "");
-    sandbox.fail("annotate coco/captions.json failed.json -o out", 1, "failed.json: the file is empty");
-    sandbox.fail("annotate coco strings.json -o out", 1, "has boxes for image 0 too");
-    sandbox.write("other.json", coco(|id| format!("x{id}").into())[1].to_string());
-    sandbox.fail("annotate coco/captions.json other.json -o out", 1, "other.json: it shares no image");
-    assert!(sandbox.succeed("annotate coco/captions.json -o out").stderr.contains("no boxes were given"));
-}
-
-#[test]
-fn odd_coco_entries_lose_no_image_and_no_box() {
-    let sandbox = Sandbox::new();
-    sandbox.write("c.json", r#"{"images":[{"id":"007"},{"id":8}],"annotations":[{"image_id":"007","caption":"Two emus."},{"image_id":9,"caption":"A cat."},{"caption":"Lost."}]}"#);
-    let boxes = r#"{"id":1,"image_id":7,"category_id":5,"bbox":[0,0,90,90]},{"id":1,"image_id":7,"category_id":5,"bbox":[99,0,90,90]},{"image_id":7,"category_id":5,"bbox":[null,null,null,null]}"#;
-    sandbox.write("i.json", format!(r#"{{"categories":[{{"id":"5","name":"emu"}}],"annotations":[{boxes}]}}"#));
-    let said = sandbox.succeed("annotate c.json i.json -o out").stderr;
-    assert!(said.contains("no link to 1 box") && said.contains("annotations[2]: image_id is missing"), "{said}");
-    let rows = sandbox.rows("out");
-    assert_eq!(
-        rows.iter().map(|row| (row["image_id"].as_str().unwrap(), list(&row["regions"]).len())).collect::<Vec<_>>(),
-        [("007", 3), ("8", 0), ("9", 0)]
-    );
-    assert_eq!(
-        (list(&rows[0]["entities"][0]["links"]).len(), &rows[0]["entities"][0]["categories"]),
-        (2, &json!(["emu"]))
-    );
-}
+use crate::forms::{as_number, coco, gzip, with_clean_table};
+use crate::support::{Sandbox, gold_scene, lines, scenes, without};
 
 #[test]
 fn json_tables_read_alike_however_they_are_saved() {
@@ -178,7 +86,10 @@ fn a_pipeline_maps_column_names() {
         "map.toml",
         names.iter().fold("[columns]\n".to_owned(), |text, (ours, theirs)| format!("{text}{ours} = '{theirs}'\n")),
     );
-    sandbox.fail("annotate theirs.jsonl -o out", 1, "theirs.jsonl: not a scene table: it has no `captions` column");
+    sandbox.fail("annotate theirs.jsonl -o out", 1, "it has no `captions` column");
+    let flags = names.map(|(ours, theirs)| format!("--column {ours}={theirs}")).join(" ");
+    assert_eq!(sandbox.annotate(&format!("theirs.jsonl {flags}")), clean);
+    sandbox.fail("annotate theirs.jsonl -o out --column captons=sentences", 2, "did you mean `captions`?");
     assert_eq!(sandbox.annotate("theirs.jsonl --pipeline map.toml"), clean);
 }
 
@@ -263,9 +174,10 @@ fn a_wrong_file_gets_an_error_that_names_it_and_the_cause() {
         ),
         ("empty.jsonl", Vec::new(), "the file is empty"),
         ("wide.jsonl", "\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes).collect(), "it is UTF-16"),
-        ("table.csv", b"image_id,caption\n1,A dog\n".into(), "it is not JSON, JSON Lines or Parquet"),
+        ("table.json", b"image_id,caption\n1,A dog\n".into(), "it is not JSON, JSON Lines or Parquet"),
+        ("sheet.xlsx", b"PK\x03\x04".into(), "it is a workbook"),
         ("package.json", b"{\n \"name\": \"x\"\n}".into(), "not a scene table"),
-        ("notes.txt", b"A dog, running.\n".into(), "a .txt input is a list of Flickr30k ids"),
+        ("notes.txt", b"A dog, running.\n".into(), "not a scene table"),
     ];
     for (name, bytes, cause) in files {
         sandbox.write(name, bytes);
@@ -290,4 +202,41 @@ fn labels_in_the_input_change_nothing() {
         without(gold_scene(1), &["entities", "relations"]).to_string().replace("entity_index", "unread"),
     );
     assert_eq!(sandbox.annotate("gold.jsonl"), sandbox.annotate("bare.jsonl"));
+}
+
+#[test]
+fn a_folders_name_gives_its_rows_their_size() {
+    let (sandbox, clean) = with_clean_table();
+    let sizeless: Vec<_> = scenes(6).into_iter().map(|row| without(row, &["image_width", "image_height"])).collect();
+    sandbox.write_rows("in/image_width=640/image_height=480/0.jsonl", &sizeless);
+    assert_eq!(sandbox.annotate("in"), clean);
+}
+
+#[test]
+fn captions_that_are_no_sentences_get_a_warning() {
+    let sandbox = Sandbox::new();
+    let cases = [
+        (json!(["a", "dog", "runs"]), "are single words"),
+        (json!(["['A dog.', 'A cat.']"]), "saved as text"),
+        (json!(["pictures/1.jpg"]), "names of files"),
+        (json!(["USER: <image> What is it? ASSISTANT: A dog."]), "marks of a chat"),
+        (json!(["一只狗 在跑"]), "only English"),
+    ];
+    for (captions, warning) in cases {
+        sandbox.write_rows("in.jsonl", &[json!({ "image_id": 1, "captions": captions })]);
+        sandbox.fail("annotate in.jsonl --dry-run", 0, warning);
+    }
+    sandbox.write_rows("in.jsonl", &scenes(6));
+    assert_eq!(sandbox.succeed("annotate in.jsonl --dry-run").stderr, "");
+}
+
+#[test]
+fn a_table_whose_files_hold_deleted_rows_is_refused() {
+    let sandbox = Sandbox::new();
+    let logs = [("Delta Lake", "_delta_log/0.json"), ("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/x")];
+    for (folder, (name, log)) in logs.into_iter().enumerate() {
+        sandbox.write_rows(&format!("{folder}/rows.jsonl"), &scenes(1));
+        sandbox.write(&format!("{folder}/{log}"), "{}");
+        sandbox.fail(&format!("annotate {folder} -o out"), 1, name);
+    }
 }

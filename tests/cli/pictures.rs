@@ -193,6 +193,17 @@ fn a_scene_without_boxes_gets_detected_ones_that_fit_its_declared_size() {
 }
 
 #[test]
+fn a_row_without_a_size_gets_its_pictures() {
+    let sandbox = with_pictures(1);
+    let regions = [json!({ "cx": 0.5, "cy": 0.5, "w": 0.25, "h": 0.5, "label": "dog" })];
+    sandbox.write_rows("in.jsonl", &[json!({ "file_name": "0.jpg", "captions": ["A dog."], "regions": regions })]);
+    sandbox.fail("annotate in.jsonl -o out", 1, "--images");
+    let row = sandbox.annotate(&format!("in.jsonl {TINY}")).remove(0);
+    assert_eq!([&row["image_width"], &row["image_height"]], [64, 48]);
+    assert_eq!(["x", "y", "width", "height"].map(|side| &row["regions"][0][side]), [24.0, 12.0, 16.0, 24.0]);
+}
+
+#[test]
 fn pixel_heads_train_on_pictures() {
     let sandbox = with_pictures(12);
     sandbox.write_rows("gold.jsonl", &(0..13).map(gold_scene).collect::<Vec<_>>());

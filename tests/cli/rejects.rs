@@ -1,6 +1,6 @@
 //! Bad rows are set aside with their place and reason, and the rest go on.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Sandbox, scenes};
 
@@ -13,7 +13,7 @@ fn rows_in_are_rows_out_and_rejects() {
         (b"[1, 2]".into(), "not a JSON object"),
         (b"{\"image_id\": 1, \"captions\": [\"caf\xe9\"]}".into(), "not UTF-8"),
         (json!({ "captions": ["A cat."] }).to_string().into(), "image_id is missing"),
-        (json!({ "image_id": 1, "captions": 7 }).to_string().into(), "captions: invalid type"),
+        (json!({ "image_id": 1, "captions": 7 }).to_string().into(), "a caption's text is 7, and should be a string"),
         (json!({ "image_id": 1, "captions": [], "regions": [{ "x": "left" }] }).to_string().into(), "x is \"left\""),
         (
             json!({ "image_id": 1, "captions": ["a ".repeat(50_000)] }).to_string().into(),
@@ -66,8 +66,11 @@ fn too_many_rejects_stop_a_run_that_a_higher_limit_resumes() {
 #[test]
 fn a_part_with_no_rows_counts_as_done() {
     let sandbox = Sandbox::new();
-    sandbox.write("in.jsonl", "{\"image_id\":1,\"captions\":[null]}\n");
-    sandbox.succeed("annotate in.jsonl -o out");
+    // Its one line fills a unit.
+    sandbox.write("a.jsonl", json!({ "image_id": 1, "captions": ["x".repeat(9 << 20)] }).to_string());
+    sandbox.write_rows("b.jsonl", &scenes(1));
+    sandbox.fail("annotate a.jsonl -o none", 3, "every row was rejected");
+    sandbox.succeed("annotate a.jsonl b.jsonl -o out");
     let footer = parquet::file::metadata::ParquetMetaDataReader::new()
         .parse_and_finish(&std::fs::File::open(&sandbox.parts("out")[0]).unwrap())
         .unwrap();
@@ -76,8 +79,8 @@ fn a_part_with_no_rows_counts_as_done() {
         (footer.num_row_groups(), keys),
         (0, vec!["entiflow.schema_version", "entiflow.pipeline", "entiflow.settings", "entiflow.model"])
     );
-    assert!(sandbox.succeed("annotate in.jsonl -o out").stderr.contains("already done"));
-    assert_eq!(sandbox.annotate("out"), Vec::<Value>::new());
+    assert!(sandbox.succeed("annotate a.jsonl b.jsonl -o out").stderr.contains("already done"));
+    assert_eq!(sandbox.annotate("out").len(), 1);
 }
 
 #[test]

@@ -7,18 +7,21 @@ use std::time::Instant;
 
 use super::Train;
 use crate::cli::progress::Progress;
-use crate::cli::{cores, open_input, say, warn, warn_of_unused_gpu};
+use crate::cli::{cores, open_gold, say, warn, warn_of_unused_gpu};
 use crate::engine::{Pipeline, PixelUse};
 use crate::error::{Error, InFile, Result};
 use crate::eval::GoldSet;
 use crate::model::{Device, MAGIC, Model};
 use crate::setup::{Pictures, Setup};
-use crate::storage::Location;
+use crate::storage::{Location, STANDARD_STREAM};
 use crate::text::{Convention, Lexicon, derive_labels};
 use crate::torch::{Corpus, PictureSource, PixelExample, Start, Vision, pixel_examples, train, train_pixels};
 
 impl Train {
     pub(in crate::cli) fn run(self) -> Result<()> {
+        if self.output.as_os_str() == STANDARD_STREAM {
+            return Err(Error::Usage("a model is written to a file, and - is standard output".into()));
+        }
         let pipeline = self.engine.pipeline()?;
         let started = Instant::now();
         let folder = self.check_output()?;
@@ -37,10 +40,10 @@ impl Train {
         let held_out = self
             .calibrate
             .as_ref()
-            .map(|name| GoldSet::read(name, &open_input(std::slice::from_ref(name), &pipeline.columns, true)?))
+            .map(|name| GoldSet::read(name, &open_gold(std::slice::from_ref(name), &pipeline)?))
             .transpose()?;
         let mut corpus = Corpus::default();
-        open_input(&self.gold, &pipeline.columns, true)?.for_each_gold(&pipeline.limits, |mut gold, from_flickr| {
+        open_gold(&self.gold, &pipeline)?.for_each_gold(&pipeline.limits, |mut gold, from_flickr| {
             if from_flickr {
                 derive_labels(&mut gold, start.lexicon());
             }

@@ -64,6 +64,7 @@ struct ParsedUnit {
     /// The worker that parsed it, and will encode it.
     owner: usize,
     lines: u64,
+    boxes_left_out: u64,
     passed: PassthroughColumns,
     /// Each row's place and id, in case it is rejected.
     origins: Vec<(Place, Option<String>)>,

@@ -15,7 +15,7 @@ use crate::dataflow::in_process::InProcess;
 use crate::dataflow::shared::Shared;
 use crate::engine::batch_end;
 use crate::error::{Error, Result};
-use crate::formats::{Loaded, Row};
+use crate::formats::{Loaded, Row, Unit};
 use crate::scene::ParsedRow;
 use crate::table::{Costs, Stage};
 
@@ -110,7 +110,8 @@ fn parcels_of(loaded: LoadedUnit, owner: usize, shared: &Shared) -> Result<Vec<P
     };
     let (origins, mut scenes): (Vec<_>, VecDeque<_>) = unit.rows.into_iter().map(split).unzip();
     let count = scenes.len();
-    let unit = Arc::new(ParsedUnit { number: loaded.number, owner, lines: unit.lines, passed: unit.passed, origins });
+    let Unit { lines, boxes_left_out, passed, .. } = unit;
+    let unit = Arc::new(ParsedUnit { number: loaded.number, owner, lines, boxes_left_out, passed, origins });
     let mut parcels = Vec::new();
     while parcels.is_empty() || !scenes.is_empty() {
         let first = count - scenes.len();

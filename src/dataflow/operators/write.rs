@@ -100,6 +100,7 @@ impl OpenUnit {
         let bytes = shared.encoder.encode(rows, &unit.passed, kept)?;
         receipt.starts_file = shared.job.input.starts_file(unit.number);
         receipt.lines = unit.lines;
+        receipt.counts.regions_under_min_score = unit.boxes_left_out;
         receipt.costs.of(Stage::Write).seconds += started.elapsed().as_secs_f64();
         Ok((capability, EncodedPart { bytes, receipt }))
     }

@@ -8,7 +8,7 @@ use super::epoch::{Change, ImageInput};
 use super::{Applied, REPEATED, Update, Updater};
 use crate::dataflow::Watcher;
 use crate::error::{Error, InFile, Result};
-use crate::formats::{Cutting, Input, Options, PassthroughValues, TableVersion};
+use crate::formats::{Input, Options, PassthroughValues, PictureFolder, Reading, TableVersion};
 use crate::scene::{ParsedRow, Scene};
 use crate::table::stats::Group;
 use crate::table::{Reject, default_reject_limit, open_input};
@@ -34,6 +34,12 @@ type ReadChange = Result<(String, Change), Box<Reject>>;
 type Unseen = FxHashMap<CompactString, [u8; 16]>;
 
 impl Updater {
+    /// Until this is called, changes are read as the table's pipeline says, and without their pictures' sizes.
+    pub fn read_changes_with(&mut self, options: Options, pictures: Option<PictureFolder>) {
+        self.options = options;
+        self.pictures = pictures;
+    }
+
     pub fn apply(&mut self, changes: &Changes, watcher: Watcher) -> Result<Applied> {
         let checked = self.check(changes)?;
         self.apply_checked(checked, None, watcher)
@@ -43,8 +49,11 @@ impl Updater {
     pub(super) fn check(&mut self, changes: &Changes) -> Result<Checked> {
         // Where `deleted` is one of the user's own columns, only a snapshot deletes.
         let deletes = self.table.parts.passed.iter().all(|column| column.name() != "deleted");
-        let options = Options { columns: self.engine.pipeline.columns.clone(), changes: deletes, ..Options::default() };
-        let input = open_input(changes.files, options, Cutting::Pieces)?;
+        let options = Options { changes: deletes, ..self.options.clone() };
+        let reading =
+            Reading { pictures: self.pictures.clone(), skips_uncaptioned: !changes.snapshot, ..Reading::default() };
+        let mut input = open_input(changes.files, options, reading)?;
+        input.check()?;
         if let Some(stray) = input.first_stray_caption() {
             return Err(Error::TooManyRejects(format!(
                 "a row does not say which image it is of, and any image might lose that caption, so nothing was changed. It is {stray}"
@@ -148,6 +157,13 @@ impl Updater {
         let mut unseen = if snapshot { self.fingerprints(&mut || watcher(0, rows))? } else { Unseen::default() };
         let mut update = Update::start(self, rows, watcher)?;
         update.applied.warnings.extend(input.findings.warnings.iter().cloned());
+        update.applied.notes.extend(input.findings.notes.iter().cloned());
+        if input.findings.has_scores && update.updater.table.folder.manifest.table_version() == TableVersion::V1 {
+            update
+                .applied
+                .warnings
+                .push("the table is of version 1, which keeps no scores; --min-score still applies".into());
+        }
         let mut lines = 0;
         for unit in 0..input.units() {
             for change in update.updater.changes(&input, unit, &mut lines)? {

@@ -15,6 +15,7 @@ use super::Watcher;
 use crate::engine::Engine;
 use crate::engine::corrections::Unapplied;
 use crate::error::{InFile, Result};
+use crate::formats::{Options, PictureFolder};
 use crate::table::{Folder, LockedTable, Log, PictureFault, Reject, json_lines};
 use differential::Differential;
 use epoch::{Change, Epoch};
@@ -38,6 +39,7 @@ pub(crate) struct Applied {
     pub rejects: Vec<Reject>,
     pub picture_faults: Vec<PictureFault>,
     pub warnings: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 /// A locked table, and the dataflow that works out its changes.
@@ -45,6 +47,9 @@ pub(crate) struct Updater {
     table: LockedTable,
     engine: Engine,
     dataflow: Differential,
+    /// How changes are read.
+    options: Options,
+    pictures: Option<PictureFolder>,
 }
 
 impl Updater {
@@ -52,7 +57,7 @@ impl Updater {
     pub fn open(folder: Folder, engine: Engine, workers: usize, patience: Duration) -> Result<Self> {
         let table = LockedTable::open(folder, &engine.pipeline, patience)?;
         let dataflow = Differential::start(engine.clone(), &table.state.tallies, workers);
-        Ok(Self { table, engine, dataflow })
+        Ok(Self { table, options: Options::of(&engine.pipeline), engine, dataflow, pictures: None })
     }
 
     pub fn epoch(&self) -> u64 {

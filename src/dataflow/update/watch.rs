@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{Applied, Changes, Updater};
 use crate::dataflow::Watcher;
 use crate::error::{Error, InFile, Result};
-use crate::formats::is_table_name;
+use crate::formats::is_input_name;
 use crate::storage::Location;
 use crate::table::{Folder, Log};
 
@@ -25,7 +25,7 @@ fn version(path: &Path) -> Option<String> {
 /// Each table's name and version.
 fn tables(folder: &Path) -> Result<BTreeMap<String, String>> {
     let entries = std::fs::read_dir(folder).in_file(folder.display())?.flatten();
-    let names = entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_table_name(name));
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_input_name(name));
     Ok(names.filter_map(|name| Some((name.clone(), version(&folder.join(name))?))).collect())
 }
 

@@ -27,6 +27,11 @@ impl Options {
         self.columns.get("image_id").is_some_and(|theirs| theirs == "file_name") && !self.is_of_version_1()
     }
 
+    /// Whether tables are joined by image. Labels are of one row's own captions and boxes.
+    pub fn joins(&self) -> bool {
+        !self.labels && !self.is_of_version_1()
+    }
+
     /// A run of version 1 is finished as it was begun: only our own names are read, only COCO's files are joined,
     /// and nothing is checked. Its units and its parts' schema depend on that.
     pub fn is_of_version_1(&self) -> bool {

@@ -98,8 +98,7 @@ impl Shape {
         if let Some(layout) = self.unread_layout() {
             return Err(format!("it is {layout}, which is not read; docs/inputs.md has a recipe"));
         }
-        let can_be_joined = !options.labels && !options.is_of_version_1();
-        if !self.has_captions && !(can_be_joined && (self.has_boxes || names_images && has(Slot::ImageWidth))) {
+        if !self.has_captions && !(options.joins() && (self.has_boxes || names_images && has(Slot::ImageWidth))) {
             return Err(self.lack_of_captions());
         }
         match (names_images, self.has_captions) {
@@ -326,7 +325,5 @@ impl Recogniser<'_> {
 
 /// An empty list may as well.
 fn holds_boxes(kind: &Kind, options: &Options) -> bool {
-    let fields: Vec<_> = kind.keys().iter().filter_map(|key| field_of(REGION_NAMES, key, options)).collect();
-    RegionField::place_a_box(|wanted| fields.iter().any(|(names, _)| names.field == wanted))
-        || *kind == Kind::List(Box::new(Kind::Unknown))
+    RegionField::are_among(kind.keys(), options) || *kind == Kind::List(Box::new(Kind::Unknown))
 }

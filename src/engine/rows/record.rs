@@ -91,14 +91,17 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Takes the value of the column `name`.
-    pub fn seed<'b>(&'b mut self, slot: Option<Slot>, name: &'b str) -> ColumnValue<'b, 'a> {
-        let is_wanted = |slot: &Slot| match slot {
+    pub fn wants(&self, slot: Slot) -> bool {
+        match slot {
             Slot::ImageId | Slot::FileName => true,
             _ if self.only_identity => false,
             _ => self.reader.options.labels || !slot.is_label(),
-        };
-        ColumnValue { slot: slot.filter(is_wanted), record: self, name }
+        }
+    }
+
+    /// Takes the value of the column `name`.
+    pub fn seed<'b>(&'b mut self, slot: Option<Slot>, name: &'b str) -> ColumnValue<'b, 'a> {
+        ColumnValue { slot: slot.filter(|&slot| self.wants(slot)), record: self, name }
     }
 
     /// A table without ids names its rows by their pictures.
@@ -118,7 +121,7 @@ impl<'a> Record<'a> {
     fn finish(mut self, place: impl FnOnce() -> String) -> Result<ParsedRow, String> {
         let RowReader { options, shape, .. } = self.reader;
         // A change's place in its file says nothing of which image it is, and nor does a caption's or a box's.
-        let goes_by_place = !shape.has_ids && !options.changes && shape.has_captions;
+        let goes_by_place = !shape.has_ids && !options.changes && shape.has_captions && !shape.row_per_caption;
         let image_id = self.image_id()?.or_else(|| goes_by_place.then(place)).ok_or("image_id is missing")?;
         if self.deleted.flag("deleted")? {
             return Ok(ParsedRow::Deletion(image_id));

@@ -4,12 +4,12 @@ use compact_str::CompactString;
 use indexmap::IndexMap;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess};
 
-use super::RowReader;
 use super::categories::is_category_id;
 use super::columns::{FieldNames, Rank, field_of, squeezed};
 use super::conventions::{BoxForm, Sides};
 use super::scalar::{AnyValue, Scalar};
 use super::value::{Read, ValueReader, next_key, too_many};
+use super::{Options, RowReader};
 use crate::scene::{Limits, Region};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -90,8 +90,14 @@ impl RegionField {
         REGION_NAMES[self as usize].ours
     }
 
+    /// Whether an object with these keys is a box.
+    pub fn are_among(keys: &[String], options: &Options) -> bool {
+        let fields: Vec<_> = keys.iter().filter_map(|key| field_of(REGION_NAMES, key, options)).collect();
+        Self::place_a_box(|wanted| fields.iter().any(|(names, _)| names.field == wanted))
+    }
+
     /// Whether these fields are enough to place a box.
-    pub(super) fn place_a_box(has: impl Fn(Self) -> bool) -> bool {
+    pub fn place_a_box(has: impl Fn(Self) -> bool) -> bool {
         let has_start = [Self::X, Self::X1, Self::CentreX].into_iter().any(&has);
         let has_end = has(Self::Width) || has(Self::Right) || has(Self::X) && has(Self::X1);
         has(Self::Bbox) || has(Self::Corners) || has_start && has_end

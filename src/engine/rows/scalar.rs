@@ -35,6 +35,11 @@ impl Scalar {
         Err(format!("{field} is {found}, and should be {expected}"))
     }
 
+    /// The other, if this is null.
+    pub fn or(self, other: Self) -> Self {
+        if self == Self::Null { other } else { self }
+    }
+
     /// An id or a name, as its source spells it.
     pub fn name(self, field: &str) -> Result<Option<String>, String> {
         match self {

@@ -126,6 +126,17 @@ impl Shape {
         }
     }
 
+    /// Whether a folder of this name says something of the scene, and so is no column of its own.
+    pub fn reads(&self, name: &str) -> bool {
+        self.constants.iter().any(|(column, _)| column.name == name)
+            || self.use_of(name, &Options::default()).0.is_some()
+    }
+
+    /// Whether its list of boxes passes through as well, with the fields that are not read.
+    pub fn passes_regions(&self) -> bool {
+        self.column_for(Slot::Regions).is_some_and(|column| column.passing != Passing::No)
+    }
+
     pub fn column_for(&self, slot: Slot) -> Option<&Column> {
         self.columns.values().find(|column| column.slot == Some(slot))
     }

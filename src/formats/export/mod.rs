@@ -16,10 +16,11 @@ use std::path::Path;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::compute::{cast, filter};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field};
 use arrow::json::writer::{LineDelimited, WriterBuilder};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::parquet_types::map_leaves;
 use super::{Input, PassthroughColumns, TableVersion};
 use crate::error::{Error, InFile, Result};
 use crate::scene::Limits;
@@ -233,12 +234,16 @@ impl Exporter for SceneLines {
         let own =
             TableVersion::NEWEST.columns(&rows.into_iter().map(|row| (row.scene, row.annotation)).collect::<Vec<_>>());
         let names = TableVersion::NEWEST.fields().into_iter().map(|field| field.name().clone());
-        // Parquet's instants are all in UTC, and arrow prints only zones that are offsets.
-        let printable = |(name, column): (String, ArrayRef)| match *column.data_type() {
+        // arrow prints only zones that are offsets.
+        let in_utc = |field: Field| match *field.data_type() {
             DataType::Timestamp(unit, Some(_)) => {
-                cast(&column, &DataType::Timestamp(unit, Some("+00:00".into()))).map(|column| (name, column))
+                field.with_data_type(DataType::Timestamp(unit, Some("+00:00".into())))
             }
-            _ => Ok((name, column)),
+            _ => field,
+        };
+        let printable = |(name, column): (String, ArrayRef)| {
+            let field = map_leaves(&Field::new(&name, column.data_type().clone(), true).into(), &in_utc);
+            cast(&column, field.data_type()).map(|column| (name, column))
         };
         let columns = names.zip(own).chain(passed).map(printable).collect::<Result<Vec<_>, _>>()?;
         let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(&mut self.0);

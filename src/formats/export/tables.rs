@@ -9,7 +9,6 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::interleave_record_batch;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 use serde::de::DeserializeOwned;
@@ -18,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::row::Exported;
 use super::{Exporter, Written, close};
 use crate::formats::PassthroughColumns;
-use crate::formats::table::schema_of;
+use crate::formats::table::{self, schema_of};
 use crate::scene::{LexicalType, RelationKind, Reviewed, Solved};
 
 /// As many as are sorted in memory.
@@ -131,11 +130,7 @@ pub(super) fn writer(
 ) -> parquet::errors::Result<ArrowWriter<BufWriter<File>>> {
     let properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
     let properties = properties.set_max_row_group_row_count(Some(ROWS_A_GROUP)).build();
-    ArrowWriter::try_new_with_options(
-        file,
-        schema,
-        ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true),
-    )
+    table::writer(file, schema, properties)
 }
 
 pub(super) struct Tables {
