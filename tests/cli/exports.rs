@@ -83,3 +83,21 @@ fn stats_count_what_the_rows_hold() {
     assert!(sandbox.succeed("stats gold.jsonl").stdout.contains("83.3%"));
     assert!(sandbox.succeed("completions bash").stdout.contains("--min-confidence"));
 }
+
+#[test]
+fn a_caption_that_loses_a_box_can_be_left_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write_rows("in.jsonl", &scenes(30));
+    sandbox.succeed("annotate in.jsonl -o out");
+    let export = |filters: &str, words: &str| {
+        let lines = sandbox.fail(&format!("export out --format odvg -o - {filters}"), 0, words).stdout;
+        lines.lines().map(str::to_owned).collect::<Vec<_>>()
+    };
+    let all = export("", "to standard output");
+    let thinned = export("--min-confidence 0.9", "--skip-unsure-captions leaves such captions out");
+    let whole = export("--min-confidence 0.9 --skip-unsure-captions", "left out");
+    assert!(!whole.is_empty() && whole.len() < thinned.len());
+    assert_eq!(whole, thinned.into_iter().filter(|line| all.contains(line)).collect::<Vec<_>>());
+    sandbox.fail("export out --format tables -o -", 2, "is a folder");
+    assert!(!sandbox.path("-").exists());
+}

@@ -2,12 +2,15 @@
 
 mod accidents;
 mod annotations;
+mod boxes;
 mod caption_rows;
 mod cluster;
 mod damage;
 mod evaluation;
 mod exports;
+mod forms;
 mod inputs;
+mod joins;
 mod layout;
 mod library;
 #[cfg(feature = "torch")]
@@ -17,6 +20,7 @@ mod rejects;
 mod released;
 mod review;
 mod runs;
+mod spreadsheets;
 mod support;
 #[cfg(feature = "torch")]
 mod training;

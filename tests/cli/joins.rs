@@ -1,0 +1,169 @@
+//! Any source of captions joins any source of boxes, or the error says where they disagree.
+
+use serde_json::{Value, json};
+
+use crate::forms::{as_number, coco, gzip, meaning, row_for_each, sides, with_clean_table};
+use crate::support::{Sandbox, by_id, list, scenes, without};
+
+#[test]
+fn coco_files_join_however_they_are_written() {
+    let (sandbox, clean) = with_clean_table();
+    let [captions, instances] = coco(as_number);
+    let [_, with_string_ids] = coco(Value::clone);
+    sandbox.write("coco/captions.json", captions.to_string());
+    sandbox.write("coco/instances.json", instances.to_string());
+    sandbox.write("strings.json", format!("\u{feff}{with_string_ids:#}").replace('\n', "\r\n"));
+    sandbox.write("instances.json.gz", gzip(&instances.to_string()));
+    for inputs in [
+        "coco/captions.json coco/instances.json",
+        "strings.json coco/captions.json",
+        "coco/captions.json instances.json.gz",
+        "coco",
+        "coco coco/*.json",
+    ] {
+        assert_eq!(sandbox.annotate(inputs), clean, "{inputs}");
+    }
+    sandbox.fail("annotate coco/instances.json -o out", 1, "coco/instances.json: it has no captions");
+    sandbox.write("failed.json", "");
+    sandbox.fail("annotate coco/captions.json failed.json -o out", 1, "failed.json: the file is empty");
+    sandbox.fail("annotate coco strings.json -o out", 1, "has boxes for image 0 too");
+    sandbox.write("other.json", coco(|id| format!("x{id}").into())[1].to_string());
+    sandbox.fail("annotate coco/captions.json other.json -o out", 1, "other.json: it shares no image");
+    assert!(sandbox.succeed("annotate coco/captions.json -o out").stderr.contains("no boxes were given"));
+}
+
+#[test]
+fn odd_coco_entries_lose_no_image_and_no_box() {
+    let sandbox = Sandbox::new();
+    sandbox.write("c.json", r#"{"images":[{"id":"007"},{"id":8}],"annotations":[{"image_id":"007","caption":"Two emus."},{"image_id":9,"caption":"A cat."},{"caption":"Lost."}]}"#);
+    let boxes = r#"{"id":1,"image_id":7,"category_id":5,"bbox":[0,0,90,90]},{"id":1,"image_id":7,"category_id":5,"bbox":[99,0,90,90]},{"image_id":7,"category_id":5,"bbox":[null,null,null,null]}"#;
+    sandbox.write("i.json", format!(r#"{{"categories":[{{"id":"5","name":"emu"}}],"annotations":[{boxes}]}}"#));
+    let said = sandbox.succeed("annotate c.json i.json -o out").stderr;
+    assert!(said.contains("no link to 1 box") && said.contains("annotations[2]: image_id is missing"), "{said}");
+    let rows = sandbox.rows("out");
+    assert_eq!(
+        rows.iter().map(|row| (row["image_id"].as_str().unwrap(), list(&row["regions"]).len())).collect::<Vec<_>>(),
+        [("007", 3), ("8", 0), ("9", 0)]
+    );
+    assert_eq!(
+        (list(&rows[0]["entities"][0]["links"]).len(), &rows[0]["entities"][0]["categories"]),
+        (2, &json!(["emu"]))
+    );
+}
+
+#[test]
+fn each_form_of_captions_joins_each_form_of_boxes() {
+    let (sandbox, clean) = with_clean_table();
+    let [captions, instances] = coco(as_number);
+    let only = |keys: &[&str]| scenes(6).into_iter().map(|row| without(row, keys)).collect::<Vec<_>>();
+    let results = row_for_each("captions", |scene, c| json!({ "image_id": scene["image_id"], "caption": c["text"] }));
+    let by_name = row_for_each(
+        "captions",
+        |scene, caption| json!({ "image": format!("val/{:0>12}", scene["file_name"].as_str().unwrap()), "text": caption["text"] }),
+    );
+    let boxes = row_for_each(
+        "regions",
+        |scene, region| json!({ "image_id": scene["image_id"], "image_width": 640, "image_height": 480, "bbox": sides(region), "label": region["category"] }),
+    );
+    let by_image = |key: &str, name: &str| {
+        scenes(6).iter().map(|row| (row[name].as_str().unwrap().to_owned(), row[key].clone())).collect::<Value>()
+    };
+    sandbox.write("keyed.json", by_image("captions", "file_name").to_string());
+    sandbox.write("wrapped.json", format!("{:#}", json!({ "model": "mine", "results": results })));
+    sandbox.write("captions.json", captions.to_string());
+    sandbox.write("results.json", json!(results).to_string());
+    sandbox.write_rows("by-name.jsonl", &by_name);
+    sandbox.write_rows("captions.jsonl", &only(&["regions"]));
+    sandbox.write("_annotations.coco.json", instances.to_string());
+    sandbox.write("boxes.json", json!(boxes).to_string());
+    sandbox.write_rows("regions.jsonl", &only(&["captions"]));
+    for captions in ["captions.json", "results.json", "by-name.jsonl", "captions.jsonl", "keyed.json", "wrapped.json"] {
+        for boxes in ["_annotations.coco.json", "boxes.json", "regions.jsonl"] {
+            assert_eq!(
+                meaning(&sandbox.annotate(&format!("{boxes} {captions}"))),
+                meaning(&clean),
+                "{captions} {boxes}"
+            );
+        }
+    }
+    // Captions that only name their pictures take the boxes' ids.
+    assert!(!sandbox.succeed("annotate by-name.jsonl boxes.json -o named").stderr.contains("no image_id"));
+    assert!(by_id(&sandbox.rows("named")).keys().eq(by_id(&clean).keys()));
+    sandbox.write("keyed-boxes.json", by_image("regions", "image_id").to_string());
+    assert_eq!(sandbox.annotate("captions.json keyed-boxes.json"), clean);
+    sandbox.write("roboflow/train/_annotations.coco.json", instances.to_string());
+    sandbox.write("roboflow/train/captions.json", captions.to_string());
+    assert_eq!(sandbox.annotate("roboflow"), clean);
+}
+
+#[test]
+fn files_that_disagree_on_an_image_are_refused() {
+    let (sandbox, clean) = with_clean_table();
+    let [captions, instances] = coco(as_number);
+    sandbox.write("captions.json", captions.to_string());
+    sandbox
+        .write_rows("captions.jsonl", &scenes(6).into_iter().map(|row| without(row, &["regions"])).collect::<Vec<_>>());
+    let mut resized = instances.clone();
+    resized["images"][2]["width"] = 320.into();
+    let mut repeated = instances.clone();
+    repeated["images"][2]["id"] = 1.into();
+    let [_, renumbered] = coco(|id| ((as_number(id).as_u64().unwrap() + 1) % 6).into());
+    for captions in ["captions.json", "captions.jsonl"] {
+        let cases = [
+            (&resized, "2.jpg of 320x480"),
+            (&repeated, "id 1 is given to two pictures"),
+            (&renumbered, "1.jpg of 640x480"),
+        ];
+        for (boxes, fault) in cases {
+            sandbox.write("boxes.json", boxes.to_string());
+            sandbox.fail(&format!("annotate {captions} boxes.json -o out"), 1, fault);
+        }
+        let by_name = sandbox.annotate(&format!("{captions} boxes.json --column image_id=file_name"));
+        assert_eq!(meaning(&by_name), meaning(&clean));
+    }
+    assert!(!sandbox.path("out").exists());
+}
+
+#[test]
+fn an_image_that_only_one_side_has_keeps_its_row() {
+    let sandbox = Sandbox::new();
+    let side = |skipped: &str, key: &str| {
+        scenes(3)
+            .into_iter()
+            .filter(|row| row["image_id"] != skipped)
+            .map(|row| without(row, &[key]))
+            .collect::<Vec<_>>()
+    };
+    sandbox.write_rows("captions.jsonl", &side("2", "regions"));
+    sandbox.write_rows("boxes.jsonl", &side("0", "captions"));
+    let said =
+        sandbox.fail("annotate captions.jsonl boxes.jsonl -o out", 0, "lacks 1 image of the captions, such as 0");
+    said.expect(0, "has 1 image that the captions lack, such as 2");
+    let counts = |row: &Value| [&row["captions"], &row["regions"]].map(|items| list(items).len());
+    assert_eq!(sandbox.rows("out").iter().map(counts).collect::<Vec<_>>(), [[3, 0], [3, 3], [0, 3]]);
+
+    // Such a row would take an image's captions away in an update.
+    sandbox.write_rows("whole.jsonl", &scenes(3));
+    sandbox.succeed("annotate whole.jsonl -o whole");
+    sandbox.fail("update whole captions.jsonl boxes.jsonl", 0, "they are left as they are");
+    assert_eq!(counts(&sandbox.rows("whole")[2]), [3, 3]);
+}
+
+#[test]
+fn a_joined_run_is_the_same_in_shards_and_notices_other_boxes() {
+    let sandbox = Sandbox::new();
+    let mut rows = scenes(3000);
+    sandbox.write_rows("whole.jsonl", &rows);
+    sandbox
+        .write_rows("captions.jsonl", &rows.iter().map(|row| without(row.clone(), &["regions"])).collect::<Vec<_>>());
+    rows = rows.into_iter().rev().map(|row| without(row, &["captions"])).collect();
+    sandbox.write_rows("boxes.jsonl", &rows);
+    sandbox.succeed("annotate captions.jsonl boxes.jsonl -o out --shard 1/2");
+    sandbox.succeed("annotate captions.jsonl boxes.jsonl -o out --shard 0/2");
+    assert!(meaning(&sandbox.rows("out")) == meaning(&sandbox.annotate("whole.jsonl")));
+
+    sandbox.fail("annotate captions.jsonl boxes.jsonl -o out --min-score 0.5", 1, "--overwrite");
+    rows[7]["regions"][0]["x"] = 1.5.into();
+    sandbox.write_rows("boxes.jsonl", &rows);
+    sandbox.fail("annotate captions.jsonl boxes.jsonl -o out", 1, "--overwrite");
+}
