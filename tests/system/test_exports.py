@@ -7,9 +7,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import duckdb
+import loaders
 import pyarrow.parquet
 import pytest
-from pycocotools.coco import COCO
 from scorch import conll
 
 REPOSITORY = Path(__file__).parents[2]
@@ -28,6 +28,8 @@ def rows(entiflow, tmp_path):
     for region, category in zip(scenes[0]["regions"], ["dog", "dog", "bench"], strict=True):
         region["category"] = category
     scenes[1]["captions"] = ["A man in a hat stands by a boat.", "A picture of a man."]
+    scenes[2]["captions"][0]["text"] = " \n" + scenes[2]["captions"][0]["text"]
+    scenes[3]["file_name"] = "odd\ufffe<name>.jpg"
     (tmp_path / "in.jsonl").write_text("".join(json.dumps(scene) + "\n" for scene in scenes))
     return entiflow.annotate("in.jsonl")
 
@@ -41,18 +43,8 @@ def export(entiflow, tmp_path, rows):
     return run
 
 
-def corners(x, y, width, height):
-    return tuple(round(edge, 2) for edge in (x, y, min(640, x + width), min(480, y + height)))
-
-
 def groundings(rows):
-    """Every (file, caption, phrase, box) of the table."""
-    found = set()
-    for row in rows:
-        for mention in (mention for mention in row["mentions"] if mention["entity_index"] is not None):
-            for link in row["entities"][mention["entity_index"]]["links"]:
-                box = corners(*(row["regions"][link["region_index"]][side] for side in ("x", "y", "width", "height")))
-                found.add((row["file_name"], row["captions"][mention["caption_index"]]["text"], mention["phrase"], box))
+    found = loaders.groundings(rows)
     assert any(caption == AWKWARD[0] for _, caption, _, _ in found)
     return found
 
@@ -61,28 +53,14 @@ def json_lines(path):
     return [json.loads(line) for line in path.read_text().split("\n") if line]
 
 
-def test_mdetr_in_pycocotools(export, rows):
-    coco, found = COCO(export("mdetr")), set()
-    for box in coco.loadAnns(coco.getAnnIds()):
-        (image,) = coco.loadImgs(box["image_id"])
-        for start, end in box["tokens_positive"]:
-            assert [[start, end]] in image["tokens_positive_eval"]
-            found.add((image["file_name"], image["caption"], image["caption"][start:end], corners(*box["bbox"])))
-    assert found == groundings(rows)
-    assert len(coco.imgs) == sum(len(row["captions"]) for row in rows)
+def test_mdetr(export, rows):
+    assert loaders.mdetr(export("mdetr")) == groundings(rows)
+    assert len(json.loads(export("mdetr", "again").read_text())["images"]) == sum(len(row["captions"]) for row in rows)
 
 
 def test_odvg(export, rows):
-    found = set()
-    for line in json_lines(export("odvg")):
-        caption, regions = line["grounding"]["caption"], line["grounding"]["regions"]
-        assert regions
-        for region in regions:
-            ((start, end),) = region["tokens_positive"]
-            assert caption[start:end] == region["phrase"]
-            for box in region["bbox"] if isinstance(region["bbox"][0], list) else [region["bbox"]]:
-                found.add((line["filename"], caption, region["phrase"], tuple(round(edge, 2) for edge in box)))
-    assert found == groundings(rows)
+    expected = {(name, caption.strip(), *rest) for name, caption, *rest in groundings(rows)}
+    assert loaders.odvg(export("odvg")) == expected
 
 
 def test_grit(export, rows):
@@ -96,14 +74,9 @@ def test_grit(export, rows):
 
 
 def test_coco_entities(export, rows):
-    images, found = json.loads(export("coco-entities").read_text()), set()
-    for image, caption, facts in ((key, *item) for key in images for item in images[key].items()):
-        assert len(facts["det_sequences"]) == len(caption.split(" "))
-        assert set(facts["det_sequences"]) - {None, "_"} == set(facts["detections"])
-        for phrase, name in facts["noun_chunks"]:
-            boxes = facts["detections"].get(name, [])
-            found |= {(f"{image}.jpg", caption, phrase, tuple(round(edge, 2) for edge in box)) for _, box in boxes}
-    assert found == groundings(rows)
+    key = loaders.as_looked_up
+    expected = {(name, key(caption), key(phrase), box) for name, caption, phrase, box in groundings(rows)}
+    assert loaders.coco_entities(export("coco-entities"), rows) == expected
 
 
 def test_conll_in_scorch(export, rows):
