@@ -68,7 +68,7 @@ lint: libtorch $(TOOLS)/.installed node_modules
 	cargo clippy --no-default-features -- -D warnings
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
-	$(TOOLS)/mypy --strict --ignore-missing-imports models/recipe benches examples/queries
+	$(TOOLS)/mypy --strict --ignore-missing-imports models/recipe benches examples
 	npm run --silent lint
 
 schemas: | $(LIBTORCH)
