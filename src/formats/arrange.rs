@@ -53,7 +53,8 @@ pub(super) fn arrange(
     let is_whole =
         |held: &HeldImages| held.has_captions() && held.has_boxes() && streamed.iter().all(Opened::has_boxes);
     let is_joined = options.joins() && !streamed.is_empty() && held.as_ref().is_some_and(|held| !is_whole(held));
-    for shards in tables_of(&streamed).iter().filter(|shards| !is_joined && !shards[0].has_ids()) {
+    let needs_ids = !is_joined && !options.goes_by_file_name();
+    for shards in tables_of(&streamed).iter().filter(|shards| needs_ids && !shards[0].has_ids()) {
         let subject = subject_of(shards);
         findings.warnings.push(format!("{subject} has no image_id, so its rows are named by file_name or by position"));
     }

@@ -154,7 +154,7 @@ impl Search<'_> {
             tables.extend(self.parts_of(root)?.into_iter().map(|part| (part, None)));
         }
         if tables.is_empty() && sidecars.is_empty() {
-            let fault = "the folder has no .parquet, .jsonl, .json or .csv file, and no Sentences/ of Flickr30k";
+            let fault = "the folder has no .parquet, .jsonl, .json or .csv file, no picture with a .txt beside it, and no Sentences/ of Flickr30k";
             return Err(Error::file(folder, refusals::of_folder(&others).as_deref().unwrap_or(fault)));
         }
         others.retain(|file| without_picture_extension(&file.location.name()).is_none());

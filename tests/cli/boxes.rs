@@ -38,6 +38,9 @@ fn a_convention_has_to_be_stated() {
     }
     write_regions(&sandbox, |sides, category| json!({ "bbox": sides, "category": category }));
     sandbox.fail("annotate in.jsonl -o out --boxes xyxy", 1, "they fit as xywh");
+    write_regions(&sandbox, |sides, category| json!({ "bbox": sides.map(|side| 9.0 * side), "category": category }));
+    sandbox.fail("annotate in.jsonl -o out --boxes xywh", 1, "--box-units pixels takes them as they are");
+    sandbox.fail("annotate in.jsonl --dry-run --boxes xywh --box-units pixels", 0, "do not fit their pictures");
     assert!(!sandbox.path("out").exists());
 }
 
@@ -62,6 +65,20 @@ fn a_field_that_is_not_read_is_named_with_its_flag() {
     sandbox.fail("annotate in.jsonl -o out", 1, "--column bbox=");
     sandbox.fail("annotate in.jsonl --dry-run --column bbox=rect", 0, "--column category=thing_type");
     assert_eq!(meaning(&sandbox.annotate("in.jsonl --column bbox=rect --column category=thing_type")), meaning(&clean));
+
+    write_regions(&sandbox, |sides, _| json!({ "bbox": sides, "name": "a.jpg", "certainty": 0.2 }));
+    sandbox.fail("annotate in.jsonl --dry-run --min-score 0.5", 0, "--column score=").expect(0, "is a picture's name");
+
+    let drawn = json!([{ "x": 0, "y": 0, "width": 90, "height": 90, "rectanglelabels": ["dog"] }]);
+    sandbox.write_rows("in.jsonl", &[json!({ "image_id": 1, "caption": "A dog runs.", "label": drawn })]);
+    sandbox.fail("annotate in.jsonl --dry-run", 0, "--column regions=label");
+    let rows = sandbox.annotate("in.jsonl --column regions=label --column category=rectanglelabels");
+    assert_eq!(rows[0]["regions"][0]["category"], "dog");
+
+    for (column, advice) in [("rect", "--column bbox=rect"), ("detection_boxes", "y before x")] {
+        sandbox.write_rows("boxes.jsonl", &[json!({ "image_id": 1, column: [0, 0, 90, 90] })]);
+        sandbox.fail("annotate clean.jsonl boxes.jsonl -o out", 1, advice);
+    }
 }
 
 #[test]
@@ -82,6 +99,13 @@ fn ids_of_categories_need_their_names() {
             "names.csv",
             names.iter().rev().fold("id,name\n".into(), |text, name| format!("{text}{},{name}\n", place(name))),
         ),
+        ("column.csv", format!("name\n{}", names.join("\n"))),
+        (
+            "wide.csv",
+            names.iter().rev().enumerate().fold(",supercategory,id,name\n".into(), |text, (row, name)| {
+                format!("{text}{row},thing,{},{name}\n", place(name))
+            }),
+        ),
         ("names.json", json!(names).to_string()),
         (
             "config.json",
@@ -93,8 +117,23 @@ fn ids_of_categories_need_their_names() {
         sandbox.write(file, text);
         assert_eq!(meaning(&sandbox.annotate(&format!("in.jsonl --categories {file}"))), meaning(&clean), "{file}");
     }
-    sandbox.write("short.txt", names[..2].join("\n"));
-    sandbox.fail("annotate in.jsonl -o out --categories short.txt", 1, "is not in the list that was given");
+    for (text, fault) in [
+        ("dog\nperson", "is not in the list that was given"),
+        ("label\ndog\nperson", "may be a header or a name"),
+        ("0,dog,animal\n1,person,person", "over two columns"),
+        ("item {\n  id: 1\n  name: 'dog'\n}", "a label map is not read"),
+    ] {
+        sandbox.write("bad.txt", text);
+        sandbox.fail("annotate in.jsonl -o out --categories bad.txt", 1, fault);
+    }
+    for (start, end) in [("LABEL_", ""), ("tensor(", "., device='cuda:0')")] {
+        write_regions(
+            &sandbox,
+            |sides, name| json!({ "bbox": sides, "label": format!("{start}{}{end}", place(name)) }),
+        );
+        sandbox.fail("annotate in.jsonl -o out", 1, "--categories FILE");
+        assert_eq!(meaning(&sandbox.annotate("in.jsonl --categories names.txt")), meaning(&clean));
+    }
 }
 
 #[test]

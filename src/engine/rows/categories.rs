@@ -108,6 +108,12 @@ pub(crate) fn is_category_id(category: &str) -> bool {
         || category.starts_with("/g/")
 }
 
+/// The id in `LABEL_44`, which a model without names gives, or in PyTorch's `tensor(44.)`.
+pub(super) fn printed_id(category: &str) -> Option<&str> {
+    let of_tensor = || category.strip_prefix("tensor(")?.split(['.', ',', ')']).next();
+    category.strip_prefix("LABEL_").or_else(of_tensor).filter(|id| id.parse::<u32>().is_ok())
+}
+
 #[test]
 fn coco_is_numbered_both_ways() {
     let named = |names: CategoryNames, ids: [&str; 3]| ids.map(|id| names.get(id).cloned().unwrap_or_default());

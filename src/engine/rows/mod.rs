@@ -3,6 +3,7 @@
 //! A table's columns give it a [`Shape`]. A [`RowReader`] fills a record from each row by that shape, and the
 //! [`Conventions`] then turn its boxes into pixels and its categories into names.
 
+mod advice;
 mod caption;
 mod categories;
 pub(crate) mod cell;
@@ -21,11 +22,13 @@ mod shape;
 mod value;
 mod write;
 
+pub(crate) use advice::seeming;
 pub(crate) use categories::{Categories, CategoryNames, is_category_id};
 pub(crate) use conventions::{BoxForm, BoxUnits, Conventions, Sides};
 pub(crate) use kind::Kind;
 pub(crate) use options::Options;
 pub(crate) use read::{BatchReader, HUGGING_FACE};
+pub(crate) use recognise::{is_numbered_caption, names_images};
 pub(crate) use record::{Record, RowReader};
 pub(crate) use region::{BoxTraits, RegionField};
 pub(crate) use shape::{Column, Passing, Shape, Slot};

@@ -22,8 +22,10 @@ const FILE_NAMES: &[&str] = &[
     "file",
     "path",
 ];
-/// These may as well number the rows, so they count only where no column names the picture.
-const LESSER_IDS: &[&str] = &["imgid", "image", "key", "id", "uid", "uuid", "imageurl", "url"];
+/// These count only where no column names the picture. The last two may as well number the rows.
+const LESSER_IDS: &[&str] = &["image", "key", "uid", "uuid", "imageurl", "cocourl", "url", "imgid", "id"];
+/// Folders of these names give a table of boxes its categories.
+const CATEGORY_FOLDERS: &[&str] = &["category", "label", "class"];
 const REGION_LISTS: &[&str] = &["regions", "objects", "annotations", "detections", "instances", "predictions", "boxes"];
 /// A column of captions, and the columns of which one shows that it is of a layout that calls them so.
 const KNOWN_CAPTIONS: [(&str, &[&str]); 5] = [
@@ -53,10 +55,15 @@ impl Shape {
         };
         let mut table = Recogniser { options, columns: columns.into_iter().map(column).collect() };
         let own_count = table.columns.len();
+        let is_category = |name: &str| {
+            field_of(REGION_NAMES, name, options).is_some_and(|(names, _)| names.field == RegionField::Category)
+        };
+        let lacks_category = !table.columns.iter().any(|(column, _)| is_category(&column.name));
         // Any folder above the table may have such a name, so only ours and mapped ones count.
         let counts = |name: &str| {
             OWN_COLUMNS[..4].iter().any(|(ours, _)| *ours == name)
                 || options.columns.values().any(|theirs| theirs == name)
+                || lacks_category && CATEGORY_FOLDERS.contains(&name)
         };
         let is_new =
             |&&(name, _): &&(&str, &str)| counts(name) && !options.is_of_version_1() && table.find(name).is_none();
@@ -71,46 +78,13 @@ impl Shape {
         let mut columns = table.columns.into_iter().map(|(column, _)| column);
         shape.columns = columns.by_ref().take(own_count).map(|column| (column.name.clone(), column)).collect();
         shape.constants = columns.zip(constants).map(|(column, (_, value))| (column, value.to_string())).collect();
+        // Beside captions, such a folder is the row's own and passes through.
+        shape.constants.retain(|(column, _)| match column.slot {
+            Some(Slot::OfBox(_, rank)) => rank == Rank::Mapped || !shape.has_captions,
+            slot => slot.is_some(),
+        });
         shape.check(options)?;
         Ok(shape)
-    }
-
-    /// A layout that is known, and has no captions as we mean them.
-    fn unread_layout(&self) -> Option<&'static str> {
-        let layout = |column: &Column| {
-            let has_key = |wanted: &str| column.kind.keys().iter().any(|key| key == wanted);
-            match &*column.name {
-                "conversations" | "conversation" | "messages" => Some("a table of chat transcripts"),
-                "regions" if has_key("phrase") => Some("Visual Genome's region descriptions"),
-                "objects" | "attributes" | "relationships" if has_key("synsets") || has_key("names") => {
-                    Some("Visual Genome's scene graphs")
-                }
-                _ => None,
-            }
-        };
-        self.columns.values().find_map(layout).filter(|_| !self.has_captions)
-    }
-
-    fn check(&self, options: &Options) -> Result<(), String> {
-        let has =
-            |slot| self.column_for(slot).is_some() || self.constants.iter().any(|(own, _)| own.slot == Some(slot));
-        let names_images = self.has_ids || has(Slot::FileName);
-        if let Some(layout) = self.unread_layout() {
-            return Err(format!("it is {layout}, which is not read; docs/inputs.md has a recipe"));
-        }
-        if !self.has_captions && !(options.joins() && (self.has_boxes || names_images && has(Slot::ImageWidth))) {
-            return Err(self.lack_of_captions());
-        }
-        match (names_images, self.has_captions) {
-            (false, true) if self.row_per_caption => Err(
-                "it has a row per caption, but no `image_id` or `file_name` to group them by; --column image_id=NAME names one"
-                    .into(),
-            ),
-            (false, false) => {
-                Err("it has boxes, but no `image_id` or `file_name` to join them by; --column image_id=NAME names one".into())
-            }
-            _ => Ok(()),
-        }
     }
 }
 
@@ -172,7 +146,17 @@ impl Recogniser<'_> {
         }
     }
 
+    /// A detector that is prompted in words may call its categories `text`, as captions are called too.
+    fn take_mapped_category(&mut self) {
+        let names: Vec<String> = self.columns.iter().map(|(column, _)| column.name.clone()).collect();
+        let is_box = !self.options.is_of_version_1() && RegionField::are_among(&names, self.options);
+        if let Some(at) = self.mapped("category").filter(|&at| is_box && matches!(&*names[at], "text" | "caption")) {
+            self.take(at, Slot::OfBox(RegionField::Category, Rank::Mapped));
+        }
+    }
+
     fn take_own_names(&mut self) {
+        self.take_mapped_category();
         OWN_COLUMNS.iter().for_each(|&(ours, slot)| self.take_mapped(ours, slot));
         OWN_COLUMNS.iter().for_each(|&(ours, slot)| self.take_ours(ours, slot));
         for ours in ["caption", "text"] {
@@ -252,9 +236,8 @@ impl Recogniser<'_> {
             }
         }
         if !self.has(Slot::Captions) {
-            let is_numbered = |key: &str| key.strip_prefix("caption").is_some_and(|rest| rest.parse::<u16>().is_ok());
             for at in 0..self.columns.len() {
-                if self.is_free(at) && is_numbered(&self.columns[at].1) {
+                if self.is_free(at) && is_numbered_caption(&self.columns[at].1) {
                     self.take_recognised(at, Slot::Captions);
                 }
             }
@@ -321,6 +304,17 @@ impl Recogniser<'_> {
             ..Shape::default()
         }
     }
+}
+
+/// Whether a column of this name says which image a row is of.
+pub(crate) fn names_images(name: &str) -> bool {
+    let key = squeezed(name);
+    [FILE_NAMES, LESSER_IDS, &["imageid", "cocoid"]].iter().any(|names| names.contains(&key.as_str()))
+}
+
+/// As `caption_2` is.
+pub(crate) fn is_numbered_caption(name: &str) -> bool {
+    squeezed(name).strip_prefix("caption").is_some_and(|rest| rest.parse::<u16>().is_ok())
 }
 
 /// An empty list may as well.

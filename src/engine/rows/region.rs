@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use indexmap::IndexMap;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess};
 
-use super::categories::is_category_id;
+use super::categories::{is_category_id, printed_id};
 use super::columns::{FieldNames, Rank, field_of, squeezed};
 use super::conventions::{BoxForm, Sides};
 use super::scalar::{AnyValue, Scalar};
@@ -44,22 +44,26 @@ const fn names(field: RegionField, ours: &'static str, others: &'static [&'stati
 pub(super) const REGION_NAMES: &[FieldNames<RegionField>] = {
     use RegionField::*;
     &[
-        names(X, "x", &["x", "xmin", "minx", "left", "x0", "bboxx", "boxx", "bboxleft"]),
-        names(Y, "y", &["y", "ymin", "miny", "top", "y0", "bboxy", "boxy", "bboxtop"]),
+        names(X, "x", &["x", "xmin", "minx", "left", "x0", "bboxx", "boxx", "bboxleft", "boxxmin", "bboxxmin"]),
+        names(Y, "y", &["y", "ymin", "miny", "top", "y0", "bboxy", "boxy", "bboxtop", "boxymin", "bboxymin"]),
         names(Width, "width", &["bboxwidth", "boxwidth", "bboxw", "boxw", "w", "width"]),
         names(Height, "height", &["bboxheight", "boxheight", "bboxh", "boxh", "h", "height"]),
         names(Category, "category", CATEGORY_NAMES),
         names(Id, "region_id", &["regionid", "bboxid", "boxid", "annotationid", "annid", "objectid", "id"]),
         names(Crowd, "crowd", &["crowd", "iscrowd", "isgroupof"]),
-        names(Bbox, "bbox", &["bbox", "bboxes", "box", "boxes", "boundingbox", "boundingboxes", "bndbox"]),
+        names(
+            Bbox,
+            "bbox",
+            &["bbox", "bboxes", "box", "boxes", "boundingbox", "boundingboxes", "bndbox", "predboxes", "bbox2d"],
+        ),
         names(Score, "score", &["score", "scores", "confidence", "confidences", "conf"]),
         names(Detected, "detected", &[]),
         names(Features, "features", &[]),
         names(Corners, "xyxy", &["xyxy", "bboxxyxy", "boxxyxy"]),
-        names(X1, "x1", &["x1"]),
-        names(Y1, "y1", &["y1"]),
-        names(Right, "xmax", &["xmax", "maxx", "right", "x2"]),
-        names(Bottom, "ymax", &["ymax", "maxy", "bottom", "y2"]),
+        names(X1, "x1", &["x1", "boxx1", "bboxx1"]),
+        names(Y1, "y1", &["y1", "boxy1", "bboxy1"]),
+        names(Right, "xmax", &["xmax", "maxx", "right", "x2", "boxxmax", "bboxxmax", "boxx2", "bboxx2"]),
+        names(Bottom, "ymax", &["ymax", "maxy", "bottom", "y2", "boxymax", "bboxymax", "boxy2", "bboxy2"]),
         names(CentreX, "cx", &["cx", "xcenter", "centerx", "xcentre", "centrex", "xc"]),
         names(CentreY, "cy", &["cy", "ycenter", "centery", "ycentre", "centrey", "yc"]),
     ]
@@ -79,10 +83,11 @@ const CATEGORY_NAMES: &[&str] = &[
     "labels",
     "class",
     "classes",
-    "name",
     "classid",
     "labelid",
     "cls",
+    "predclasses",
+    "name",
 ];
 
 impl RegionField {
@@ -277,7 +282,14 @@ impl Regions<'_> {
 
     /// By the file's own names, unless `--categories` has the id.
     fn category(&self, value: Scalar) -> Result<Option<String>, String> {
+        let value = match value {
+            // As Label Studio writes it.
+            Scalar::List(mut names) if names.len() == 1 => names.remove(0),
+            value => value,
+        };
         let Some(category) = value.name("category")? else { return Ok(None) };
+        let is_as_typed = self.reader.options.is_of_version_1() || self.reader.shape.is_output;
+        let category = printed_id(&category).filter(|_| !is_as_typed).map(str::to_owned).unwrap_or(category);
         let Some(names) = self.reader.categories.as_ref().filter(|_| is_category_id(&category)) else {
             return Ok(Some(category));
         };

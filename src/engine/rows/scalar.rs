@@ -2,7 +2,7 @@
 
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, SeqAccess};
 
-use super::categories::is_category_id;
+use super::categories::{is_category_id, printed_id};
 use super::conventions::Sides;
 use super::value::{Read, ValueReader};
 
@@ -106,7 +106,7 @@ impl Scalar {
     /// Whether it is a category's name, or a list that starts with one.
     pub(super) fn holds_a_name(&self) -> bool {
         match self {
-            Self::Text(text) => !is_category_id(text),
+            Self::Text(text) => !is_category_id(text) && printed_id(text).is_none(),
             Self::List(items) => items.first().is_some_and(Self::holds_a_name),
             _ => false,
         }

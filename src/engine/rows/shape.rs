@@ -145,17 +145,4 @@ impl Shape {
     pub fn unread(&self) -> impl Iterator<Item = &Column> {
         self.columns.values().filter(|column| column.slot.is_none())
     }
-
-    /// The fault of a table that should have had captions.
-    pub fn lack_of_captions(&self) -> String {
-        let shown: Vec<_> = self.columns.keys().take(12).map(String::as_str).collect();
-        let is_text =
-            |kind: &Kind| matches!(kind, Kind::Text) || matches!(kind, Kind::List(item) if **item == Kind::Text);
-        let texts: Vec<_> = self.unread().filter(|column| is_text(&column.kind)).collect();
-        let example = if let [only] = texts[..] { &only.name } else { "NAME" };
-        format!(
-            "not a scene table: it has no `captions` column, only [{}]; --column captions={example} names one",
-            shown.join(", ")
-        )
-    }
 }

@@ -129,17 +129,16 @@ fn check_form(sample: &Sample, boxes: &[SampledBox], conventions: &Conventions) 
     let is_mostly_wrong = misfits >= ENOUGH && misfits * 2 > count;
     // Names such as `width` are evidence too, so it takes more to doubt them.
     let least = if sample.traits.has_lists { 2 } else { ENOUGH };
-    let is_refused = match is_stated {
-        true => {
-            inside_out >= 2 && inside_out * 5 >= count
-                || is_mostly_wrong && conventions.box_units.unwrap_or_default() != BoxUnits::Pixels
-        }
-        false => is_mostly_wrong || misfits >= least && !better.is_empty(),
-    };
-    match (is_refused, is_stated) {
-        (true, true) => Err(told),
-        (true, false) => Err(format!("{told}. --boxes xywh takes them as they are")),
-        (false, _) => Ok(Some(told)),
+    let is_insisted_on = is_stated && conventions.box_units == Some(BoxUnits::Pixels);
+    let name = read.name();
+    if is_stated && inside_out >= 2 && inside_out * 5 >= count {
+        Err(told)
+    } else if is_mostly_wrong && !is_insisted_on {
+        Err(format!("{told}. --boxes {name} --box-units pixels takes them as they are"))
+    } else if !is_stated && misfits >= least && !better.is_empty() {
+        Err(format!("{told}. --boxes {name} takes them as they are"))
+    } else {
+        Ok(Some(told))
     }
 }
 

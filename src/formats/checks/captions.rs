@@ -1,6 +1,7 @@
 //! Whether captions look like sentences.
 
 use super::Sample;
+use crate::engine::rows::{Kind, Shape, is_numbered_caption};
 
 /// A test of one caption, and what to say of a table in which it holds of most.
 type Sign = (fn(&str) -> bool, &'static str);
@@ -20,6 +21,19 @@ const SIGNS: [Sign; 6] = [
 pub(super) fn doubt(sample: &Sample) -> Option<String> {
     let texts: Vec<&str> =
         sample.scenes.iter().flat_map(|scene| &scene.captions).map(|caption| caption.text.trim()).collect();
+    if texts.is_empty() && !sample.scenes.is_empty() && sample.shape.is_some() {
+        return Some(format!(
+            "{}: its first rows have no captions; --column captions=NAME names their column",
+            sample.name
+        ));
+    }
+    let mut unread = sample.shape.iter().flat_map(Shape::unread).filter(|column| column.kind == Kind::Text);
+    if let Some(column) = unread.find(|column| is_numbered_caption(&column.name)) {
+        return Some(format!(
+            "{}: did not read `{}` as captions; name all such columns caption_1, caption_2 and so on",
+            sample.name, column.name
+        ));
+    }
     SIGNS.iter().find_map(|(holds, fault)| {
         let mut found = texts.iter().filter(|text| holds(text));
         let example: String = found.next()?.chars().take(40).collect();
@@ -36,6 +50,7 @@ fn is_in_another_script(text: &str) -> bool {
 
 fn is_printed_list(text: &str) -> bool {
     ["['", "[\"", "[{", "{'", "{\""].iter().any(|start| text.starts_with(start))
+        || text.starts_with('[') && text.ends_with(']')
 }
 
 fn is_chat(text: &str) -> bool {

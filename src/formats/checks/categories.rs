@@ -7,6 +7,7 @@ use super::Sample;
 use crate::engine::rows::{CategoryNames, Conventions, is_category_id};
 use crate::error::{Error, Result};
 use crate::formats::join::HeldImages;
+use crate::formats::picture::without_picture_extension;
 use crate::formats::search::Findings;
 use crate::scene::Scene;
 
@@ -29,6 +30,13 @@ pub(super) fn settle(
     };
     let of_held = files.iter().flat_map(|file| file.categories.iter().flatten().cloned());
     let categories: BTreeSet<String> = samples.iter().flat_map(regions).chain(of_held).collect();
+    let picture = categories.iter().find(|category| without_picture_extension(category).is_some());
+    if let Some((picture, sample)) = picture.zip(samples.first()) {
+        findings.warnings.push(format!(
+            "{}: its category {picture} is a picture's name; --column category=FIELD names the right field",
+            sample.boxes_name
+        ));
+    }
     let ids: Vec<&String> = categories.iter().filter(|category| is_category_id(category)).collect();
     let has_an_id = |sample: &&Sample| regions(sample).iter().any(|category| is_category_id(category));
     let Some((sample, example)) = samples.iter().find(has_an_id).or(samples.first()).zip(ids.last()) else {

@@ -40,8 +40,18 @@ impl Input {
         let conventions = &mut self.completion.conventions;
         let findings = &mut self.findings;
         let held = self.held.as_deref();
-        let mut regions = samples.iter().flat_map(|sample| &sample.scenes).flat_map(|scene| &scene.regions);
-        findings.has_scores = regions.any(|region| region.score.is_some());
+        let regions = || samples.iter().flat_map(|sample| &sample.scenes).flat_map(|scene| &scene.regions);
+        findings.has_scores = regions().any(|region| region.score.is_some());
+        // A table's changes need not be in the form that it was made from.
+        if conventions.min_score.is_some()
+            && !findings.has_scores
+            && regions().next().is_some()
+            && !self.options.changes
+        {
+            findings
+                .warnings
+                .push("the first boxes have no score for --min-score; --column score=FIELD names it".into());
+        }
         unread::check(&samples, held, &self.options, self.completion.pictures.is_some(), findings)?;
         findings.warnings.extend(samples.iter().find_map(captions::doubt));
         categories::settle(&samples, held, conventions, findings)?;

@@ -3,8 +3,7 @@
 use serde::de::IgnoredAny;
 
 use super::Sample;
-use crate::engine::rows::RegionField;
-use crate::engine::rows::columns::squeezed;
+use crate::engine::rows::{RegionField, Shape, Slot, seeming};
 use crate::error::{Error, Result};
 use crate::formats::Options;
 use crate::formats::description::listed;
@@ -13,8 +12,6 @@ use crate::formats::search::Findings;
 use crate::scene::Region;
 
 /// Parts of names, squeezed.
-const OF_BOXES: &[&str] =
-    &["box", "object", "detect", "region", "annotation", "instance", "rect", "coord", "xmin", "roi"];
 const OF_CATEGORIES: &[&str] =
     &["categor", "class", "label", "name", "tag", "type", "kind", "object", "phrase", "synset"];
 
@@ -29,12 +26,8 @@ pub(super) fn check(
     let Some(sample) = samples.iter().find(|sample| regions(sample).next().is_some()) else {
         let has_boxes = held.is_some_and(HeldImages::has_boxes);
         let warning = samples.iter().find_map(|sample| {
-            let column = seeming(other_columns(sample), OF_BOXES)?;
-            Some(format!(
-                "{}: no boxes were read, though `{column}` seems to hold some; --column regions={column} reads a list of boxes, \
-                 and --column bbox={column} four numbers",
-                sample.name
-            ))
+            let advice = sample.shape.as_ref()?.unread_boxes(other_columns(sample))?;
+            Some(format!("{}: no boxes were read, though {advice}", sample.name))
         });
         let is_coco = held.is_some_and(HeldImages::has_captions) && !has_pictures;
         let lack = held.filter(|_| is_coco).map(|held| {
@@ -43,6 +36,16 @@ pub(super) fn check(
         findings.warnings.extend(warning.or(lack).filter(|_| !has_boxes && !is_switched_off("regions")));
         return Ok(());
     };
+
+    // Alone, such a table is one of referring expressions.
+    if findings.descriptions.len() > 1 && !is_switched_off("category") {
+        findings.warnings.extend(samples.iter().find_map(|sample| {
+            let (name, column) = (&sample.name, captions_of_a_box(sample.shape.as_ref()?)?);
+            Some(format!(
+                "{name}: read `{column}` as captions; if it is its boxes' category, say --column category={column}"
+            ))
+        }));
+    }
 
     let name = &sample.boxes_name;
     let unread: Vec<String> =
@@ -75,6 +78,15 @@ pub(super) fn check(
     Ok(())
 }
 
+/// The column of captions, where each row is also a box with no category.
+fn captions_of_a_box(shape: &Shape) -> Option<&str> {
+    let fields: Vec<_> = (shape.columns.values())
+        .filter_map(|column| if let Slot::OfBox(field, _) = column.slot? { Some(field) } else { None })
+        .collect();
+    let is_bare_box = shape.row_per_caption && !fields.is_empty() && !fields.contains(&RegionField::Category);
+    shape.column_for(Slot::Captions).filter(|_| is_bare_box).map(|column| &*column.name)
+}
+
 fn regions(sample: &Sample) -> impl Iterator<Item = &Region> {
     sample.scenes.iter().flat_map(|scene| &scene.regions)
 }
@@ -86,14 +98,4 @@ fn other_columns(sample: &Sample) -> Vec<String> {
     let Some(shape) = &sample.shape else { return Vec::new() };
     let later = keys.flat_map(|keys| keys.into_keys()).filter(|key| !shape.columns.contains_key(key));
     shape.unread().map(|column| column.name.clone()).chain(later).collect()
-}
-
-/// The name that has the earliest of these parts.
-fn seeming(names: impl IntoIterator<Item = String>, parts: &[&str]) -> Option<String> {
-    let place = |name: &str| parts.iter().position(|part| squeezed(name).contains(part));
-    names
-        .into_iter()
-        .filter_map(|name| Some((place(&name)?, name)))
-        .min_by_key(|(place, _)| *place)
-        .map(|(_, name)| name)
 }
