@@ -64,7 +64,13 @@ impl Dialect {
                 .count()
         };
         let likeliest = candidates.iter().rev().max_by_key(support);
-        Err(likeliest.and_then(|dialect| shape(dialect).err()).unwrap_or_else(|| {
+        let fault = |dialect: &Self| match dialect.names().iter().any(|name| name.parse::<f64>().is_ok()) {
+            false => shape(dialect).err(),
+            true => {
+                Some("its first line is not a header; add one that names the columns, such as image_id,caption".into())
+            }
+        };
+        Err(likeliest.and_then(fault).unwrap_or_else(|| {
             "it is not JSON, JSON Lines, Parquet, or CSV with a header such as image_id,caption".into()
         }))
     }
@@ -96,7 +102,8 @@ impl Dialect {
         let mut titles = 0;
         while titles < RECORDS_SEARCHED && records.read_record(&mut record).unwrap_or(false) {
             let filled = record.iter().filter(|cell| !cell.trim().is_empty()).count();
-            if filled > 1 {
+            // pandas leaves its index without a name.
+            if filled > 1 || filled == 1 && record.len() == 2 && record[0].is_empty() {
                 let name = |(at, cell): (usize, &str)| match cell.trim().trim_matches('"') {
                     "" => format!("column_{}", at + 1),
                     name => name.to_owned(),
@@ -137,17 +144,30 @@ impl Dialect {
         names.into_iter().enumerate().map(|(column, name)| (name, kind(column))).collect()
     }
 
+    /// Programs write TSV without any quoting, and then a caption may well start with a quotation mark.
+    pub fn may_be_unquoted(&self) -> bool {
+        matches!(self.delimiter, b'\t' | b'|')
+    }
+
+    /// As when one caption starts with a quotation mark, and a later one ends with another.
+    fn joins_whole_rows(&self, raw: &str, record: &csv::StringRecord) -> bool {
+        let lines = || raw.split(['\r', '\n']).filter(|line| !line.is_empty());
+        let is_whole = |line: &str| line.split(char::from(self.delimiter)).count() == record.len();
+        self.may_be_unquoted() && lines().count() > 1 && lines().all(is_whole)
+    }
+
     /// Whether a record was quoted as CSV has it. The csv crate reads any other too, and may drop marks or join lines.
     pub fn is_well_quoted(&self, raw: &str, record: &csv::StringRecord) -> bool {
         let mut rest = raw;
         !self.is_quoted
             || !raw.contains('"')
-            || record.iter().all(|cell| {
-                let written =
-                    if rest.starts_with('"') { format!("\"{}\"", cell.replace('"', "\"\"")) } else { cell.into() };
-                let after = rest.strip_prefix(&written);
-                rest = after.and_then(|after| after.get(1..)).unwrap_or_default();
-                after.is_some()
-            })
+            || !self.joins_whole_rows(raw, record)
+                && record.iter().all(|cell| {
+                    let written =
+                        if rest.starts_with('"') { format!("\"{}\"", cell.replace('"', "\"\"")) } else { cell.into() };
+                    let after = rest.strip_prefix(&written);
+                    rest = after.and_then(|after| after.get(1..)).unwrap_or_default();
+                    after.is_some()
+                })
     }
 }

@@ -21,7 +21,7 @@ use super::in_memory::{PIECE_ROWS, piece_size};
 use super::passed::{Partition, constants};
 use super::text::decoded;
 use super::{Loaded, Options, Place, Row, Size, Source, Unit, counted};
-use crate::engine::rows::{BoxTraits, Column, Kind, Passing, Record, RowReader, Shape, cell};
+use crate::engine::rows::{BoxTraits, Column, Kind, Passing, Record, RowReader, Shape, Slot, cell};
 use crate::error::{Error, InFile, Result};
 use crate::scene::ParsedRow;
 use crate::storage::File;
@@ -39,7 +39,7 @@ pub(super) struct DelimitedTable {
     rows: usize,
 }
 
-/// A record that is neither blank nor the header again.
+/// A record that is not blank, the header again, or Markdown's fence.
 struct Line<'a> {
     record: &'a StringRecord,
     bytes: Range<usize>,
@@ -70,8 +70,7 @@ impl DelimitedTable {
         let file = file.clone();
         let mut table = Self { file, text, dialect, reader, has_decimal_comma: false, pieces: Vec::new(), rows: 0 };
         let mut surveyed = table.survey();
-        // Programs write TSV without any quoting, and then a caption may well start with a quotation mark.
-        if surveyed.is_err() && matches!(table.dialect.delimiter, b'\t' | b'|') {
+        if surveyed.is_err() && table.dialect.may_be_unquoted() {
             table.dialect.is_quoted = false;
             surveyed = table.survey();
         }
@@ -110,7 +109,8 @@ impl DelimitedTable {
             reach = end;
             let is_blank = record.iter().all(|cell| cell.trim().is_empty());
             let is_header = record.iter().map(|cell| cell.trim_matches([' ', '\u{feff}'])).eq(&names);
-            if !is_blank && !is_header && !visit(Line { record: &record, bytes: first..end, number })? {
+            let is_fence = record.len() == 1 && record[0].trim() == "```";
+            if !is_blank && !is_header && !is_fence && !visit(Line { record: &record, bytes: first..end, number })? {
                 break;
             }
         }
@@ -181,17 +181,24 @@ impl DelimitedTable {
     fn row(&self, cells: &[Cow<str>], number: u64, traits: &mut BoxTraits) -> Result<ParsedRow, String> {
         let place = || format!("{}#{number}", self.file.location.name());
         let parsed = self.reader.read(traits, place, |record| self.fill(record, cells))?;
-        let columns = self.reader.shape.columns.len();
-        match cells.iter().rposition(|cell| !cell.trim().is_empty()).filter(|&last| last >= columns) {
-            Some(last) => {
-                let cells = last + 1;
-                let fault = format!(
-                    "it has {cells} cells, and the header {columns}; a caption with a delimiter in it needs quotation marks"
-                );
-                ParsedRow::faulty(Some(parsed.image_id().to_owned()), fault)
-            }
+        match self.fault_of_width(cells) {
+            Some(fault) => ParsedRow::faulty(Some(parsed.image_id().to_owned()), fault),
             None => Ok(parsed),
         }
+    }
+
+    /// Some programs leave out a row's last empty cells, so a row is too short only if it stops before any caption.
+    fn fault_of_width(&self, cells: &[Cow<str>]) -> Option<String> {
+        let columns = self.reader.shape.columns.len();
+        let filled = cells.iter().rposition(|cell| !cell.trim().is_empty())? + 1;
+        let first_caption = self.columns().position(|column| column.slot == Some(Slot::Captions));
+        let (count, mark) = match cells.len() {
+            _ if filled > columns => (filled, "delimiter"),
+            count if count == 1 || first_caption.is_some_and(|at| count <= at) => (count, "line break"),
+            _ => return None,
+        };
+        let cells = counted(count, "cell");
+        Some(format!("it has {cells}, and the header {columns}; a caption with a {mark} in it needs quotation marks"))
     }
 
     fn parse(&self, piece: usize) -> Result<Unit, String> {
