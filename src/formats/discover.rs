@@ -171,24 +171,29 @@ fn read_file(found: &FoundFile, options: &Arc<Options>, cutting: Cutting) -> Res
         return Err(Error::file(file, refusal));
     }
     let is_named_json = matches!(&*extension, "json" | "jsonl" | "ndjson");
-    let or_whole_object = |fault: Error| {
-        let may_be_one = first.starts_with(b"{") && !matches!(&*extension, "jsonl" | "ndjson") && options.joins();
-        may_be_one.then(|| whole_object(found, options)).flatten().unwrap_or(Err(fault))
-    };
-    if is_json_lines(&extension, first, lines.get(1).map(Vec::as_slice)) {
-        return match JsonLines::open(file.clone(), &lines, partitions, options.clone()) {
-            Ok(table) => Ok(Read::Source(Opened::new(name, "JSON Lines", table, split()))),
-            Err(fault) if lines.len() > 1 => Err(fault),
-            Err(fault) => or_whole_object(fault),
-        };
+    let is_lines = is_json_lines(&extension, first, lines.get(1).map(Vec::as_slice));
+    if !is_lines
+        && first.starts_with(b"{")
+        && !has_bare_returns(first)
+        && let Some(coco) = coco::read(file, options)?
+    {
+        return Ok(Read::Coco(coco.into()));
     }
+    let may_be_one_object = first.starts_with(b"{")
+        && !matches!(&*extension, "jsonl" | "ndjson")
+        && !(is_lines && lines.len() > 1)
+        && options.joins();
+    let one_object = |rows: json_object::Layout| may_be_one_object.then(|| whole_object(found, options, rows))?;
+    // It would pass for a single row.
+    if let Some(table) = one_object(json_object::rows_of_columns) {
+        return table;
+    }
+    let or_whole_object = |fault: Error| one_object(json_object::rows).unwrap_or(Err(fault));
     match first.first() {
-        Some(b'{')
-            if !has_bare_returns(first)
-                && let Some(coco) = coco::read(file, options)? =>
-        {
-            Ok(Read::Coco(coco.into()))
-        }
+        _ if is_lines => match JsonLines::open(file.clone(), &lines, partitions, options.clone()) {
+            Ok(table) => Ok(Read::Source(Opened::new(name, "JSON Lines", table, split()))),
+            Err(fault) => or_whole_object(fault),
+        },
         Some(b'{' | b'[') if !matches!(&*extension, "csv" | "tsv") => {
             match JsonArray::open(file, partitions, options.clone()) {
                 Ok(table) => Ok(Read::Source(Opened::new(name, "JSON", table, whole()))),
@@ -205,8 +210,12 @@ fn read_file(found: &FoundFile, options: &Arc<Options>, cutting: Cutting) -> Res
 }
 
 /// Of a file whose one object is no row.
-fn whole_object(FoundFile { file, partitions, .. }: &FoundFile, options: &Arc<Options>) -> Option<Result<Read>> {
-    let (rows, format) = json_object::rows(&std::io::read_to_string(whole_text_of(file).ok()?).ok()?)?;
+fn whole_object(
+    FoundFile { file, partitions, .. }: &FoundFile,
+    options: &Arc<Options>,
+    rows: json_object::Layout,
+) -> Option<Result<Read>> {
+    let (rows, format) = rows(&std::io::read_to_string(whole_text_of(file).ok()?).ok()?)?;
     let table = JsonArray::of_text(&file.location, rows, partitions, options.clone());
     Some(
         table

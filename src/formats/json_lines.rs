@@ -89,6 +89,9 @@ pub(super) struct JsonLines {
 
 impl JsonLines {
     pub fn open(file: File, first_lines: &[Vec<u8>], partitions: &[Partition], options: Arc<Options>) -> Result<Self> {
+        if first_lines.iter().all(|line| line.len() as u64 > LONGEST_LINE) {
+            return Err(Error::file(&file, format!("its first line is longer than the limit of {LONGEST_LINE} bytes")));
+        }
         let reader = json_row::reader(first_lines.iter().map(Vec::as_slice), partitions, options).in_file(&file)?;
         let mut source = Self { length: file.size, file, reader, rows: 0 };
         let last = source.measure().map_err(|cause| source.unreadable(&cause))?;

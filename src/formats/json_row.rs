@@ -138,7 +138,7 @@ impl<'de> Visitor<'de> for Entries<'_, '_> {
     }
 }
 
-fn as_object(entries: &[(String, &RawValue)]) -> String {
+pub(super) fn as_object(entries: &[(String, &RawValue)]) -> String {
     let entries: Vec<_> = entries.iter().map(|(key, value)| format!("{}:{value}", serde_json::json!(key))).collect();
     format!("{{{}}}", entries.join(","))
 }

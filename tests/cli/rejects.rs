@@ -66,11 +66,11 @@ fn too_many_rejects_stop_a_run_that_a_higher_limit_resumes() {
 #[test]
 fn a_part_with_no_rows_counts_as_done() {
     let sandbox = Sandbox::new();
-    // Its one line fills a unit.
-    sandbox.write("a.jsonl", json!({ "image_id": 1, "captions": ["x".repeat(9 << 20)] }).to_string());
+    // They fill a unit.
+    sandbox.write("a.json", json!(vec![json!({ "image_id": 1, "captions": [7] }); 1024]).to_string());
     sandbox.write_rows("b.jsonl", &scenes(1));
-    sandbox.fail("annotate a.jsonl -o none", 3, "every row was rejected");
-    sandbox.succeed("annotate a.jsonl b.jsonl -o out");
+    sandbox.fail("annotate a.json -o none --max-rejects 2000", 3, "every row was rejected");
+    sandbox.succeed("annotate a.json b.jsonl -o out --max-rejects 2000");
     let footer = parquet::file::metadata::ParquetMetaDataReader::new()
         .parse_and_finish(&std::fs::File::open(&sandbox.parts("out")[0]).unwrap())
         .unwrap();
@@ -79,7 +79,7 @@ fn a_part_with_no_rows_counts_as_done() {
         (footer.num_row_groups(), keys),
         (0, vec!["entiflow.schema_version", "entiflow.pipeline", "entiflow.settings", "entiflow.model"])
     );
-    assert!(sandbox.succeed("annotate a.jsonl b.jsonl -o out").stderr.contains("already done"));
+    assert!(sandbox.succeed("annotate a.json b.jsonl -o out --max-rejects 2000").stderr.contains("already done"));
     assert_eq!(sandbox.annotate("out").len(), 1);
 }
 
