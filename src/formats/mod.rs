@@ -30,6 +30,7 @@ mod parquet_types;
 mod part;
 mod passed;
 mod picture;
+mod picture_key;
 mod refusals;
 #[cfg(test)]
 mod schemas;
@@ -47,6 +48,7 @@ pub(crate) use description::Description;
 pub(crate) use input::Input;
 pub(crate) use part::{Part, PassthroughValues, StoredRow};
 pub(crate) use picture::PictureFolder;
+pub(crate) use picture_key::ByPicture;
 pub(crate) use search::{OutputFolder, is_input_name, is_table_name};
 pub(crate) use signature::Signature;
 pub(crate) use table::{PartEncoder, PartRows, row_as_json};

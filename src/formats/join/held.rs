@@ -121,6 +121,7 @@ impl HeldImages {
             _ => finder.find(image.identity(id)),
         });
         let matches = found.collect::<Result<Vec<_>, _>>()?;
+        findings.warnings.extend(finder.doubt);
         if let Some((id, _)) = images.first().filter(|_| completes && matches.iter().all(Option::is_none)) {
             return Err(no_shared_image(&self.files[0].name, [id, self.images.keys().next().map_or("", |id| id)]));
         }
@@ -181,11 +182,9 @@ impl HeldImages {
         let (id, image) = self.images.get_index(index).expect("it has been found");
         if let Some([here, there]) = other.disagreement(image.identity(id)) {
             let file = &self.files[image.first_file as usize].name;
-            let advice = match other.file_name.zip(image.file_name.as_deref()) {
-                Some((own, held)) if own != held => {
-                    "if only their ids differ, --column image_id=file_name joins them by name"
-                }
-                _ => "boxes are of one size of a picture, so correct the size in one of them",
+            let advice = match other.names_another_picture(image.identity(id)) {
+                true => "if only their ids differ, --column image_id=file_name joins them by name",
+                false => "boxes are of one size of a picture, so correct the size in one of them",
             };
             return Err(format!("image {} is {here} here, and {there} in {file}; {advice}", other.id));
         }

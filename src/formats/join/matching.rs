@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::held::Images;
 use crate::formats::picture::without_picture_extension;
+use crate::formats::picture_key::{are_in_other_folders, key_in_folder, picture_key};
 use crate::scene::Scene;
 
 /// What one file says of which image it means.
@@ -25,11 +26,20 @@ impl<'a> Identity<'a> {
         }
     }
 
+    /// An id such as a URL may name the picture too.
+    pub fn name(self) -> Option<&'a str> {
+        self.file_name.or(without_picture_extension(self.id).map(|_| self.id))
+    }
+
     /// What each of the two says of the image, if that differs. Two files may spell one picture's name otherwise.
     pub fn disagreement(self, other: Self) -> Option<[String; 2]> {
-        let names = self.file_name.zip(other.file_name);
-        let differ = names.is_some_and(|(own, other)| own != other && picture_key(own) != picture_key(other));
-        self.disagreement_if(other, differ)
+        self.disagreement_if(other, self.names_another_picture(other))
+    }
+
+    pub fn names_another_picture(self, other: Self) -> bool {
+        let names =
+            if self.id == other.id { self.file_name.zip(other.file_name) } else { self.name().zip(other.name()) };
+        names.is_some_and(|(own, other)| own != other && picture_key(own) != picture_key(other))
     }
 
     /// The same for two entries of one file.
@@ -46,7 +56,7 @@ impl<'a> Identity<'a> {
     }
 
     fn described(self) -> String {
-        let name = self.file_name.unwrap_or("a picture");
+        let name = self.name().unwrap_or("a picture");
         match self.size {
             [Some(width), Some(height)] => format!("{name} of {width}x{height}"),
             _ => name.to_owned(),
@@ -54,17 +64,12 @@ impl<'a> Identity<'a> {
     }
 }
 
-/// The same for `42`, `000000000042.jpg`, `val2014/COCO_val2014_000000000042.jpg` and a URL that ends so.
-pub(super) fn picture_key(name: &str) -> String {
-    let name = name.rsplit(['/', '\\']).next().unwrap_or_default().trim().to_lowercase();
-    let stem = without_picture_extension(&name).unwrap_or(&name);
-    let stem = stem.strip_prefix("coco_").and_then(|rest| rest.rsplit_once('_')).map_or(stem, |(_, number)| number);
-    let is_number = stem.bytes().all(|byte| byte.is_ascii_digit());
-    if is_number { stem.trim_start_matches('0') } else { stem }.to_owned()
-}
-
 /// By a spelling: the image that has it, or `None` if several do.
 type Index = FxHashMap<String, Option<usize>>;
+
+fn look_up(index: &Index, key: &str) -> Option<usize> {
+    index.get(key).copied().flatten()
+}
 
 /// Finds a held image by its id, and else by its picture's name.
 pub(super) struct Finder<'a> {
@@ -73,18 +78,21 @@ pub(super) struct Finder<'a> {
     indexes: OnceCell<Indexes>,
     /// An id with no name beside it that was found as an id, and one that was found only as a picture's name.
     bare_ids: [Option<String>; 2],
+    /// Of the first match that only the last step of two paths speaks for.
+    pub doubt: Option<String>,
 }
 
 #[derive(Default)]
 struct Indexes {
     id_keys: Index,
     names: Index,
+    keys_in_folders: Index,
     name_keys: Index,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(images: &'a Images) -> Self {
-        Self { images, indexes: OnceCell::new(), bare_ids: [None, None] }
+        Self { images, indexes: OnceCell::new(), bare_ids: [None, None], doubt: None }
     }
 
     fn indexes(&self) -> &Indexes {
@@ -94,8 +102,9 @@ impl<'a> Finder<'a> {
                 |index: &mut Index, key, at| _ = index.entry(key).and_modify(|one| *one = None).or_insert(Some(at));
             for (at, (id, image)) in self.images.iter().enumerate() {
                 enter(&mut indexes.id_keys, picture_key(id), at);
-                if let Some(name) = &image.file_name {
-                    enter(&mut indexes.names, name.clone(), at);
+                if let Some(name) = image.identity(id).name() {
+                    enter(&mut indexes.names, name.to_owned(), at);
+                    enter(&mut indexes.keys_in_folders, key_in_folder(name), at);
                     enter(&mut indexes.name_keys, picture_key(name), at);
                 }
             }
@@ -103,18 +112,30 @@ impl<'a> Finder<'a> {
         })
     }
 
-    pub fn find(&mut self, Identity { id, file_name, .. }: Identity) -> Result<Option<usize>, String> {
-        let look_up = |index: &Index, key: &str| index.get(key).copied().flatten();
+    fn by_name(&self, name: &str) -> Option<usize> {
+        let Indexes { id_keys, names, keys_in_folders, name_keys } = self.indexes();
+        let key = picture_key(name);
+        look_up(names, name)
+            .or_else(|| look_up(keys_in_folders, &key_in_folder(name)))
+            .or_else(|| look_up(name_keys, &key))
+            .or_else(|| look_up(id_keys, &key))
+    }
+
+    fn note_other_folder(&mut self, name: &str, found: usize) {
+        let held = self.images.get_index(found).and_then(|(id, image)| image.identity(id).name());
+        if let Some(held) = held.filter(|held| self.doubt.is_none() && are_in_other_folders(name, held)) {
+            self.doubt = Some(format!("took {name} and {held} for one picture, though their folders differ"));
+        }
+    }
+
+    pub fn find(&mut self, identity: Identity) -> Result<Option<usize>, String> {
+        let (id, file_name) = (identity.id, identity.name());
         let by_id = self
             .images
             .get_index_of(id)
             .or_else(|| (file_name != Some(id)).then(|| look_up(&self.indexes().id_keys, &picture_key(id)))?);
-        let found = by_id.or_else(|| {
-            let Indexes { id_keys, names, name_keys } = self.indexes();
-            let name = file_name.unwrap_or(id);
-            let key = picture_key(name);
-            look_up(names, name).or_else(|| look_up(name_keys, &key)).or_else(|| look_up(id_keys, &key))
-        });
+        let name = file_name.unwrap_or(id);
+        let found = by_id.or_else(|| self.by_name(name).inspect(|&found| self.note_other_folder(name, found)));
         if file_name.is_none() && found.is_some() {
             self.bare_ids[usize::from(by_id.is_none())].get_or_insert_with(|| id.to_owned());
         }
@@ -127,12 +148,4 @@ impl<'a> Finder<'a> {
             _ => Ok(found),
         }
     }
-}
-
-#[test]
-fn a_picture_has_one_key_however_it_is_named() {
-    for name in ["42", "0042", "000000000042.JPG", "val2014/COCO_val2014_000000000042.jpg", "C:\\pictures\\42.png"] {
-        assert_eq!(picture_key(name), "42", "{name}");
-    }
-    assert_ne!(picture_key("clip.1"), picture_key("clip.2"));
 }

@@ -39,6 +39,8 @@ pub(super) struct JoinSurvey<'a> {
     /// The ids of rows without boxes that match nothing, as hashes, and the first with its table.
     unmatched: rustc_hash::FxHashSet<u64>,
     first_unmatched: Option<(Arc<str>, String)>,
+    has_sound_row: bool,
+    first_fault: Option<String>,
 }
 
 impl<'a> JoinSurvey<'a> {
@@ -50,10 +52,16 @@ impl<'a> JoinSurvey<'a> {
             taken: vec![false; held.images.len()],
             unmatched: Default::default(),
             first_unmatched: None,
+            has_sound_row: false,
+            first_fault: None,
         }
     }
 
     pub fn add(&mut self, row: &Row) -> Result<()> {
+        match row.fault() {
+            Some(fault) => _ = self.first_fault.get_or_insert_with(|| format!("{}: {fault}", row.place)),
+            None => self.has_sound_row = true,
+        }
         let Ok(parsed) = &row.parsed else { return Ok(()) };
         let id = parsed.image_id();
         let scene = parsed.scene();
@@ -82,6 +90,11 @@ impl<'a> JoinSurvey<'a> {
 
     /// Returns the join, and by held image whether it is taken.
     pub fn finish(self, findings: &mut Findings) -> Result<(Join, Vec<bool>)> {
+        // Or the images that only have boxes would pass for the run's result.
+        if let Some(first) = self.first_fault.filter(|_| !self.has_sound_row && !self.held.has_captions()) {
+            return Err(Error::TooManyRejects(format!("every row of captions was rejected. The first is {first}")));
+        }
+        findings.warnings.extend(self.finder.doubt);
         if let Some((table, id)) = &self.first_unmatched {
             if self.matches.is_empty() && !self.held.has_captions() {
                 return Err(self.held.shares_no_image(table, id));

@@ -4,9 +4,10 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::held::{HeldFile, Instance};
-use super::matching::{Identity, picture_key};
+use super::matching::Identity;
 use crate::error::{InFile, Result};
 use crate::formats::discover::Opened;
+use crate::formats::picture_key::picture_key;
 use crate::formats::search::Findings;
 use crate::formats::{Input, Row};
 use crate::scene::{ParsedRow, Scene};
@@ -23,6 +24,7 @@ pub(in crate::formats) fn hold(shards: Vec<Opened>, findings: &mut Findings) -> 
         lack_of_captions: shape.unread().next().map(|_| shape.lack_of_captions()),
         ..HeldFile::default()
     };
+    let may_overlap = !are_one_writers(&shards);
     let mut holder = Holder { file, ..Holder::default() };
     let mut table = Input::of(shards)?;
     table.passed.clear();
@@ -33,8 +35,19 @@ pub(in crate::formats) fn hold(shards: Vec<Opened>, findings: &mut Findings) -> 
         holder.file.traits.add(&unit.box_traits);
         unit.rows.into_iter().try_for_each(|row| holder.add(row))?;
     }
-    findings.warnings.extend(holder.overlap);
+    findings.warnings.extend(holder.overlap.filter(|_| may_overlap));
     Ok(HeldFile { categories: holder.categories.into_iter().collect(), ..holder.file })
+}
+
+/// Spark and DuckDB deal one table's rows over such files, with no regard to their images.
+fn are_one_writers(shards: &[Opened]) -> bool {
+    let folder = |shard: &Opened| {
+        let (folder, name) = shard.name.rsplit_once('/').unwrap_or(("", &shard.name));
+        let table = folder.split('/').take_while(|step| !step.contains('=')).collect::<Vec<_>>().join("/");
+        (name.starts_with("part-") || name.starts_with("data_") || !shard.partitions.is_empty()).then_some(table)
+    };
+    let first = folder(&shards[0]);
+    first.is_some() && shards.iter().all(|shard| folder(shard) == first)
 }
 
 #[derive(Default)]
