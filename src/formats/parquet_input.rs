@@ -123,20 +123,32 @@ impl ParquetTable {
 
     /// Visits the ids of one piece, or of all. Returns false unless they are a column of strings.
     pub fn for_each_id(&self, piece: Option<usize>, mut visit: impl FnMut(&str)) -> Result<bool> {
-        let ids = self.rows.rows.shape.column_for(Slot::ImageId);
-        let found = ids.and_then(|ids| self.metadata.schema().fields().find(&ids.name));
-        let Some((column, _)) = found.filter(|(_, field)| *field.data_type() == DataType::Utf8) else {
-            return Ok(false);
+        self.for_each_batch_of(&[Slot::ImageId], piece, |batch| {
+            batch.column(0).as_string::<i32>().iter().flatten().for_each(&mut visit);
+        })
+    }
+
+    /// Reads only these columns, in the file's order. Returns false unless all are there, as plain strings.
+    pub fn for_each_batch_of(
+        &self,
+        slots: &[Slot],
+        piece: Option<usize>,
+        mut visit: impl FnMut(RecordBatch),
+    ) -> Result<bool> {
+        let place = |&slot: &Slot| {
+            let (column, field) = self.metadata.schema().fields().find(&self.rows.rows.shape.column_for(slot)?.name)?;
+            (*field.data_type() == DataType::Utf8).then_some(column)
         };
+        let Some(columns) = slots.iter().map(place).collect::<Option<Vec<_>>>() else { return Ok(false) };
         let read = || {
             let bytes = ReadAhead::new(&self.file, []);
             let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, self.metadata.clone())
-                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]));
+                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), columns));
             if let Some(Piece { group, row_in_group, size, .. }) = piece.map(|piece| self.pieces[piece]) {
                 reader = reader.with_row_groups(vec![group]).with_offset(row_in_group).with_limit(size.rows);
             }
             for batch in reader.build()? {
-                batch?.column(0).as_string::<i32>().iter().flatten().for_each(&mut visit);
+                visit(batch?);
             }
             Ok(true)
         };

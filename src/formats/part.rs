@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int32Array, Int64Array, RecordBatch, UInt32Array, new_null_array};
+use arrow::array::{ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::{concat_batches, take, take_record_batch};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use arrow::error::ArrowError;
@@ -18,6 +18,7 @@ use super::parquet_types::needs_arrow_schema;
 use super::passed::{common_type, strictly};
 use super::table::{GROUP_ROWS, unwritable};
 use super::{Cutting, Options, PartEncoder, PassthroughColumns, Size, Source};
+use crate::engine::rows::Slot;
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Annotation, Gold, Limits, ParsedRow, Scene};
 use crate::storage::File;
@@ -139,6 +140,15 @@ impl Part {
             true => Ok(()),
             false => Err(Error::file(&self.file, "it has no image_id column of strings")),
         }
+    }
+
+    /// Visits the id and the `file_name` of each row that has one.
+    pub fn for_each_picture(&self, mut visit: impl FnMut(&str, &str)) -> Result<()> {
+        let visit_batch = |batch: RecordBatch| {
+            let [ids, names] = [0, 1].map(|column| batch.column(column).as_string::<i32>());
+            ids.iter().zip(names).filter_map(|(id, name)| id.zip(name)).for_each(|(id, name)| visit(id, name));
+        };
+        self.table.for_each_batch_of(&[Slot::ImageId, Slot::FileName], None, visit_batch).map(drop)
     }
 
     fn groups(&self) -> impl Iterator<Item = (usize, std::ops::Range<usize>, &RowGroupMetaData)> {

@@ -26,7 +26,7 @@ pub(crate) use inventory::{is_updated, open_input};
 pub(crate) use ledger::{Ledger, json_lines};
 pub(crate) use locked::LockedTable;
 pub(crate) use manifest::{Manifest, Shard};
-pub(crate) use parts::NewRow;
+pub(crate) use parts::{NewRow, Parts};
 pub(crate) use receipt::{Costs, Counts, PictureFault, Receipt, Reject, Stage, default_reject_limit};
 pub(crate) use report::{Report, Status};
 pub(crate) use resume::{format_of_run, keep_former_defaults};

@@ -92,6 +92,11 @@ impl Parts {
         Ok(())
     }
 
+    /// Visits the id and the `file_name` of each row that has one.
+    pub fn for_each_picture(&self, mut visit: impl FnMut(&str, &str)) -> Result<()> {
+        self.files.iter().try_for_each(|file| Part::open(file.clone())?.for_each_picture(&mut visit))
+    }
+
     pub fn forget(&mut self) {
         self.places = FxHashMap::default();
     }

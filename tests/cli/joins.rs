@@ -27,7 +27,7 @@ fn coco_files_join_however_they_are_written() {
     sandbox.write("failed.json", "");
     sandbox.fail("annotate coco/captions.json failed.json -o out", 1, "failed.json: the file is empty");
     sandbox.fail("annotate coco strings.json -o out", 1, "has boxes for image 0 too");
-    sandbox.write("other.json", coco(|id| format!("x{id}").into())[1].to_string());
+    sandbox.write("other.json", coco(|id| format!("x{id}").into())[1].to_string().replace(".jpg", "x.jpg"));
     sandbox.fail("annotate coco/captions.json other.json -o out", 1, "other.json: it shares no image");
     assert!(sandbox.succeed("annotate coco/captions.json -o out").stderr.contains("no boxes were given"));
 }
@@ -112,7 +112,7 @@ fn files_that_disagree_on_an_image_are_refused() {
         let cases = [
             (&resized, "2.jpg of 320x480"),
             (&repeated, "id 1 is given to two pictures"),
-            (&renumbered, "1.jpg of 640x480"),
+            (&renumbered, "joins them by name"),
         ];
         for (boxes, fault) in cases {
             sandbox.write("boxes.json", boxes.to_string());
@@ -166,4 +166,82 @@ fn a_joined_run_is_the_same_in_shards_and_notices_other_boxes() {
     rows[7]["regions"][0]["x"] = 1.5.into();
     sandbox.write_rows("boxes.jsonl", &rows);
     sandbox.fail("annotate captions.jsonl boxes.jsonl -o out", 1, "--overwrite");
+}
+
+#[test]
+fn a_number_that_only_counts_the_rows_joins_nothing() {
+    let (sandbox, clean) = with_clean_table();
+    sandbox.write("instances.json", coco(as_number)[1].to_string());
+    let rows = row_for_each("captions", |scene, caption| {
+        let number = as_number(&scene["image_id"]).as_u64().unwrap();
+        json!({ "id": 5 - number, "url": format!("http://example.org/val/{number}.jpg"), "caption": caption["text"] })
+    });
+    sandbox.write_rows("captions.jsonl", &rows);
+    assert_eq!(meaning(&sandbox.annotate("captions.jsonl instances.json")), meaning(&clean));
+}
+
+#[test]
+fn pictures_of_one_name_are_told_apart_by_their_folders() {
+    let sandbox = Sandbox::new();
+    sandbox.write("captions.csv", "image,caption\ntrain/0.jpg,A dog runs.\nval/0.jpg,A cat sits.\n");
+    let header = "image,label,x,y,w,h\n/data/val/0.jpg,cat,0,0,90,90\n";
+    sandbox.write("boxes.csv", format!("{header}/data/train/0.jpg,dog,0,0,90,90\n"));
+    let rows = sandbox.annotate("captions.csv boxes.csv");
+    assert_eq!(rows.iter().map(|row| &row["regions"][0]["category"]).collect::<Vec<_>>(), ["dog", "cat"]);
+
+    sandbox.write("captions.csv", "image,caption\ntrain/0.jpg,A dog runs.\n");
+    sandbox.write("boxes.csv", header);
+    sandbox.fail("annotate captions.csv boxes.csv --dry-run", 0, "for one picture, though their folders differ");
+}
+
+#[test]
+fn a_table_by_column_is_read_as_pandas_meant_it() {
+    let (sandbox, clean) = with_clean_table();
+    sandbox.write("instances.json", coco(as_number)[1].to_string());
+    let ids = row_for_each("captions", |scene, _| as_number(&scene["image_id"]));
+    let texts = row_for_each("captions", |_, caption| caption["text"].clone());
+    let indexed = |values: &[Value]| {
+        values.iter().enumerate().map(|(row, value)| (format!("{row:02}"), value.clone())).collect::<Value>()
+    };
+    for table in [
+        json!({ "image_id": indexed(&ids), "caption": indexed(&texts) }),
+        json!({ "image_id": ids, "caption": texts }),
+        json!({ "columns": ["image_id", "caption"], "data": ids.iter().zip(&texts).collect::<Vec<_>>() }),
+    ] {
+        for text in [table.to_string(), format!("{table:#}")] {
+            sandbox.write("captions.json", text);
+            assert_eq!(meaning(&sandbox.annotate("captions.json instances.json")), meaning(&clean));
+        }
+    }
+    sandbox.write("captions.json", r#"{"image_id": [1, 2], "caption": "A dog."}"#);
+    sandbox.fail("annotate captions.json instances.json -o out", 3, "every row of captions was rejected");
+}
+
+#[test]
+fn a_table_of_boxes_may_have_its_categories_in_folders_or_as_text() {
+    let sandbox = Sandbox::new();
+    sandbox.write("captions.csv", "image_id,text\n1,A dog and a cat.\n");
+    sandbox.write("boxes/category=dog/data_0.csv", "image_id,x,y,w,h\n1,0,0,90,90\n");
+    sandbox.write("boxes/category=cat/data_0.csv", "image_id,x,y,w,h\n1,99,0,90,90\n");
+    sandbox.write("prompted.csv", "image_id,text,x,y,w,h\n1,cat,99,0,90,90\n1,dog,0,0,90,90\n");
+    assert!(!sandbox.succeed("annotate captions.csv boxes -o out").stderr.contains("warning"));
+    let rows = sandbox.rows("out");
+    assert_eq!([0, 1].map(|region| &rows[0]["regions"][region]["category"]), ["cat", "dog"]);
+    sandbox.fail("annotate captions.csv prompted.csv --dry-run", 0, "--column category=text");
+    assert_eq!(sandbox.annotate("captions.csv prompted.csv --column category=text"), rows);
+}
+
+#[test]
+fn an_update_neither_adds_an_image_again_nor_drops_its_boxes_unsaid() {
+    let sandbox = Sandbox::new();
+    sandbox.write_rows("with-ids.jsonl", &scenes(2));
+    sandbox.write("by-name.csv", "image,caption\n1.jpg,A cow grazes.\n");
+    sandbox.succeed("annotate with-ids.jsonl -o with-ids");
+    sandbox.succeed("annotate by-name.csv -o by-name");
+    sandbox.fail("update with-ids by-name.csv", 1, "has that picture as image 1;");
+    sandbox.fail("update by-name with-ids.jsonl", 1, "has its picture as image 1.jpg;");
+    sandbox.fail("update by-name with-ids.jsonl --column image_id=file_name", 0, "1 added, 1 annotated again");
+
+    sandbox.write("by-id.csv", "image_id,caption\n1,A cow grazes.\n");
+    sandbox.fail("update with-ids by-id.csv", 0, "took all boxes from 1 of the images, such as 1,");
 }

@@ -204,7 +204,7 @@ fn bad_rows_cost_no_image() {
     sandbox.fail("update out release.jsonl --snapshot", 0, "kept 1 images that the snapshot seems to lack");
     sandbox.write("odd.jsonl", r#"{"image_id": 3, "deleted": false}"#);
     sandbox.fail("update out odd.jsonl", 3, "is not deleted and has no captions");
-    sandbox.write("odd.jsonl", r#"{"id": 3, "captions": ["A cow."]}"#);
+    sandbox.write("odd.jsonl", r#"{"number": 3, "captions": ["A cow."]}"#);
     sandbox.fail("update out odd.jsonl", 3, "image_id is missing");
     sandbox.write("odd.jsonl", r#"{"image_id": "other", "captions": ["A cow."]}"#);
     sandbox.fail("update out odd.jsonl --snapshot", 1, "would delete them all");

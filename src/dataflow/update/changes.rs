@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use serde::de::IgnoredAny;
 
 use super::epoch::{Change, ImageInput};
+use super::twins::first_twin;
 use super::{Applied, REPEATED, Update, Updater};
 use crate::dataflow::Watcher;
 use crate::error::{Error, InFile, Result};
@@ -60,6 +61,7 @@ impl Updater {
             )));
         }
         let mut images: Vec<CompactString> = Vec::new();
+        let mut pictures = Vec::new();
         let mut rejects = 0;
         let mut first = None;
         let mut lines = 0;
@@ -67,7 +69,12 @@ impl Updater {
         for unit in 0..input.units() {
             for change in self.changes(&input, unit, &mut lines)? {
                 match change {
-                    Ok((image_id, _)) => images.push(image_id.into()),
+                    Ok((image_id, change)) => {
+                        if let (Change::Replace(new), false) = (change, changes.snapshot) {
+                            pictures.extend(new.scene.file_name.map(|name| (image_id.as_str().into(), name)));
+                        }
+                        images.push(image_id.into());
+                    }
                     Err(reject) => {
                         rejects += 1;
                         first.get_or_insert_with(|| reject.to_string());
@@ -80,7 +87,11 @@ impl Updater {
         self.table.refresh()?;
         let parts = &mut self.table.parts;
         let ids = || images.iter().map(CompactString::as_str);
-        if changes.snapshot { parts.look_up_all(ids()) } else { parts.look_up(ids()) }?;
+        let names = pictures.iter().map(|(_, name)| name.as_str());
+        if changes.snapshot { parts.look_up_all(ids()) } else { parts.look_up(ids().chain(names)) }?;
+        if let Some(fault) = first_twin(parts, pictures, &images)? {
+            return Err(Error::file(changes.files.join(" "), fault));
+        }
         for image_id in ids().filter(|id| parts.is_repeated(id)) {
             rejects += 1;
             first.get_or_insert_with(|| format!("image {image_id}: {REPEATED}"));

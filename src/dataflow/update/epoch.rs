@@ -149,7 +149,12 @@ impl Pending<'_> {
         };
         let (input, has_new_input) = match (change, stored_input) {
             (Change::Replace(new), Some(old)) if new.fingerprint()? == old.fingerprint()? => (old, false),
-            (Change::Replace(new), _) => (*new, true),
+            (Change::Replace(new), old) => {
+                if new.scene.regions.is_empty() && old.is_some_and(|old| !old.scene.regions.is_empty()) {
+                    self.applied.lost_boxes.get_or_insert_with(|| (image_id.clone(), 0)).1 += 1;
+                }
+                (*new, true)
+            }
             (Change::Correct, Some(old)) => (old, false),
             (Change::Delete, _) | (Change::Correct, None) => {
                 self.settle_without_row(&image_id, NO_IMAGE);

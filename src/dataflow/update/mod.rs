@@ -3,6 +3,7 @@
 mod changes;
 mod differential;
 mod epoch;
+mod twins;
 mod watch;
 
 pub(crate) use changes::Changes;
@@ -38,6 +39,8 @@ pub(crate) struct Applied {
     /// Their images keep the rows that they had.
     pub rejects: Vec<Reject>,
     pub picture_faults: Vec<PictureFault>,
+    /// The first image whose new row has none of its boxes, and how many such there are.
+    lost_boxes: Option<(String, u64)>,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
 }
@@ -154,6 +157,12 @@ impl<'a> Update<'a> {
         self.commit(None)?;
         self.record_rejects()?;
         self.updater.table.parts.forget();
+        if let Some((first, count)) = &self.applied.lost_boxes {
+            self.applied.warnings.push(format!(
+                "took all boxes from {count} of the images, such as {first}, since a row replaces all of its image; \
+                 give the boxes beside the captions to keep them"
+            ));
+        }
         Ok(self.applied)
     }
 
