@@ -1,6 +1,8 @@
-//! A text file's bytes, unpacked if its name says that it is compressed.
+//! A text file's bytes, which are compressed if its name says so.
 
+use std::fs;
 use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -16,8 +18,34 @@ const ALWAYS_UNPACKED: u64 = 64 << 20;
 
 pub(super) type Text = Box<dyn BufRead + Send>;
 
+enum Packing {
+    Gzip,
+    Zstd,
+}
+
+fn packing_of(name: &str) -> Option<Packing> {
+    match &*name.rsplit_once('.')?.1.to_lowercase() {
+        "gz" => Some(Packing::Gzip),
+        "zst" | "zstd" => Some(Packing::Zstd),
+        _ => None,
+    }
+}
+
 pub(super) fn is_compressed(file: &File) -> bool {
-    [".gz", ".zst", ".zstd"].iter().any(|suffix| file.location.name().to_lowercase().ends_with(suffix))
+    packing_of(&file.location.name()).is_some()
+}
+
+/// Compresses a file in place, if the name that it is to have asks for that.
+pub(super) fn pack_as_named(path: &Path, name: &str) -> io::Result<()> {
+    let Some(packing) = packing_of(name) else { return Ok(()) };
+    let mut plain = fs::File::open(path)?;
+    fs::remove_file(path)?;
+    let mut packed = fs::File::create(path)?;
+    match packing {
+        Packing::Gzip => _ = io::copy(&mut flate2::read::GzEncoder::new(&mut plain, Default::default()), &mut packed)?,
+        Packing::Zstd => zstd::stream::copy_encode(&mut plain, &mut packed, zstd::DEFAULT_COMPRESSION_LEVEL)?,
+    }
+    packed.sync_all()
 }
 
 /// The file's text from its start, fetched `block` bytes at a time.
@@ -66,10 +94,10 @@ pub(super) fn decoded(file: &File) -> Result<String> {
 }
 
 fn unpacked(file: &File, packed: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
-    Ok(match file.location.name().to_lowercase() {
-        name if name.ends_with(".gz") => Box::new(flate2::read::MultiGzDecoder::new(packed)),
-        _ if is_compressed(file) => Box::new(zstd::Decoder::new(packed)?),
-        _ => Box::new(packed),
+    Ok(match packing_of(&file.location.name()) {
+        Some(Packing::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(packed)),
+        Some(Packing::Zstd) => Box::new(zstd::Decoder::new(packed)?),
+        None => Box::new(packed),
     })
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::forms::meaning;
 use crate::support::{Sandbox, gold_scene, list, scenes};
 
 #[test]
@@ -94,10 +95,26 @@ fn a_caption_that_loses_a_box_can_be_left_out() {
         lines.lines().map(str::to_owned).collect::<Vec<_>>()
     };
     let all = export("", "to standard output");
-    let thinned = export("--min-confidence 0.9", "--skip-unsure-captions leaves such captions out");
-    let whole = export("--min-confidence 0.9 --skip-unsure-captions", "left out");
+    let rows = sandbox.rows("out");
+    let links = rows.iter().flat_map(|row| list(&row["entities"])).flat_map(|entity| list(&entity["links"]));
+    let mut confidences: Vec<f64> = links.map(|link| link["link_confidence"].as_f64().unwrap()).collect();
+    confidences.sort_by(f64::total_cmp);
+    let filter = format!("--min-confidence {}", confidences[confidences.len() / 2]);
+    let thinned = export(&filter, "--skip-unsure-captions leaves such captions out");
+    let whole = export(&format!("{filter} --skip-unsure-captions"), "left out");
     assert!(!whole.is_empty() && whole.len() < thinned.len());
     assert_eq!(whole, thinned.into_iter().filter(|line| all.contains(line)).collect::<Vec<_>>());
     sandbox.fail("export out --format tables -o -", 2, "is a folder");
     assert!(!sandbox.path("-").exists());
+}
+
+#[test]
+fn an_export_is_compressed_if_its_name_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.write_rows("in.jsonl", &scenes(3));
+    sandbox.succeed("annotate in.jsonl -o out");
+    for name in ["rows.jsonl.gz", "rows.jsonl.zst"] {
+        sandbox.succeed(&format!("export out --format jsonl -o {name}"));
+        assert_eq!(meaning(&sandbox.annotate(name)), meaning(&sandbox.rows("out")));
+    }
 }

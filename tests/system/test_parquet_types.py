@@ -49,6 +49,13 @@ def test_types_last_through_a_run_an_update_and_the_exports(entiflow, tmp_path):
     assert described(*tmp_path.glob("out/scenes/*")) == expected == described(*tmp_path.glob("tables/images/*"))
     line = json.loads(entiflow("export", "out", "--format", "jsonl", "-o", "-"))
     assert line["nested"] == [{"at": "2020-01-02T03:04:05Z"}] and line["captions"][0]["text"] == "Two cats."
+    assert line["token"] == str(KEY)
+
+
+def test_a_date_that_cannot_be_printed_is_no_text_in_an_export(entiflow, tmp_path):
+    write(tmp_path / "in.parquet", {"until": pa.array([2**63 - 1], pa.timestamp("us"))})
+    entiflow("annotate", "in.parquet", "-o", "out")
+    assert "`until` has a date" in entiflow("export", "out", "--format", "jsonl", "-o", "rows.jsonl", code=1)
 
 
 @pytest.mark.parametrize("notes_its_schema", [False, True])

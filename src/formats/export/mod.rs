@@ -5,6 +5,7 @@ mod conll;
 mod flickr;
 mod grounding;
 mod row;
+mod scene_lines;
 mod tables;
 
 pub(crate) use row::Filters;
@@ -14,14 +15,12 @@ use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
-use arrow::compute::{cast, filter};
-use arrow::datatypes::{DataType, Field};
-use arrow::json::writer::{LineDelimited, WriterBuilder};
+use arrow::array::BooleanArray;
+use arrow::compute::filter;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::parquet_types::map_leaves;
-use super::{Input, PassthroughColumns, TableVersion};
+use super::text::pack_as_named;
+use super::{Input, PassthroughColumns};
 use crate::error::{Error, InFile, Result};
 use crate::scene::Limits;
 use row::Exported;
@@ -101,7 +100,7 @@ pub(crate) fn export(input: &Input, filters: &Filters, target: &Target, watcher:
     let Some(path) = target.path else {
         let name = "standard output";
         let output = File::from(io::stdout().as_fd().try_clone_to_owned().in_file(name)?);
-        let exporter = open_file(target, output, &std::env::temp_dir()).in_file(name)?;
+        let exporter = open_file(input, target, output, &std::env::temp_dir()).in_file(name)?;
         // Each format's library wraps an error in its own way, and all keep the system's words.
         let broken_pipe = io::Error::from_raw_os_error(BROKEN_PIPE).to_string();
         return match feed(exporter, input, filters, target.format, name, watcher) {
@@ -122,12 +121,14 @@ pub(crate) fn export(input: &Input, filters: &Filters, target: &Target, watcher:
     let exporter: Box<dyn Exporter> = match target.format {
         Format::Tables => Box::new(tables::Tables::new(&staged, &input.passed).in_file(&name)?),
         Format::Flickr30k => Box::new(flickr::Flickr::new(&staged).in_file(&name)?),
-        _ => open_file(target, File::create(&staged).in_file(&name)?, staging.path()).in_file(&name)?,
+        _ => open_file(input, target, File::create(&staged).in_file(&name)?, staging.path()).in_file(&name)?,
     };
     let summary = feed(exporter, input, filters, target.format, &name, watcher)?;
     if is_folder {
         fs::write(staged.join(MARKER), "").in_file(&name)?;
         path.exists().then(|| fs::rename(&path, staging.path().join("old"))).transpose().in_file(&name)?;
+    } else {
+        pack_as_named(&staged, &name).in_file(&name)?;
     }
     fs::rename(&staged, &path).map_err(|cause| Error::file(&name, cause))?;
     Ok(Some(summary))
@@ -181,7 +182,12 @@ fn make_way(path: &Path, is_folder: bool, overwrite: bool) -> Result<(), &'stati
 }
 
 /// Of a format that is one file. `scratch` is a folder for any that it needs beside it.
-fn open_file(target: &Target, file: File, scratch: &Path) -> Result<Box<dyn Exporter>, Box<dyn std::error::Error>> {
+fn open_file(
+    input: &Input,
+    target: &Target,
+    file: File,
+    scratch: &Path,
+) -> Result<Box<dyn Exporter>, Box<dyn std::error::Error>> {
     let file = BufWriter::new(file);
     let is_parquet = target.path.and_then(Path::extension).is_some_and(|end| end == "parquet");
     Ok(match target.format {
@@ -192,7 +198,7 @@ fn open_file(target: &Target, file: File, scratch: &Path) -> Result<Box<dyn Expo
         Format::Grit => Box::new(Lines(file, grounding::write_grit)),
         Format::CocoEntities => Box::new(coco_entities::CocoEntities::new(file, target.split)?),
         Format::Conll => Box::new(Lines(file, conll::write)),
-        Format::Jsonl => Box::new(SceneLines(file)),
+        Format::Jsonl => Box::new(scene_lines::SceneLines { file, passed: input.passed.clone() }),
     })
 }
 
@@ -220,34 +226,6 @@ struct Lines(BufWriter<File>, fn(&mut dyn Write, &Exported) -> Written);
 impl Exporter for Lines {
     fn add(&mut self, rows: Vec<Exported>, _: PassthroughColumns) -> Written {
         rows.iter().try_for_each(|row| self.1(&mut self.0, row))
-    }
-
-    fn finish(self: Box<Self>) -> Written {
-        close(self.0)
-    }
-}
-
-struct SceneLines(BufWriter<File>);
-
-impl Exporter for SceneLines {
-    fn add(&mut self, rows: Vec<Exported>, passed: PassthroughColumns) -> Written {
-        let own =
-            TableVersion::NEWEST.columns(&rows.into_iter().map(|row| (row.scene, row.annotation)).collect::<Vec<_>>());
-        let names = TableVersion::NEWEST.fields().into_iter().map(|field| field.name().clone());
-        // arrow prints only zones that are offsets.
-        let in_utc = |field: Field| match *field.data_type() {
-            DataType::Timestamp(unit, Some(_)) => {
-                field.with_data_type(DataType::Timestamp(unit, Some("+00:00".into())))
-            }
-            _ => field,
-        };
-        let printable = |(name, column): (String, ArrayRef)| {
-            let field = map_leaves(&Field::new(&name, column.data_type().clone(), true).into(), &in_utc);
-            cast(&column, field.data_type()).map(|column| (name, column))
-        };
-        let columns = names.zip(own).chain(passed).map(printable).collect::<Result<Vec<_>, _>>()?;
-        let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(&mut self.0);
-        Ok(writer.write(&RecordBatch::try_from_iter(columns)?)?)
     }
 
     fn finish(self: Box<Self>) -> Written {
