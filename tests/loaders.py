@@ -52,7 +52,8 @@ def coco_entities(path, rows):
         for caption in (as_looked_up(caption["text"]) for caption in row["captions"]):
             facts = images[row["image_id"]][caption]
             assert len(facts["det_sequences"]) == len(caption.split(" "))
-            assert set(facts["det_sequences"]) - {None, "_"} == set(facts["detections"])
+            # A word has one class, so the second chunk of "a sink,toilet" is only in `noun_chunks`.
+            assert set(facts["det_sequences"]) - {None, "_"} <= set(facts["detections"])
             for phrase, name in facts["noun_chunks"]:
                 found |= {(row["file_name"], caption, phrase, rounded(box)) for _, box in facts["detections"][name]}
     return found
