@@ -24,7 +24,7 @@ impl Input {
             let content = match &opened.origin {
                 Origin::Flickr(hash) | Origin::Sidecars(hash) => hash.clone(),
                 Origin::Split(file) if !small && !opened.has_row_per_caption() => sampled_hash(file)?,
-                origin => origin.files().iter().map(File::digest).collect::<Result<_>>()?,
+                origin => in_parallel(origin.files(), File::digest)?.concat(),
             };
             let passed = opened.partitions.iter().map(|(name, value)| (name, value.as_deref().unwrap_or("/")));
             let read = opened.source.shape().into_iter().flat_map(|shape| &shape.constants);

@@ -301,10 +301,10 @@ impl Read for Reader {
     }
 }
 
-/// Maps items on several threads, so that the waits for a remote store overlap.
+/// Maps items on several threads, so that the waits for a remote store overlap, and so does the parsing of large files.
 pub(crate) fn in_parallel<T: Sync, U: Send>(items: &[T], map: impl Fn(&T) -> Result<U> + Sync) -> Result<Vec<U>> {
     const THREADS: usize = 8;
-    if items.len() < THREADS {
+    if items.len() < 2 {
         return items.iter().map(map).collect();
     }
     std::thread::scope(|scope| {

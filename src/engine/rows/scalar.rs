@@ -1,5 +1,6 @@
 //! Single values as other tools write them: an id as a number, a count as a float, a flag as 0 or 1.
 
+use compact_str::{CompactString, ToCompactString};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, SeqAccess};
 
 use super::categories::{is_category_id, printed_id};
@@ -50,6 +51,16 @@ impl Scalar {
             Self::Float(float) if float.fract() == 0.0 && float.abs() < 9e15 => Ok(Some(format!("{float:.0}"))),
             _ => self.wrong(field, "a string or an integer"),
         }
+    }
+
+    /// The same, with no allocation for a short one.
+    pub fn short_name(self, field: &str) -> Result<Option<CompactString>, String> {
+        if let Self::Integer(integer) = self
+            && let Ok(integer) = u64::try_from(integer)
+        {
+            return Ok(Some(integer.to_compact_string()));
+        }
+        Ok(self.name(field)?.map(Into::into))
     }
 
     pub fn text(self, field: &str) -> Result<String, String> {

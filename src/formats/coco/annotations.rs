@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use compact_str::CompactString;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
@@ -26,8 +27,8 @@ struct AnnotationRecord {
 
 #[derive(Default)]
 pub(super) struct Annotations {
-    pub images: indexmap::IndexMap<String, Image, FxBuildHasher>,
-    pub category_ids: IndexSet<Option<String>, FxBuildHasher>,
+    pub images: indexmap::IndexMap<CompactString, Image, FxBuildHasher>,
+    pub category_ids: IndexSet<Option<CompactString>, FxBuildHasher>,
     /// Entries that name no image.
     pub strays: Vec<String>,
     pub is_panoptic: bool,
@@ -35,7 +36,7 @@ pub(super) struct Annotations {
 
 impl Annotations {
     fn add(&mut self, index: usize, mut record: AnnotationRecord) {
-        let image_id = std::mem::take(&mut record.image_id).name("image_id");
+        let image_id = std::mem::take(&mut record.image_id).short_name("image_id");
         let image = match image_id.and_then(|id| id.ok_or_else(|| "image_id is missing".into())) {
             Ok(id) => self.images.entry(id).or_default(),
             Err(fault) => return self.strays.push(format!("annotations[{index}]: {fault}")),
@@ -57,15 +58,15 @@ impl AnnotationRecord {
     fn add_to(
         self,
         image: &mut Image,
-        category_ids: &mut IndexSet<Option<String>, FxBuildHasher>,
+        category_ids: &mut IndexSet<Option<CompactString>, FxBuildHasher>,
     ) -> Result<(), String> {
-        let id = self.id.name("id")?.map(String::into_boxed_str);
+        let id = self.id.short_name("id")?;
         let is_box = self.bbox != Scalar::Null || self.category_id != Scalar::Null;
         if self.caption != Scalar::Null || !is_box {
             image.captions.push((id.clone(), self.caption.text("caption")?.into()));
         }
         if is_box {
-            let (category, _) = category_ids.insert_full(self.category_id.name("category_id")?);
+            let (category, _) = category_ids.insert_full(self.category_id.short_name("category_id")?);
             let score = self.score.number("score")?;
             image.instances.push(Instance::new(id, self.bbox.bbox()?, score, category, self.iscrowd.flag("iscrowd")?));
         }

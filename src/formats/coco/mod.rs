@@ -7,6 +7,7 @@ mod images;
 
 use std::io::BufRead;
 
+use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
@@ -121,14 +122,16 @@ impl CocoFile {
     fn list_images(
         &mut self,
         entries: Vec<Entry>,
-        mut annotated: indexmap::IndexMap<String, Image, rustc_hash::FxBuildHasher>,
+        mut annotated: indexmap::IndexMap<CompactString, Image, rustc_hash::FxBuildHasher>,
         is_mdetr: bool,
         options: &Options,
     ) -> Result<(), String> {
         let is_listing = !entries.is_empty();
         let goes_by_original = is_mdetr && original_ids_name_pictures(&entries);
         let goes_by_name = options.goes_by_file_name() || is_mdetr && !goes_by_original;
-        let mut listed = FxHashMap::<String, usize>::default();
+        let mut listed = FxHashMap::<CompactString, usize>::default();
+        listed.reserve(entries.len());
+        self.held.images.reserve(entries.len());
         for Entry { id, original_id, mut image } in entries {
             if !is_mdetr && image.captions.iter().all(|(id, _)| id.is_none()) && image.extra.is_none() {
                 image.captions.clear();
@@ -139,8 +142,8 @@ impl CocoFile {
                 _ => id.clone(),
             };
             let index = self.held.images.get_index_of(&key).unwrap_or(self.held.images.len());
-            let own = annotated.get_mut(&id).map(std::mem::take).unwrap_or_default();
-            let known = listed.insert(id.clone(), index).map(|known| &self.held.images[known]);
+            let own = annotated.get_mut(id.as_str()).map(std::mem::take).unwrap_or_default();
+            let known = listed.insert(id.as_str().into(), index).map(|known| &self.held.images[known]);
             let collision = known.and_then(|known| known.identity(&id).collision(image.identity(&id)));
             let known = self.held.images.entry(key.clone()).or_default();
             let collision = collision.or_else(|| known.identity(&key).collision(image.identity(&key)));
@@ -156,18 +159,23 @@ impl CocoFile {
                 .push(format!("{}: annotations name {images} that its `images` lack, such as {id}", self.held.name));
         }
         for (id, image) in annotated {
-            add_entry(self.held.images.entry(id).or_default(), Image::default(), image, is_mdetr);
+            add_entry(self.held.images.entry(id.into()).or_default(), Image::default(), image, is_mdetr);
         }
         Ok(())
     }
 
-    fn name_categories(&mut self, ids: impl IntoIterator<Item = Option<String>>, is_mdetr: bool, options: &Options) {
+    fn name_categories(
+        &mut self,
+        ids: impl IntoIterator<Item = Option<CompactString>>,
+        is_mdetr: bool,
+        options: &Options,
+    ) {
         let given = options.conventions.categories.as_deref();
         let names = &self.held.names;
         // MDETR's boxes have phrases, and one category only because COCO's tools want one.
         let has_none = is_mdetr && names.0.values().all(|name| name == "object");
         let mut unnamed = 0;
-        let mut name = |id: String| match (given.and_then(|given| given.get(&id)), names.get(&id)) {
+        let mut name = |id: CompactString| match (given.and_then(|given| given.get(&id)), names.get(&id)) {
             (Some(name), _) => Some(name.clone()),
             _ if has_none => None,
             (None, own) => {

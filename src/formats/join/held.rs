@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
@@ -19,7 +20,7 @@ const PIECE_IMAGES: usize = 512;
 
 /// A region in half the space. NaN is a number that is missing.
 pub(in crate::formats) struct Instance {
-    pub id: Option<Box<str>>,
+    pub id: Option<CompactString>,
     pub bbox: [f64; 4],
     pub score: f64,
     /// Its place in its file's [`HeldFile::categories`].
@@ -28,7 +29,7 @@ pub(in crate::formats) struct Instance {
 }
 
 impl Instance {
-    pub fn new(id: Option<Box<str>>, sides: Sides, score: Option<f64>, category: usize, crowd: bool) -> Self {
+    pub fn new(id: Option<CompactString>, sides: Sides, score: Option<f64>, category: usize, crowd: bool) -> Self {
         let bbox = sides.map(|side| side.unwrap_or(f64::NAN));
         Self { id, bbox, score: score.unwrap_or(f64::NAN), category: category as u32, crowd }
     }
@@ -38,7 +39,7 @@ impl Instance {
 pub(in crate::formats) struct Image {
     pub file_name: Option<String>,
     pub size: [Option<u32>; 2],
-    pub captions: Vec<(Option<Box<str>>, Box<str>)>,
+    pub captions: Vec<(Option<CompactString>, Box<str>)>,
     pub instances: Vec<Instance>,
     /// Those of the instances that have any, by their places.
     pub features: Vec<(usize, Vec<f32>)>,
@@ -127,6 +128,7 @@ impl HeldImages {
         }
 
         let mut takers: Vec<Option<String>> = vec![None; earlier];
+        self.images.reserve(matches.iter().filter(|found| found.is_none()).count());
         for ((id, mut image), found) in images.into_iter().zip(matches) {
             image.captions.shrink_to_fit();
             image.instances.shrink_to_fit();
@@ -254,7 +256,7 @@ impl HeldImages {
         };
         let mut regions: Vec<Region> = image.instances.iter().map(region).collect();
         image.features.iter().for_each(|(at, features)| regions[*at].features = Some(features.clone()));
-        let caption = |(id, text): &(Option<Box<str>>, Box<str>)| Caption {
+        let caption = |(id, text): &(Option<CompactString>, Box<str>)| Caption {
             caption_id: id.as_deref().map(Into::into),
             text: text.to_string(),
         };
