@@ -3,7 +3,7 @@
 use super::Options;
 use super::columns::squeezed;
 use super::kind::Kind;
-use super::region::RegionField;
+use super::region_field::RegionField;
 use super::shape::{Column, Shape, Slot};
 
 /// Parts of names, squeezed.

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Options;
 use super::columns::{Rank, field_of};
-use super::region::{REGION_NAMES, RegionField};
+use super::region_field::{REGION_NAMES, RegionField};
 
 /// COCO numbers its 80 categories from 1 to 90, and leaves these out.
 const UNUSED_COCO_IDS: [usize; 10] = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];

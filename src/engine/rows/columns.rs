@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 
 use super::Options;
-use super::region::REGION_NAMES;
+use super::region_field::REGION_NAMES;
 use crate::engine::pipeline::nearest;
 
 /// `--column` and a pipeline's `[columns]`: from the scene table's name to the input's. An empty one reads nothing.

@@ -5,7 +5,7 @@
 use super::Options;
 use super::columns::{Rank, field_of, squeezed};
 use super::kind::Kind;
-use super::region::{REGION_NAMES, RegionField};
+use super::region_field::{REGION_NAMES, RegionField};
 use super::shape::{Column, OWN_COLUMNS, Passing, Shape, Slot};
 
 /// All of these are squeezed, with the best first.

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use super::Options;
 use super::columns::Rank;
 use super::kind::Kind;
-use super::region::RegionField;
+use super::region_field::RegionField;
 
 /// What a column is read as.
 #[derive(Debug, Clone, Copy, PartialEq)]
