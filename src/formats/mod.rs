@@ -47,7 +47,7 @@ pub(crate) use category_file::read_categories;
 pub(crate) use description::Description;
 pub(crate) use input::Input;
 pub(crate) use part::{Part, PassthroughValues, StoredRow};
-pub(crate) use picture::PictureFolder;
+pub(crate) use picture::{PictureFolder, without_picture_extension};
 pub(crate) use picture_key::ByPicture;
 pub(crate) use search::{OutputFolder, is_input_name, is_table_name};
 pub(crate) use signature::Signature;

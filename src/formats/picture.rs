@@ -95,7 +95,7 @@ impl std::fmt::Display for PictureFolder {
 }
 
 /// `None` unless the name ends as a picture's does.
-pub(super) fn without_picture_extension(name: &str) -> Option<&str> {
+pub(crate) fn without_picture_extension(name: &str) -> Option<&str> {
     let (stem, extension) = name.rsplit_once('.')?;
     let known = ["jpg", "jpeg", "png", "webp", "bmp", "gif", "tif", "tiff"];
     known.iter().any(|known| extension.eq_ignore_ascii_case(known)).then_some(stem)

@@ -9,7 +9,9 @@ use super::twins::first_twin;
 use super::{Applied, REPEATED, Update, Updater};
 use crate::dataflow::Watcher;
 use crate::error::{Error, InFile, Result};
-use crate::formats::{Input, Options, PassthroughValues, PictureFolder, Reading, TableVersion};
+use crate::formats::{
+    Input, Options, PassthroughValues, PictureFolder, Reading, TableVersion, without_picture_extension,
+};
 use crate::scene::{ParsedRow, Scene};
 use crate::table::stats::Group;
 use crate::table::{Reject, default_reject_limit, open_input};
@@ -70,9 +72,12 @@ impl Updater {
             for change in self.changes(&input, unit, &mut lines)? {
                 match change {
                     Ok((image_id, change)) => {
-                        if let (Change::Replace(new), false) = (change, changes.snapshot) {
-                            pictures.extend(new.scene.file_name.map(|name| (image_id.as_str().into(), name)));
-                        }
+                        let name = match change {
+                            _ if changes.snapshot => None,
+                            Change::Replace(new) => new.scene.file_name,
+                            _ => without_picture_extension(&image_id).map(|_| image_id.clone()),
+                        };
+                        pictures.extend(name.map(|name| (image_id.as_str().into(), name)));
                         images.push(image_id.into());
                     }
                     Err(reject) => {

@@ -31,7 +31,7 @@ pub(super) fn first_twin(
         parts.for_each_picture(|id, name| {
             if let Some(new) = without_ids.get(name).filter(|_| fault.is_none() && id != name && !changed.contains(id)) {
                 fault = Some(format!(
-                    "its image {new} would be added, though the table has that picture as image {id}; give the rows their image_id, or the file of boxes beside them"
+                    "its image {new} would be missed or added again, as the table has that picture as image {id}; give the rows their image_id, or the file of boxes beside them"
                 ));
             }
         })?;
