@@ -67,11 +67,13 @@ fn kind(value: &RawValue) -> Kind {
     serde_json::from_str(value.get()).unwrap_or_default()
 }
 
-/// The key has to be a number or a picture's name, since any object at all has keys.
+/// Any object at all has keys, so the key has to be a number or a picture's name, or its value has to have a caption.
 fn row_of_image(key: &str, value: &RawValue) -> Option<String> {
     let name = match without_picture_extension(key) {
         Some(_) => "file_name",
-        None => key.parse::<u64>().ok().map(|_| "image_id")?,
+        None if key.parse::<u64>().is_ok() => "image_id",
+        None => matches!(kind(value), Kind::Object(keys) if keys.iter().any(|key| key.starts_with("caption")))
+            .then_some("file_name")?,
     };
     let identity = format!("\"{name}\":{}", serde_json::Value::from(key));
     Some(match kind(value) {

@@ -94,6 +94,12 @@ struct Entries<'a, 'row> {
     reader: &'a RowReader,
 }
 
+impl Entries<'_, '_> {
+    fn read<E: serde::de::Error>(&mut self, slot: Option<Slot>, key: &str, value: &RawValue) -> Result<(), E> {
+        self.record.seed(slot, key).deserialize(value).map_err(|cause| E::custom(fault_of("{", &cause)))
+    }
+}
+
 impl<'de> Visitor<'de> for Entries<'_, '_> {
     type Value = ();
 
@@ -101,14 +107,16 @@ impl<'de> Visitor<'de> for Entries<'_, '_> {
         out.write_str("a JSON object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
         let mut others: Vec<(String, &RawValue)> = Vec::new();
         let mut filled = Vec::new();
+        let mut slots = Vec::new();
         while let Some(key) = next_key(&mut entries)? {
             let (slot, passing) = match self.reader.shape.use_of(&key, &self.reader.options) {
                 (Some(Slot::Extra), _) => (None, Passing::AsItIs),
                 usual => usual,
             };
+            slots.extend(slot);
             let Some(name) = passing.name(&key) else {
                 if filled.contains(&key) {
                     return Err(serde::de::Error::custom(format!("it has the key `{key}` twice")));
@@ -119,11 +127,18 @@ impl<'de> Visitor<'de> for Entries<'_, '_> {
             };
             let value: &RawValue = entries.next_value()?;
             if slot.is_some() {
-                let read = self.record.seed(slot, &key).deserialize(value);
-                read.map_err(|cause| serde::de::Error::custom(fault_of("{", &cause)))?;
+                self.read(slot, &key, value)?;
             }
             if name != "extra" || value.get() != "null" {
                 others.push((name.into_owned(), value));
+            }
+        }
+        for (key, value) in &others {
+            let kind = || serde_json::from_str(value.get()).unwrap_or_default();
+            let slot = self.reader.shape.stands_in_for(key, kind, &self.reader.options);
+            if let Some(slot) = slot.filter(|slot| !slots.contains(slot)) {
+                slots.push(slot);
+                self.read(Some(slot), key, value)?;
             }
         }
         self.record.extra = match &others[..] {

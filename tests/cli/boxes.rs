@@ -47,7 +47,9 @@ fn a_convention_has_to_be_stated() {
 #[test]
 fn names_that_are_certain_need_no_flag() {
     let (sandbox, clean) = with_clean_table();
-    let forms: [fn([f64; 4], &str) -> Value; 3] = [
+    let forms: [fn([f64; 4], &str) -> Value; 5] = [
+        |[x, y, w, h], name| json!({ "bbox": [x, y, x + w, y + h], "bbox_mode": 0, "category": { "id": 3, "name": name } }),
+        |[x, y, w, h], name| json!({ "box": { "name": "rect", "x": x, "y": y, "w": w, "h": h }, "name": name }),
         |[x, y, w, h], name| json!({ "xmin": x, "ymin": y, "xmax": x + w, "ymax": y + h, "label": name }),
         |[x, y, w, h], name| json!({ "box": { "x1": x, "y1": y, "x2": x + w, "y2": y + h }, "class": 3, "name": name }),
         |[x, y, w, h], name| json!({ "cx": x + w / 2.0, "cy": y + h / 2.0, "w": w, "h": h, "category_name": name }),
@@ -164,4 +166,15 @@ fn an_output_is_in_pixels_whatever_made_it() {
     sandbox.succeed("annotate in.jsonl -o out --pipeline keys.toml");
     assert_eq!(meaning(&sandbox.annotate("out --pipeline keys.toml")), meaning(&clean));
     sandbox.fail("update out in.jsonl", 0, "6 unchanged");
+}
+
+#[test]
+fn a_size_in_an_object_shows_that_points_are_centres() {
+    let sandbox = Sandbox::new();
+    let dog = |x: u32| json!({ "x": x, "y": 400, "width": 160, "height": 160, "class": "dog" });
+    let row = json!({ "image_id": 1, "caption": "Some dogs.", "image": { "width": 640, "height": 480 }, "predictions": ([90, 200, 300, 400, 550].map(dog)) });
+    sandbox.write_rows("in.jsonl", &[row]);
+    sandbox.fail("annotate in.jsonl -o out", 1, "--boxes cxcywh");
+    let row = sandbox.annotate("in.jsonl --boxes cxcywh").remove(0);
+    assert_eq!(json!([row["image_width"], row["regions"][0]["x"]]), json!([640, 10.0]));
 }

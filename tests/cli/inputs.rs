@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::forms::{as_number, coco, gzip, with_clean_table};
+use crate::forms::{as_number, coco, gzip, meaning, with_clean_table};
 use crate::support::{Sandbox, gold_scene, lines, scenes, without};
 
 #[test]
@@ -239,4 +239,16 @@ fn a_table_whose_files_hold_deleted_rows_is_refused() {
         sandbox.write(&format!("{folder}/{log}"), "{}");
         sandbox.fail(&format!("annotate {folder} -o out"), 1, name);
     }
+}
+
+#[test]
+fn rows_of_one_file_may_differ_in_their_names() {
+    let (sandbox, clean) = with_clean_table();
+    let mut rows = scenes(6);
+    for (row, ours, other) in [(1, "captions", "caption"), (2, "captions", "text"), (3, "regions", "objects")] {
+        rows[row][other] = rows[row].as_object_mut().unwrap().remove(ours).unwrap();
+    }
+    rows[4]["text"] = "Words on a sign".into();
+    sandbox.write_rows("in.jsonl", &rows);
+    assert_eq!(meaning(&sandbox.annotate("in.jsonl")), meaning(&clean));
 }

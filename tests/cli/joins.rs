@@ -70,6 +70,11 @@ fn each_form_of_captions_joins_each_form_of_boxes() {
     };
     sandbox.write("keyed.json", by_image("captions", "file_name").to_string());
     sandbox.write("wrapped.json", format!("{:#}", json!({ "model": "mine", "results": results })));
+    sandbox.write("under-images.json", json!({ "images": by_name }).to_string());
+    let by_stem = scenes(6).into_iter().map(|row| {
+        (format!("COCO_val2014_{}", row["image_id"].as_str().unwrap()), json!({ "captions": row["captions"] }))
+    });
+    sandbox.write("by-stem.json", by_stem.collect::<Value>().to_string());
     sandbox.write("captions.json", captions.to_string());
     sandbox.write("results.json", json!(results).to_string());
     sandbox.write_rows("by-name.jsonl", &by_name);
@@ -77,7 +82,16 @@ fn each_form_of_captions_joins_each_form_of_boxes() {
     sandbox.write("_annotations.coco.json", instances.to_string());
     sandbox.write("boxes.json", json!(boxes).to_string());
     sandbox.write_rows("regions.jsonl", &only(&["captions"]));
-    for captions in ["captions.json", "results.json", "by-name.jsonl", "captions.jsonl", "keyed.json", "wrapped.json"] {
+    for captions in [
+        "captions.json",
+        "results.json",
+        "by-name.jsonl",
+        "captions.jsonl",
+        "keyed.json",
+        "wrapped.json",
+        "under-images.json",
+        "by-stem.json",
+    ] {
         for boxes in ["_annotations.coco.json", "boxes.json", "regions.jsonl"] {
             assert_eq!(
                 meaning(&sandbox.annotate(&format!("{boxes} {captions}"))),
@@ -239,9 +253,37 @@ fn an_update_neither_adds_an_image_again_nor_drops_its_boxes_unsaid() {
     sandbox.succeed("annotate with-ids.jsonl -o with-ids");
     sandbox.succeed("annotate by-name.csv -o by-name");
     sandbox.fail("update with-ids by-name.csv", 1, "has that picture as image 1;");
+    sandbox.write("gone.jsonl", r#"{"file_name": "1.jpg", "deleted": true}"#);
+    sandbox.fail("update with-ids gone.jsonl", 1, "has that picture as image 1;");
     sandbox.fail("update by-name with-ids.jsonl", 1, "has its picture as image 1.jpg;");
     sandbox.fail("update by-name with-ids.jsonl --column image_id=file_name", 0, "1 added, 1 annotated again");
 
     sandbox.write("by-id.csv", "image_id,caption\n1,A cow grazes.\n");
     sandbox.fail("update with-ids by-id.csv", 0, "took all boxes from 1 of the images, such as 1,");
+}
+
+#[test]
+fn a_table_of_sizes_says_that_its_boxes_were_not_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("captions.csv", "image,caption\n1.jpg,A dog runs.\n");
+    let boxes = json!({ "instances": [{ "bbox": [0, 0, 90, 90] }] });
+    sandbox.write_rows("boxes.jsonl", &[json!({ "image": "1.jpg", "width": 99, "height": 99, "detection": boxes })]);
+    sandbox.fail("annotate captions.csv boxes.jsonl --dry-run", 0, "`detection` seems to hold boxes");
+    sandbox.fail(
+        "annotate captions.csv boxes.jsonl --dry-run --column regions=detection",
+        0,
+        "its regions have `instances`",
+    );
+}
+
+#[test]
+fn a_coco_file_may_have_captions_on_its_images_and_detectors_fields() {
+    let sandbox = Sandbox::new();
+    let image = json!({ "id": 7, "file_name": "a.jpg", "width": 640, "height": 480, "caption": "A dog runs." });
+    let dog = json!({ "image_id": 7, "category_id": 1, "bbox": [10, 10, 90, 90], "bbox_mode": 0, "confidence": 0.5 });
+    let file = json!({ "images": [image], "annotations": [dog], "categories": [{ "id": 1, "name": "dog" }] });
+    sandbox.write("in.json", file.to_string());
+    let row = sandbox.annotate("in.json").remove(0);
+    let region = &row["regions"][0];
+    assert_eq!(json!([row["image_id"], region["width"], region["score"]]), json!(["7", 80.0, 0.5]));
 }

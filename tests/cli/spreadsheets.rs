@@ -57,7 +57,8 @@ fn text_stays_as_it_was_typed() {
 #[test]
 fn what_could_be_read_two_ways_is_refused_with_its_cause() {
     let sandbox = Sandbox::new();
-    let cases: [(&[u8], i32, &str); 12] = [
+    let cases: [(&[u8], i32, &str); 13] = [
+        (b"image_id,caption\n1,A dog runs.\n2,NA\n", 0, "kept \"NA\" as a caption"),
         (b"image_id,caption\n1,A caf\xe9.\n", 1, "line 2 is not UTF-8"),
         (b"image_id,caption\n1,\"A dog.\n2,A cat.\n", 1, "row 2: a cell starts with a quotation mark"),
         (b"image_id,caption,caption\n1,A dog.,A cat.\n", 1, "two columns named `caption`"),

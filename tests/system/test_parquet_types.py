@@ -96,6 +96,11 @@ def test_a_type_that_cannot_be_kept_is_named(entiflow, tmp_path):
     assert [(row["split"], row["vector"]) for row in entiflow.rows("out")] == [("val", [1, 2])]
 
 
+def test_a_rows_fault_is_told_in_our_own_words(entiflow, tmp_path):
+    pq.write_table(pa.table({"image_id": [1], "caption": [{"en": "A dog."}]}), tmp_path / "in.parquet")
+    assert "row 1: a caption has no `text`" in entiflow("annotate", "in.parquet", "-o", "out", code=3)
+
+
 def test_a_page_that_fails_its_checksum_is_an_error(entiflow, tmp_path):
     path = tmp_path / "in.parquet"
     write(path, {}, write_page_checksum=True, compression="none", write_statistics=False)

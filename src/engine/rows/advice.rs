@@ -8,7 +8,7 @@ use super::shape::{Column, Shape, Slot};
 
 /// Parts of names, squeezed.
 const OF_BOXES: &[&str] =
-    &["box", "object", "detect", "region", "annotation", "instance", "rect", "coord", "xmin", "roi"];
+    &["box", "object", "detect", "region", "annotation", "instance", "rect", "coord", "xmin", "roi", "shapes"];
 /// TensorFlow's and Gemini's, squeezed.
 const WITH_Y_FIRST: &[&str] = &["detectionboxes", "box2d"];
 

@@ -16,5 +16,5 @@ pub(crate) fn parse(text: &str, column: &str) -> Result<Value, String> {
     let is_small = text.len() <= LONGEST && depths.all(|depth| depth <= DEEPEST);
     let parsed = is_small.then(|| json5::from_str(text).ok()).flatten();
     parsed
-        .ok_or_else(|| format!("{column} is text that starts as a list, but is no sound JSON of up to {LONGEST} bytes"))
+        .ok_or_else(|| format!("{column} is text that starts as a list, but is no sound JSON of up to {LONGEST} bytes; save the table as Parquet or JSON"))
 }

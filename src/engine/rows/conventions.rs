@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::categories::{Categories, CategoryNames, is_category_id};
+use super::scalar::Scalar;
 use crate::engine::Pipeline;
 use crate::scene::Scene;
 
@@ -41,6 +42,15 @@ impl BoxForm {
             Self::Xywh => "xywh",
             Self::Xyxy => "xyxy",
             Self::Cxcywh => "cxcywh",
+        }
+    }
+
+    /// By Detectron2's `bbox_mode`, whose other values are not of plain boxes in pixels.
+    pub fn of_mode(mode: &Scalar) -> Option<Self> {
+        match mode.number("bbox_mode").ok()?? {
+            0.0 => Some(Self::Xyxy),
+            1.0 => Some(Self::Xywh),
+            _ => None,
         }
     }
 

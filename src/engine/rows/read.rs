@@ -101,7 +101,7 @@ impl BatchReader {
                     let cells = table.get(index).ok_or("the row is missing")?;
                     Read(Cells { record, columns: &read })
                         .deserialize(cells)
-                        .map_err(|cause| cause.message().to_owned())
+                        .map_err(|cause| cause.message().trim_start_matches("deserialization failed: ").to_owned())
                 },
             )
         };

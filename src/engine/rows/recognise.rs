@@ -226,6 +226,10 @@ impl Recogniser<'_> {
         }
         self.recognise(Slot::ImageWidth, &["imagewidth", "imgwidth", "imgw", "width"], Kind::is_single);
         self.recognise(Slot::ImageHeight, &["imageheight", "imgheight", "imgh", "height"], Kind::is_single);
+        if !self.has(Slot::ImageWidth) && !self.is_switched_off("image_width") {
+            let is_size = |kind: &Kind| matches!(kind, Kind::Object(keys) if keys.contains(&"width".into()) && keys.contains(&"height".into()));
+            self.recognise(Slot::ImageSize, &["imagesize", "image", "size"], is_size);
+        }
     }
 
     fn recognise_captions(&mut self) {
@@ -303,6 +307,22 @@ impl Recogniser<'_> {
             is_output: self.has(Slot::Solved) && self.has(Slot::GivenMentions),
             ..Shape::default()
         }
+    }
+}
+
+impl Shape {
+    /// What a key that is not read is read as in a row that lacks the usual one, as when two shards were joined.
+    pub fn stands_in_for(&self, name: &str, kind: impl FnOnce() -> Kind, options: &Options) -> Option<Slot> {
+        let is_open = |slot: Slot| {
+            self.column_for(slot).is_some_and(|usual| options.columns.values().all(|theirs| *theirs != usual.name))
+        };
+        let slot = match name {
+            _ if options.is_of_version_1() => return None,
+            "captions" | "caption" | "text" => Slot::Captions,
+            _ if REGION_LISTS.contains(&name) && holds_boxes(&kind(), options) => Slot::Regions,
+            _ => return None,
+        };
+        is_open(slot).then_some(slot)
     }
 }
 

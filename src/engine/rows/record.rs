@@ -154,6 +154,13 @@ impl<'a> Record<'a> {
     }
 }
 
+#[derive(Deserialize, Default)]
+#[serde(default, expecting = "an image's size with a width and a height")]
+struct ImageSize {
+    width: Scalar,
+    height: Scalar,
+}
+
 pub(crate) struct ColumnValue<'a, 'row> {
     record: &'a mut Record<'row>,
     slot: Option<Slot>,
@@ -173,6 +180,10 @@ impl<'de> DeserializeSeed<'de> for ColumnValue<'_, '_> {
             Slot::FileName => record.file_name = Scalar::deserialize(value)?,
             Slot::ImageWidth => record.image_width = Scalar::deserialize(value)?,
             Slot::ImageHeight => record.image_height = Scalar::deserialize(value)?,
+            Slot::ImageSize => {
+                let size = Option::<ImageSize>::deserialize(value)?.unwrap_or_default();
+                (record.image_width, record.image_height) = (size.width, size.height);
+            }
             Slot::Captions => {
                 Read(Captions { list: &mut record.captions, options, is_in_list: false }).deserialize(value)?
             }

@@ -174,6 +174,10 @@ impl Regions<'_> {
             stated.read(numbers([left, top, Width, Height])?)
         } else if has(Corners) {
             BoxForm::Xyxy.read(values.get(Corners).bbox()?)
+        } else if let Some(form) =
+            BoxForm::of_mode(values.get(Mode)).filter(|_| has(Bbox) && !self.reader.options.is_of_version_1())
+        {
+            form.read(values.get(Bbox).bbox()?)
         } else if has(Bbox) {
             self.traits.has_lists = true;
             stated.read(values.get(Bbox).bbox()?)
@@ -210,9 +214,11 @@ impl Regions<'_> {
         &mut self,
         mut entries: A,
         values: &mut RegionValues,
+        is_read: fn(RegionField, &str) -> bool,
     ) -> Result<(), A::Error> {
         while let Some(key) = next_key(&mut entries)? {
-            let found = field_of(REGION_NAMES, &key, &self.reader.options);
+            let found =
+                field_of(REGION_NAMES, &key, &self.reader.options).filter(|(names, _)| is_read(names.field, &key));
             self.traits.note(&key, found.map(|(names, _)| names.field));
             match found {
                 Some((names, rank)) => entries.next_value_seed(Read(FieldValue {
@@ -251,13 +257,15 @@ impl<'de> ValueReader<'de> for FieldValue<'_, '_> {
         Ok(())
     }
 
-    /// As in `"box": {"x1": 5, …}`.
+    /// As in `"box": {"x1": 5, …}` and `"category": {"name": "dog"}`.
     fn object<A: MapAccess<'de>>(self, entries: A) -> Result<(), A::Error> {
-        if self.field == RegionField::Bbox {
-            return self.regions.read_fields(entries, self.values);
+        use RegionField::*;
+        match self.field {
+            // Its `name` is its shape's, such as `rect`.
+            Bbox => self.regions.read_fields(entries, self.values, |_, key| key != "name"),
+            Category => self.regions.read_fields(entries, self.values, |field, _| field == Category),
+            field => AnyValue.object(entries).map(|value| self.values.set(field, self.rank, self.key, value)),
         }
-        self.values.set(self.field, self.rank, self.key, AnyValue.object(entries)?);
-        Ok(())
     }
 }
 
@@ -283,7 +291,7 @@ impl<'de> ValueReader<'de> for &mut Regions<'_> {
 
     fn object<A: MapAccess<'de>>(self, entries: A) -> Result<(), A::Error> {
         let mut values = RegionValues::default();
-        self.read_fields(entries, &mut values)?;
+        self.read_fields(entries, &mut values, |_, _| true)?;
         self.add_one_or_several(values).map_err(de::Error::custom)
     }
 }
@@ -309,7 +317,7 @@ impl<'de> ValueReader<'de> for Item<'_, '_> {
 
     fn object<A: MapAccess<'de>>(self, entries: A) -> Result<(), A::Error> {
         let mut values = RegionValues::default();
-        self.0.read_fields(entries, &mut values)?;
+        self.0.read_fields(entries, &mut values, |_, _| true)?;
         self.0.add(values).map_err(de::Error::custom)
     }
 }

@@ -25,6 +25,8 @@ pub(crate) enum RegionField {
     Bottom,
     CentreX,
     CentreY,
+    /// Detectron2's number for the form of a `bbox`.
+    Mode,
 }
 
 const fn names(field: RegionField, ours: &'static str, others: &'static [&'static str]) -> FieldNames<RegionField> {
@@ -57,6 +59,7 @@ pub(super) const REGION_NAMES: &[FieldNames<RegionField>] = {
         names(Bottom, "ymax", &["ymax", "maxy", "bottom", "y2", "boxymax", "bboxymax", "boxy2", "bboxy2"]),
         names(CentreX, "cx", &["cx", "xcenter", "centerx", "xcentre", "centrex", "xc"]),
         names(CentreY, "cy", &["cy", "ycenter", "centery", "ycentre", "centrey", "yc"]),
+        names(Mode, "bbox_mode", &[]),
     ]
 };
 

@@ -17,6 +17,8 @@ pub(crate) enum Slot {
     FileName,
     ImageWidth,
     ImageHeight,
+    /// An object with a width and a height.
+    ImageSize,
     Captions,
     CaptionId,
     Regions,
@@ -52,6 +54,7 @@ pub(super) const OWN_COLUMNS: [(&str, Slot); 13] = [
 impl Slot {
     pub fn name(self) -> &'static str {
         match self {
+            Self::ImageSize => "the image's size",
             Self::CaptionId => "caption_id",
             Self::OfBox(field, _) => field.name(),
             Self::Deleted => "deleted",

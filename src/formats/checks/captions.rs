@@ -18,6 +18,9 @@ const SIGNS: [Sign; 6] = [
     ),
 ];
 
+/// What R, pandas, SQL and spreadsheets write for a missing value.
+const MARKS_OF_NONE: [&str; 6] = ["NA", "nan", "NaN", "None", "NULL", "#N/A"];
+
 pub(super) fn doubt(sample: &Sample) -> Option<String> {
     let texts: Vec<&str> =
         sample.scenes.iter().flat_map(|scene| &scene.captions).map(|caption| caption.text.trim()).collect();
@@ -34,12 +37,18 @@ pub(super) fn doubt(sample: &Sample) -> Option<String> {
             sample.name, column.name
         ));
     }
-    SIGNS.iter().find_map(|(holds, fault)| {
-        let mut found = texts.iter().filter(|text| holds(text));
-        let example: String = found.next()?.chars().take(40).collect();
-        ((1 + found.count()) * 2 > texts.len())
-            .then(|| format!("{}: most of its captions, such as {example:?}, {fault}", sample.name))
-    })
+    SIGNS
+        .iter()
+        .find_map(|(holds, fault)| {
+            let mut found = texts.iter().filter(|text| holds(text));
+            let example: String = found.next()?.chars().take(40).collect();
+            ((1 + found.count()) * 2 > texts.len())
+                .then(|| format!("{}: most of its captions, such as {example:?}, {fault}", sample.name))
+        })
+        .or_else(|| {
+            let mark = texts.iter().find(|text| MARKS_OF_NONE.contains(text))?;
+            Some(format!("{}: kept {mark:?} as a caption; leave a missing one empty", sample.name))
+        })
 }
 
 fn is_in_another_script(text: &str) -> bool {

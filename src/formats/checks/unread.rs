@@ -24,16 +24,7 @@ pub(super) fn check(
 ) -> Result<()> {
     let is_switched_off = |ours: &str| options.columns.get(ours).is_some_and(String::is_empty);
     let Some(sample) = samples.iter().find(|sample| regions(sample).next().is_some()) else {
-        let has_boxes = held.is_some_and(HeldImages::has_boxes);
-        let warning = samples.iter().find_map(|sample| {
-            let advice = sample.shape.as_ref()?.unread_boxes(other_columns(sample))?;
-            Some(format!("{}: no boxes were read, though {advice}", sample.name))
-        });
-        let is_coco = held.is_some_and(HeldImages::has_captions) && !has_pictures;
-        let lack = held.filter(|_| is_coco).map(|held| {
-            format!("{}: no boxes were given, so no entity gets one; add a file of boxes", held.files[0].name)
-        });
-        findings.warnings.extend(warning.or(lack).filter(|_| !has_boxes && !is_switched_off("regions")));
+        findings.warnings.extend(lack_of_boxes(samples, held, has_pictures).filter(|_| !is_switched_off("regions")));
         return Ok(());
     };
 
@@ -76,6 +67,32 @@ pub(super) fn check(
         findings.notes.push(format!("{name}: did not keep its boxes' {}", quoted()));
     }
     Ok(())
+}
+
+/// What to say of samples that have no boxes, unless later rows have some or none were meant.
+fn lack_of_boxes(samples: &[Sample], held: Option<&HeldImages>, has_pictures: bool) -> Option<String> {
+    let files = held.map_or(&[][..], |held| &held.files);
+    if files.iter().any(|file| file.traits.boxes > 0) {
+        return None;
+    }
+    let of_samples = samples.iter().filter_map(|sample| {
+        let keys =
+            listed(sample.traits.keys.iter().filter(|(_, field)| field.is_none()).map(|(key, _)| format!("`{key}`")));
+        match sample.traits.keys.values().all(Option::is_none) && !keys.is_empty() {
+            true => {
+                Some((&*sample.boxes_name, format!("its regions have {keys}; save the boxes as a list of their own")))
+            }
+            false => Some((&*sample.name, sample.shape.as_ref()?.unread_boxes(other_columns(sample))?)),
+        }
+    });
+    let of_held = files.iter().filter_map(|file| Some((&*file.name, file.unread_boxes.clone()?)));
+    match of_samples.chain(of_held).next() {
+        Some((name, advice)) => Some(format!("{name}: no boxes were read, though {advice}")),
+        None if has_pictures => None,
+        None => {
+            Some(format!("{}: no boxes were given, so no entity gets one; add a file of boxes", files.first()?.name))
+        }
+    }
 }
 
 /// The column of captions, where each row is also a box with no category.

@@ -8,6 +8,7 @@ use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 
+use crate::engine::rows::BoxForm;
 use crate::engine::rows::scalar::Scalar;
 use crate::formats::join::{Image, Instance};
 
@@ -21,6 +22,8 @@ struct AnnotationRecord {
     category_id: Scalar,
     iscrowd: Scalar,
     score: Scalar,
+    confidence: Scalar,
+    bbox_mode: Scalar,
     /// In a panoptic file, an annotation is all of an image's boxes.
     segments_info: Option<Vec<AnnotationRecord>>,
 }
@@ -67,8 +70,9 @@ impl AnnotationRecord {
         }
         if is_box {
             let (category, _) = category_ids.insert_full(self.category_id.short_name("category_id")?);
-            let score = self.score.number("score")?;
-            image.instances.push(Instance::new(id, self.bbox.bbox()?, score, category, self.iscrowd.flag("iscrowd")?));
+            let score = self.score.or(self.confidence).number("score")?;
+            let instance = Instance::new(id, self.bbox.bbox()?, score, category, self.iscrowd.flag("iscrowd")?);
+            image.instances.push(Instance { form: BoxForm::of_mode(&self.bbox_mode), ..instance });
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ mod images;
 use std::io::BufRead;
 
 use compact_str::CompactString;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
 use super::description::Description;
@@ -55,7 +55,9 @@ pub(super) fn read(file: &File, options: &Options) -> Result<Option<CocoFile>> {
     };
     let mut json = serde_json::Deserializer::from_reader(std::io::BufReader::new(text));
     let document = Document::deserialize(&mut json).map_err(explain)?;
-    if document.images.is_none() && document.annotations.is_none() {
+    // A table's rows may be under `images` too, and then they need no `id`.
+    let lists_nothing = |listing: &Listing| listing.entries.is_empty() && !listing.strays.is_empty() && options.joins();
+    if document.images.as_ref().is_none_or(lists_nothing) && document.annotations.is_none() {
         return Ok(None);
     }
     json.end().map_err(explain)?;
@@ -86,6 +88,7 @@ impl CocoFile {
 
         let form = options.conventions.boxes.unwrap_or_default();
         for instance in self.held.images.values_mut().flat_map(|image| &mut image.instances) {
+            let form = instance.form.take().filter(|_| !options.is_of_version_1()).unwrap_or(form);
             instance.bbox = form.read(instance.bbox.map(Some)).map(|side| side.unwrap_or(f64::NAN));
             if options.is_of_version_1() {
                 instance.score = f64::NAN;
@@ -128,7 +131,7 @@ impl CocoFile {
     ) -> Result<(), String> {
         let is_listing = !entries.is_empty();
         let goes_by_original = is_mdetr && original_ids_name_pictures(&entries);
-        let goes_by_name = options.goes_by_file_name() || is_mdetr && !goes_by_original;
+        let goes_by_name = options.goes_by_file_name() || is_mdetr && !goes_by_original && !ids_name_pictures(&entries);
         let mut listed = FxHashMap::<CompactString, usize>::default();
         listed.reserve(entries.len());
         self.held.images.reserve(entries.len());
@@ -191,6 +194,12 @@ impl CocoFile {
             ));
         }
     }
+}
+
+/// As when a file of instances has a `caption` on each image.
+fn ids_name_pictures(entries: &[Entry]) -> bool {
+    let mut names = FxHashSet::default();
+    entries.iter().all(|entry| entry.original_id.is_none() && names.insert(&entry.image.file_name))
 }
 
 /// MDETR's mixed files hold pictures of two corpora, whose ids may be equal.

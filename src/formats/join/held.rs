@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::matching::{Finder, Identity};
-use crate::engine::rows::{BoxTraits, CategoryNames, Sides};
+use crate::engine::rows::{BoxForm, BoxTraits, CategoryNames, Sides};
 use crate::error::{Error, Result};
 use crate::formats::handover::Cursor;
 use crate::formats::search::Findings;
@@ -22,6 +22,8 @@ const PIECE_IMAGES: usize = 512;
 pub(in crate::formats) struct Instance {
     pub id: Option<CompactString>,
     pub bbox: [f64; 4],
+    /// What its own annotation says that `bbox` is, until that has been read.
+    pub form: Option<BoxForm>,
     pub score: f64,
     /// Its place in its file's [`HeldFile::categories`].
     pub category: u32,
@@ -31,7 +33,7 @@ pub(in crate::formats) struct Instance {
 impl Instance {
     pub fn new(id: Option<CompactString>, sides: Sides, score: Option<f64>, category: usize, crowd: bool) -> Self {
         let bbox = sides.map(|side| side.unwrap_or(f64::NAN));
-        Self { id, bbox, score: score.unwrap_or(f64::NAN), category: category as u32, crowd }
+        Self { id, bbox, form: None, score: score.unwrap_or(f64::NAN), category: category as u32, crowd }
     }
 }
 
@@ -84,6 +86,8 @@ pub(in crate::formats) struct HeldFile {
     pub strays: Vec<String>,
     /// A table's columns that are not read.
     pub unread: Vec<String>,
+    /// How to read a column that seems to hold boxes.
+    pub unread_boxes: Option<String>,
     /// What to say if no file has captions.
     pub lack_of_captions: Option<String>,
 }
@@ -277,7 +281,7 @@ impl HeldImages {
 fn no_shared_image(other: &str, [own_id, other_id]: [&str; 2]) -> String {
     format!(
         "it shares no image with {other}: its first is {own_id}, and that file's {other_id}. \
-         Are they of one split? --column image_id=NAME joins by another column"
+         Are they of one split? --column image_id=NAME or file_name=NAME joins by another column"
     )
 }
 

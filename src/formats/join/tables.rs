@@ -21,6 +21,7 @@ pub(in crate::formats) fn hold(shards: Vec<Opened>, findings: &mut Findings) -> 
         has_captions: shape.has_captions,
         has_boxes: shape.has_boxes,
         unread: shape.unread().map(|column| column.name.clone()).collect(),
+        unread_boxes: shape.unread_boxes([]),
         lack_of_captions: shape.unread().next().map(|_| shape.lack_of_captions()),
         ..HeldFile::default()
     };
