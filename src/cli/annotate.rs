@@ -217,7 +217,7 @@ pub(super) fn tell_of_boxes(counts: &Counts, has_min_score: bool) {
     if counts.unusable_regions > 0 {
         warn(&format!(
             "gave no link to {} with a missing number or no area in the picture",
-            counted(counts.unusable_regions, "box", "boxes")
+            boxes(counts.unusable_regions)
         ));
     }
     if counts.misfit_regions > 0 {

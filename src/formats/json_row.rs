@@ -135,8 +135,7 @@ impl<'de> Visitor<'de> for Entries<'_, '_> {
         }
         for (key, value) in &others {
             let kind = || serde_json::from_str(value.get()).unwrap_or_default();
-            let slot = self.reader.shape.stands_in_for(key, kind, &self.reader.options);
-            if let Some(slot) = slot.filter(|slot| !slots.contains(slot)) {
+            if let Some(slot) = self.reader.shape.stands_in_for(key, kind, &slots, &self.reader.options) {
                 slots.push(slot);
                 self.read(Some(slot), key, value)?;
             }

@@ -6,6 +6,7 @@ use super::description::Description;
 use super::passed::{Partition, partitions};
 use super::picture::without_picture_extension;
 use super::sidecars::{PictureNames, Sidecars, take_shards, take_sidecars};
+use super::text::unpacked_name;
 use super::{Options, Reading, flickr, refusals};
 use crate::error::{Error, Result};
 use crate::storage::{File, Location, STANDARD_STREAM};
@@ -219,7 +220,5 @@ fn is_delimited(name: &str) -> bool {
 }
 
 fn extension_of(name: &str) -> String {
-    let name = name.to_lowercase();
-    let name = [".gz", ".zst", ".zstd"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
-    name.rsplit_once('.').unwrap_or_default().1.to_owned()
+    unpacked_name(name).rsplit_once('.').unwrap_or_default().1.to_lowercase()
 }

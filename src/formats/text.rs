@@ -31,6 +31,11 @@ fn packing_of(name: &str) -> Option<Packing> {
     }
 }
 
+/// A file's name as it would be once unpacked.
+pub(super) fn unpacked_name(name: &str) -> &str {
+    name.rsplit_once('.').filter(|_| packing_of(name).is_some()).map_or(name, |(stem, _)| stem)
+}
+
 pub(super) fn is_compressed(file: &File) -> bool {
     packing_of(&file.location.name()).is_some()
 }

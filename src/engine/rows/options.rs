@@ -22,6 +22,11 @@ impl Options {
         Self { columns: pipeline.columns.clone(), conventions: Conventions::of(pipeline), ..Self::default() }
     }
 
+    /// Whether `--column OURS=` says to read nothing as this.
+    pub fn is_switched_off(&self, ours: &str) -> bool {
+        self.columns.get(ours).is_some_and(String::is_empty)
+    }
+
     /// Whether `--column image_id=file_name` has set all ids aside.
     pub fn goes_by_file_name(&self) -> bool {
         self.columns.get("image_id").is_some_and(|theirs| theirs == "file_name") && !self.is_of_version_1()

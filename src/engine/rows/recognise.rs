@@ -113,10 +113,6 @@ impl Recogniser<'_> {
         self.columns.iter().any(|(_, key)| names.contains(&key.as_str()))
     }
 
-    fn is_switched_off(&self, ours: &str) -> bool {
-        self.options.columns.get(ours).is_some_and(String::is_empty)
-    }
-
     /// `--column image_id=file_name`, where there is one.
     fn goes_by_file_name(&self) -> bool {
         self.options.goes_by_file_name() && (self.has_any(FILE_NAMES) || self.options.columns.contains_key("file_name"))
@@ -130,7 +126,7 @@ impl Recogniser<'_> {
 
     /// Gives a slot its mapped column, and sets aside the one that has our name for it.
     fn take_mapped(&mut self, ours: &str, slot: Slot) {
-        let is_off = self.is_switched_off(ours) || slot == Slot::ImageId && self.goes_by_file_name();
+        let is_off = self.options.is_switched_off(ours) || slot == Slot::ImageId && self.goes_by_file_name();
         let mapped = self.mapped(ours).filter(|_| !is_off);
         if let Some(at) = mapped {
             self.take(at, slot);
@@ -187,7 +183,7 @@ impl Recogniser<'_> {
         let is_it =
             |name: &str, at: usize| self.is_free(at) && self.columns[at].1 == name && fits(&self.columns[at].0.kind);
         let found = names.iter().find_map(|name| (0..self.columns.len()).find(|&at| is_it(name, at)));
-        if let Some(at) = found.filter(|_| !self.has(slot) && !self.is_switched_off(slot.name())) {
+        if let Some(at) = found.filter(|_| !self.has(slot) && !self.options.is_switched_off(slot.name())) {
             self.take_recognised(at, slot);
         }
     }
@@ -221,12 +217,12 @@ impl Recogniser<'_> {
         }
         self.recognise(Slot::FileName, FILE_NAMES, Kind::is_picture);
 
-        if !self.has(Slot::Regions) && !self.is_switched_off("regions") {
+        if !self.has(Slot::Regions) && !self.options.is_switched_off("regions") {
             self.recognise_own_box();
         }
         self.recognise(Slot::ImageWidth, &["imagewidth", "imgwidth", "imgw", "width"], Kind::is_single);
         self.recognise(Slot::ImageHeight, &["imageheight", "imgheight", "imgh", "height"], Kind::is_single);
-        if !self.has(Slot::ImageWidth) && !self.is_switched_off("image_width") {
+        if !self.has(Slot::ImageWidth) && !self.options.is_switched_off("image_width") {
             let is_size = |kind: &Kind| matches!(kind, Kind::Object(keys) if keys.contains(&"width".into()) && keys.contains(&"height".into()));
             self.recognise(Slot::ImageSize, &["imagesize", "image", "size"], is_size);
         }
@@ -312,17 +308,24 @@ impl Recogniser<'_> {
 
 impl Shape {
     /// What a key that is not read is read as in a row that lacks the usual one, as when two shards were joined.
-    pub fn stands_in_for(&self, name: &str, kind: impl FnOnce() -> Kind, options: &Options) -> Option<Slot> {
+    pub fn stands_in_for(
+        &self,
+        name: &str,
+        kind: impl FnOnce() -> Kind,
+        filled: &[Slot],
+        options: &Options,
+    ) -> Option<Slot> {
         let is_open = |slot: Slot| {
             self.column_for(slot).is_some_and(|usual| options.columns.values().all(|theirs| *theirs != usual.name))
         };
         let slot = match name {
             _ if options.is_of_version_1() => return None,
             "captions" | "caption" | "text" => Slot::Captions,
-            _ if REGION_LISTS.contains(&name) && holds_boxes(&kind(), options) => Slot::Regions,
+            _ if REGION_LISTS.contains(&name) => Slot::Regions,
             _ => return None,
         };
-        is_open(slot).then_some(slot)
+        (!filled.contains(&slot) && is_open(slot) && (slot == Slot::Captions || holds_boxes(&kind(), options)))
+            .then_some(slot)
     }
 }
 

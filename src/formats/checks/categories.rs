@@ -20,16 +20,9 @@ pub(super) fn settle(
     findings: &mut Findings,
 ) -> Result<()> {
     let files = held.map_or(&[][..], |held| &held.files);
-    let regions = |sample: &'_ Sample| {
-        sample
-            .scenes
-            .iter()
-            .flat_map(|scene| &scene.regions)
-            .filter_map(|region| region.category.clone())
-            .collect::<Vec<_>>()
-    };
+    let of_sample = |sample: &Sample| sample.regions().filter_map(|region| region.category.clone()).collect::<Vec<_>>();
     let of_held = files.iter().flat_map(|file| file.categories.iter().flatten().cloned());
-    let categories: BTreeSet<String> = samples.iter().flat_map(regions).chain(of_held).collect();
+    let categories: BTreeSet<String> = samples.iter().flat_map(of_sample).chain(of_held).collect();
     let picture = categories.iter().find(|category| without_picture_extension(category).is_some());
     if let Some((picture, sample)) = picture.zip(samples.first()) {
         findings.warnings.push(format!(
@@ -38,7 +31,7 @@ pub(super) fn settle(
         ));
     }
     let ids: Vec<&String> = categories.iter().filter(|category| is_category_id(category)).collect();
-    let has_an_id = |sample: &&Sample| regions(sample).iter().any(|category| is_category_id(category));
+    let has_an_id = |sample: &&Sample| of_sample(sample).iter().any(|category| is_category_id(category));
     let Some((sample, example)) = samples.iter().find(has_an_id).or(samples.first()).zip(ids.last()) else {
         return Ok(());
     };

@@ -13,7 +13,7 @@ use super::search::Findings;
 use super::{Input, Options};
 use crate::engine::rows::{BoxTraits, Conventions, Shape};
 use crate::error::Result;
-use crate::scene::Scene;
+use crate::scene::{Region, Scene};
 
 /// Sampling stops at whichever comes first.
 const SAMPLED_SOURCES: usize = 8;
@@ -31,6 +31,12 @@ struct Sample {
     has_fixed_boxes: bool,
 }
 
+impl Sample {
+    fn regions(&self) -> impl Iterator<Item = &Region> {
+        self.scenes.iter().flat_map(|scene| &scene.regions)
+    }
+}
+
 impl Input {
     pub fn check(&mut self) -> Result<()> {
         if self.options.is_of_version_1() {
@@ -40,7 +46,7 @@ impl Input {
         let conventions = &mut self.completion.conventions;
         let findings = &mut self.findings;
         let held = self.held.as_deref();
-        let regions = || samples.iter().flat_map(|sample| &sample.scenes).flat_map(|scene| &scene.regions);
+        let regions = || samples.iter().flat_map(Sample::regions);
         findings.has_scores = regions().any(|region| region.score.is_some());
         // A table's changes need not be in the form that it was made from.
         if conventions.min_score.is_some()

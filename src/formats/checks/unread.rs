@@ -9,7 +9,6 @@ use crate::formats::Options;
 use crate::formats::description::listed;
 use crate::formats::join::HeldImages;
 use crate::formats::search::Findings;
-use crate::scene::Region;
 
 /// Parts of names, squeezed.
 const OF_CATEGORIES: &[&str] =
@@ -22,14 +21,15 @@ pub(super) fn check(
     has_pictures: bool,
     findings: &mut Findings,
 ) -> Result<()> {
-    let is_switched_off = |ours: &str| options.columns.get(ours).is_some_and(String::is_empty);
-    let Some(sample) = samples.iter().find(|sample| regions(sample).next().is_some()) else {
-        findings.warnings.extend(lack_of_boxes(samples, held, has_pictures).filter(|_| !is_switched_off("regions")));
+    let Some(sample) = samples.iter().find(|sample| sample.regions().next().is_some()) else {
+        findings
+            .warnings
+            .extend(lack_of_boxes(samples, held, has_pictures).filter(|_| !options.is_switched_off("regions")));
         return Ok(());
     };
 
     // Alone, such a table is one of referring expressions.
-    if findings.descriptions.len() > 1 && !is_switched_off("category") {
+    if findings.descriptions.len() > 1 && !options.is_switched_off("category") {
         findings.warnings.extend(samples.iter().find_map(|sample| {
             let (name, column) = (&sample.name, captions_of_a_box(sample.shape.as_ref()?)?);
             Some(format!(
@@ -43,7 +43,7 @@ pub(super) fn check(
         sample.traits.keys.iter().filter(|(_, field)| field.is_none()).map(|(key, _)| key.to_string()).collect();
     let quoted = || listed(unread.iter().map(|key| format!("`{key}`")));
     let has_place = |field| sample.traits.keys.values().any(|read| *read == Some(field));
-    if regions(sample).all(|region| region.rect().is_none())
+    if sample.regions().all(|region| region.rect().is_none())
         && !unread.is_empty()
         && !RegionField::place_a_box(has_place)
     {
@@ -55,7 +55,7 @@ pub(super) fn check(
             ),
         ));
     }
-    if regions(sample).all(|region| region.category.is_none()) && !is_switched_off("category") {
+    if sample.regions().all(|region| region.category.is_none()) && !options.is_switched_off("category") {
         let of_row = if sample.traits.keys.is_empty() { other_columns(sample) } else { Vec::new() };
         let dropped = held.into_iter().flat_map(|held| &held.files).flat_map(|file| file.unread.clone());
         let fields = unread.iter().cloned().chain(of_row).chain(dropped);
@@ -102,10 +102,6 @@ fn captions_of_a_box(shape: &Shape) -> Option<&str> {
         .collect();
     let is_bare_box = shape.row_per_caption && !fields.is_empty() && !fields.contains(&RegionField::Category);
     shape.column_for(Slot::Captions).filter(|_| is_bare_box).map(|column| &*column.name)
-}
-
-fn regions(sample: &Sample) -> impl Iterator<Item = &Region> {
-    sample.scenes.iter().flat_map(|scene| &scene.regions)
 }
 
 /// Those that are not read, with the keys that only later JSON rows have.

@@ -177,10 +177,14 @@ impl HeldImages {
     fn warn_of_unmatched(&self, takers: &[Option<String>], findings: &mut Findings) {
         let mut unmatched = self.images.keys().zip(takers).filter(|(_, taker)| taker.is_none());
         if let Some((id, _)) = unmatched.next() {
-            let images = counted(1 + unmatched.count(), "image");
-            let boxes = self.name_of_boxes();
-            findings.warnings.push(format!("{boxes} lacks {images} of the captions, such as {id}; they get no boxes"));
+            findings.warnings.push(self.lack_of_images(1 + unmatched.count(), id));
         }
+    }
+
+    /// Of so many images that have captions and no entry among the boxes.
+    pub(super) fn lack_of_images(&self, count: usize, first_id: &str) -> String {
+        let (boxes, images) = (self.name_of_boxes(), counted(count, "image"));
+        format!("{boxes} lacks {images} of the captions, such as {first_id}; they get no boxes")
     }
 
     /// Fails if another file's entry, which `has_boxes` or not, cannot be of this held image.

@@ -16,8 +16,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Row;
 use super::search::Findings;
-use super::{Row, counted};
 use crate::error::{Error, Result};
 use crate::scene::ParsedRow;
 use matching::Finder;
@@ -100,11 +100,7 @@ impl<'a> JoinSurvey<'a> {
                 return Err(self.held.shares_no_image(table, id));
             }
             if !self.matches.is_empty() && self.held.has_boxes() {
-                let images = counted(self.unmatched.len(), "image");
-                let boxes = self.held.name_of_boxes();
-                findings
-                    .warnings
-                    .push(format!("{boxes} lacks {images} of the captions, such as {id}; they get no boxes"));
+                findings.warnings.push(self.held.lack_of_images(self.unmatched.len(), id));
             }
         }
         Ok((Join { held: self.held.clone(), matches: self.matches }, self.taken))
