@@ -9,15 +9,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+MOST_MEGABYTES = 800
+
 
 @pytest.fixture
-def capped(entiflow):
-    """The light build. Past the cap an allocation fails, and the process aborts."""
+def capped(entiflow, tmp_path):
+    """The light build, whose peak resident memory has to stay under the cap.
+
+    Its address space would be no measure: that differs by half from run to run, as the allocator never returns any.
+    """
     entiflow.binary = os.environ["ENTIFLOW_LIGHT"]
+    peak = tmp_path / "peak"
+    measure = ["time", "--quiet", "--format=%M", f"--output={peak}"]
+    spare_the_machine = ["prlimit", f"--data={4 << 30}"]
 
     def run(*arguments, **options):
-        env = {"MIMALLOC_ARENA_RESERVE": "32MiB"}
-        return entiflow(*arguments, prefix=["prlimit", f"--data={800 << 20}"], env=env, **options)
+        output = entiflow(*arguments, prefix=measure + spare_the_machine, **options)
+        assert int(peak.read_text()) < MOST_MEGABYTES << 10, arguments
+        return output
 
     return run
 
