@@ -4,6 +4,7 @@ pub(crate) mod backend;
 mod calibration;
 mod cpu;
 mod device;
+mod encoder;
 mod file;
 mod judge;
 mod native;

@@ -1,7 +1,8 @@
 //! Finds mentions: a few convolutions over the words, then the best valid sequence of tags.
 
 use super::Architecture;
-use super::backend::{Backend, Bags, Finish, LEARNED_WORDS, Parameters, Training, learned_row};
+use super::backend::{Backend, Parameters, Training};
+use super::encoder::Encoder;
 use crate::scene::Span;
 use crate::text::{Convention, Lexicon, Sentence, Token, Tokens};
 
@@ -12,46 +13,19 @@ const END: usize = 3;
 const SINGLE: usize = 4;
 const TAGS: usize = 5;
 
-/// The learned table's sections, in rows: words, endings, word classes and places.
-const ENDINGS: usize = 1024;
-const CLASSES: usize = 16 * 5 * 2;
-const PLACES: usize = 4 * 2;
+/// A token's mark says whether it is its sentence's first and last, and the convention.
+const MARKS: usize = 4 * 2;
 
 pub(crate) struct Tagger<B: Backend> {
-    pretrained: B::WordVectors,
-    learned: B::Matrix,
-    input: B::Dense,
-    /// The input layer's map of every word, once the weights are final.
-    word_table: Option<B::Matrix>,
-    /// Each with how far it looks to either side.
-    layers: Vec<(usize, B::Dense)>,
+    encoder: Encoder<B>,
     output: B::Dense,
 }
 
 impl<B: Backend> Tagger<B> {
     pub fn new(source: &impl Parameters<B>, architecture: &Architecture, lexicon: &Lexicon) -> Result<Self, String> {
         let width = usize::from(architecture.tagger_width);
-        let layer = |(index, &reach): (usize, &u8)| {
-            Ok((usize::from(reach), source.dense(&format!("tagger.{index}"), &[3 * width], width)?))
-        };
-        let words = lexicon.vectors.columns();
-        let pretrained = source.word_vectors(lexicon);
-        let learned = source.table("tagger.learned", LEARNED_WORDS + ENDINGS + CLASSES + PLACES, width, 0.05)?;
-        let (input, word_table) = match source.final_weights() {
-            None => (source.dense("tagger.input", &[words], width)?, None),
-            Some(weights) => {
-                // The learned rows stand in for the bias.
-                let input = weights.dense_part("tagger.input", 0, words, 1, width)?;
-                let table = weights.word_table(&input, &pretrained);
-                (input, Some(table))
-            }
-        };
         Ok(Self {
-            pretrained,
-            learned,
-            input,
-            word_table,
-            layers: architecture.tagger_dilations.iter().enumerate().map(layer).collect::<Result<_, String>>()?,
+            encoder: Encoder::new(source, "tagger", width, &architecture.tagger_dilations, MARKS, lexicon)?,
             output: source.dense("tagger.output", &[width], TAGS)?,
         })
     }
@@ -62,50 +36,17 @@ impl<B: Backend> Tagger<B> {
         backend: &B,
         sentences: &[(&[Token], Convention)],
         lexicon: &Lexicon,
-        mut noise: Training<B::Matrix>,
+        noise: Training<B::Matrix>,
     ) -> B::Matrix {
-        let count = sentences.iter().map(|(tokens, _)| tokens.len()).sum();
-        let mut words = Vec::with_capacity(count);
-        let mut learned = Bags::with_capacity(count, 4);
-        for &(tokens, convention) in sentences {
-            for (at, token) in tokens.iter().enumerate() {
-                let word = &lexicon[token.word];
-                let usual = word.usual_part_of_speech.map_or(4, |part| part as usize);
-                let class = (usize::from(word.parts_of_speech) * 5 + usual) * 2 + usize::from(token.plural);
-                let place = (usize::from(at == 0) * 2 + usize::from(at + 1 == tokens.len())) * 2 + convention as usize;
-                words.push(token.word.0);
-                learned.push_sum([
-                    learned_row(token.word, lexicon, noise.as_deref_mut()),
-                    LEARNED_WORDS + token.ending as usize % ENDINGS,
-                    LEARNED_WORDS + ENDINGS + class,
-                    LEARNED_WORDS + ENDINGS + CLASSES + place,
-                ]);
-            }
-        }
-        let learned = backend.bag_sums(&self.learned, &learned, 1);
-
-        let mut state = match &self.word_table {
-            None => {
-                let vectors = backend.word_sums(&self.pretrained, &Bags::of_each(&words), 1);
-                backend.dense(&self.input, Some(learned), &[&vectors], Finish::Linear)
-            }
-            Some(table) => backend.add(learned, &backend.gather(table, &words, 1)),
-        };
-        let mut windows = Vec::with_capacity(3 * count);
-        for (reach, layer) in &self.layers {
-            // A window that would leave its sentence repeats the first or last word, which are marked.
-            windows.clear();
-            let mut first = 0;
-            for (tokens, _) in sentences {
-                for at in 0..tokens.len() {
-                    let window = [at.saturating_sub(*reach), at, (at + reach).min(tokens.len() - 1)];
-                    windows.extend(window.map(|token| (first + token) as u32));
-                }
-                first += tokens.len();
-            }
-            state = backend.dense(layer, None, &[&backend.gather(&state, &windows, 3)], Finish::ReluPlus(&state));
-        }
-        backend.linear(&self.output, &state)
+        let lengths = sentences.iter().map(|(tokens, _)| tokens.len());
+        let marked = sentences.iter().flat_map(|&(tokens, convention)| {
+            tokens.iter().enumerate().map(move |(at, token)| {
+                let place = usize::from(at == 0) * 2 + usize::from(at + 1 == tokens.len());
+                (token, [place * 2 + convention as usize])
+            })
+        });
+        let words = self.encoder.embed(backend, marked, lengths.clone().sum(), lexicon, noise);
+        backend.linear(&self.output, &self.encoder.convolve(backend, words, lengths))
     }
 
     /// Each scene's mentions, in reading order.
