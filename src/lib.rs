@@ -50,7 +50,8 @@ pub use engine::Engine;
 pub use error::Error;
 pub use model::Device;
 pub use scene::{
-    Annotation, Caption, Entity, LexicalType, Link, Mention, Region, Relation, RelationKind, Scene, Solved, Span,
+    Annotation, Caption, Entity, Fact, FactKind, LexicalType, Link, Mention, Region, Relation, RelationKind, Scene,
+    Solved, Span,
 };
 
 /// SHA-256, in hexadecimal.

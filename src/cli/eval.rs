@@ -3,21 +3,27 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::{EngineOptions, cores, open_gold, open_table, print, print_json, warn};
+use super::{EngineOptions, cores, open_gold, open_table, print, print_json, printable, warn};
+use crate::engine::Pipeline;
 use crate::error::{Error, Result};
-use crate::eval::{GoldSet, Report, Withheld};
+use crate::eval::{Answers, CaptionGold, CaptionReport, GoldSet, Report, Withheld};
+use crate::formats::factual::{is_graph_file, read_graphs};
+use crate::formats::{Options, Reading};
+use crate::table::open_input;
 
 const EXAMPLES: &str = "\
 Examples:
   entiflow eval gold.jsonl out
   entiflow eval gold.jsonl --pipeline coco --raw --json
-  entiflow eval flickr30k/test.txt --pipeline joint --limit 100";
+  entiflow eval flickr30k/test.txt --pipeline joint --limit 100
+  entiflow eval factual/test.csv --pipeline coco";
 
 /// Score a table, or a pipeline, against gold labels
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Eval {
-    /// A labelled scene table, a Flickr30k Entities folder, or a list of ids inside one
+    /// A labelled scene table, a Flickr30k Entities folder, or a list of ids inside one. Or a CSV file of captions and
+    /// scene graphs, or scenes that say whether their first caption is `wrong`
     gold: String,
     /// The table to score. Without one, the pipeline annotates gold's scenes in memory
     #[arg(conflicts_with_all = ["pipeline", "model", "raw", "detect", "images"])]
@@ -48,7 +54,19 @@ impl Eval {
         }
         let mut pipeline = self.engine.pipeline()?;
         Arc::make_mut(&mut pipeline).pictures.detect = Some(self.detect);
-        let mut gold = open_gold(std::slice::from_ref(&self.gold), &pipeline)?;
+        if is_graph_file(&self.gold) {
+            let mut rows = read_graphs(&self.gold)?;
+            rows.truncate(self.limit.map_or(usize::MAX, |rows| rows.get() as usize));
+            return self.score_captions(&CaptionGold::of_graphs(rows), &pipeline);
+        }
+        let names = std::slice::from_ref(&self.gold);
+        let mut gold = open_gold(names, &pipeline)?;
+        if gold.has_column("wrong") && !gold.has_column("entities") {
+            let mut scenes = open_input(names, Options::of(&pipeline), Reading::default())?;
+            scenes.check()?;
+            self.limit.map_or(Ok(()), |rows| scenes.limit(rows.get()))?;
+            return self.score_captions(&CaptionGold::of_verdicts(&self.gold, &scenes)?, &pipeline);
+        }
         self.limit.map_or(Ok(()), |rows| gold.limit(rows.get()))?;
         let gold = GoldSet::read(&self.gold, &gold)?;
         let report = match &self.table {
@@ -68,6 +86,22 @@ impl Eval {
         }
         if self.json { print_json(&report) } else { print(&as_text(&report)) }
     }
+
+    fn score_captions(&self, gold: &CaptionGold, pipeline: &Arc<Pipeline>) -> Result<()> {
+        if self.agreement || self.detect {
+            return Err(Error::Usage("--agreement and --detect need gold with mentions and entities".into()));
+        }
+        let report = match &self.table {
+            Some(table) => gold.score(Answers::Table(table, &open_table(table)?))?,
+            None => gold.score(Answers::Engine(&self.engine.setup(pipeline, cores())?.engine))?,
+        };
+        if self.json { print_json(&report) } else { print(&printable(&captions_as_text(&report))) }
+    }
+}
+
+fn captions_as_text(report: &CaptionReport) -> String {
+    let lines = report.figures.iter().map(|(name, value)| format!("\n{name:<31}{value:>8.2}"));
+    format!("{} images; figures in percent\n{}", report.images, lines.collect::<String>())
 }
 
 fn as_text(report: &Report) -> String {

@@ -15,6 +15,7 @@ const EXAMPLES: &str = "\
 Examples:
   entiflow export out --format tables -o tables
   entiflow export out --format odvg -o train.jsonl --min-confidence 0.8 --skip-unsure-captions --skip-crowd
+  entiflow export out --format jsonl -o sound.jsonl --min-support 0.5
   entiflow export out --format jsonl -o gold.jsonl --accepted";
 
 /// Write a table as flat Parquet tables, or in a trainer's format
@@ -34,6 +35,9 @@ pub(super) struct Export {
     /// Leave out each caption that --min-confidence takes a box from
     #[arg(long, requires = "min_confidence")]
     skip_unsure_captions: bool,
+    /// Leave out each caption that has a mention with less support, and each image that then has none
+    #[arg(long, value_name = "P", value_parser = probability::<f32>)]
+    min_support: Option<f32>,
     /// Leave out pronouns, and entities that have no other mention
     #[arg(long)]
     skip_pronouns: bool,
@@ -54,21 +58,14 @@ pub(super) struct Export {
 impl Export {
     pub fn run(self) -> Result<()> {
         let path = Some(&*self.output).filter(|path| path.as_os_str() != STANDARD_STREAM);
-        if self.output.to_string_lossy().contains("://") {
-            return Err(Error::Usage("export writes to a disk; copy its result to the store afterwards".into()));
-        }
         if path.is_none() && self.format.is_folder() {
             return Err(Error::Usage("this format is a folder, which standard output cannot take".into()));
         }
-        if let Some(path) = path.filter(|path| Folder::owns(path)) {
-            return Err(Error::file(path.display(), "that place is an output folder's own; choose another path"));
-        }
         let input = open_table(&self.table)?;
-        if let Some(path) = path.filter(|path| input.reads_from(&Location::Disk(path.into()))) {
-            return Err(Error::file(path.display(), "it holds the table, and is left alone; choose another path"));
-        }
-        let Self { min_confidence, skip_pronouns, skip_crowd, skip_unsure_captions, accepted, .. } = self;
-        let filters = Filters { min_confidence, skip_pronouns, skip_crowd, skip_unsure_captions, accepted };
+        path.map_or(Ok(()), |path| check_destination(path, &input))?;
+        let Self { min_confidence, min_support, skip_pronouns, skip_crowd, skip_unsure_captions, accepted, .. } = self;
+        let filters =
+            Filters { min_confidence, min_support, skip_pronouns, skip_crowd, skip_unsure_captions, accepted };
         let target = Target { format: self.format, path, split: &self.split, overwrite: self.overwrite };
         if let Some(summary) = export_with_progress(&input, &filters, &target)? {
             self.tell(&summary);
@@ -85,6 +82,13 @@ impl Export {
                 counted(summary.sizeless_images, "image", "images")
             ));
         }
+        if self.min_support.is_some() {
+            say(&format!(
+                "left out {} under --min-support, and {} that had no other",
+                counted(summary.unsupported_captions, "caption", "captions"),
+                counted(summary.unsupported_images, "image", "images")
+            ));
+        }
         let captions = counted(summary.unsure_captions, "caption", "captions");
         if self.skip_unsure_captions {
             say(&format!("left out {captions} with a link under --min-confidence"));
@@ -95,6 +99,20 @@ impl Export {
             ));
         }
     }
+}
+
+/// Refuses a place that is no disk's, or that is part of a table.
+pub(super) fn check_destination(path: &Path, table: &Input) -> Result<()> {
+    if path.to_string_lossy().contains("://") {
+        return Err(Error::Usage("an export is written to a disk; copy its result to the store afterwards".into()));
+    }
+    if Folder::owns(path) {
+        return Err(Error::file(path.display(), "that place is an output folder's own; choose another path"));
+    }
+    if table.reads_from(&Location::Disk(path.into())) {
+        return Err(Error::file(path.display(), "it holds the table, and is left alone; choose another path"));
+    }
+    Ok(())
 }
 
 pub(super) fn export_with_progress(input: &Input, filters: &Filters, target: &Target) -> Result<Option<Summary>> {

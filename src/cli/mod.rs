@@ -1,6 +1,7 @@
 //! The command line. It parses and prints; the work is done elsewhere.
 
 mod annotate;
+mod audit;
 mod dry_run;
 mod eval;
 mod export;
@@ -33,6 +34,7 @@ const EXAMPLES: &str = "\
 Examples:
   entiflow annotate captions_val2017.json instances_val2017.json -o out
   entiflow show out 397133
+  entiflow audit out
   entiflow review out --images val2017
   entiflow export out --format tables -o tables
 
@@ -52,6 +54,7 @@ enum Command {
     Update(update::Update),
     Status(status::Status),
     Stats(stats::Stats),
+    Audit(audit::Audit),
     Show(show::Show),
     Review(review::Review),
     Export(export::Export),
@@ -139,6 +142,7 @@ pub fn main() -> ExitCode {
         Command::Annotate(command) => command.run(),
         Command::Update(command) => command.run(),
         Command::Stats(command) => command.run(),
+        Command::Audit(command) => command.run(),
         Command::Review(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Completions { shell } => {

@@ -3,7 +3,7 @@ use clap::Args;
 
 use super::{open_table, print, printable};
 use crate::error::{Error, InFile, Result};
-use crate::scene::{Gold, Limits, RegionIndex, RelationKind, slice_chars};
+use crate::scene::{Fact, Gold, Limits, Mention, RegionIndex, RelationKind, slice_chars};
 
 const COLOURS: [AnsiColor; 6] =
     [AnsiColor::Red, AnsiColor::Green, AnsiColor::Blue, AnsiColor::Yellow, AnsiColor::Magenta, AnsiColor::Cyan];
@@ -54,9 +54,16 @@ fn as_text(gold: &Gold) -> String {
         ),
         String::new(),
     ];
-    lines.extend((0..scene.captions.len()).map(|caption| format!("  {}", marked_caption(gold, caption))));
+    for caption in 0..scene.captions.len() {
+        lines.push(format!("  {}", marked_caption(gold, caption)));
+        lines.extend(unsupported_in(gold, caption).map(|phrases| format!("      little support for {phrases}")));
+    }
     lines.push(String::new());
     lines.extend((0..gold.entities.len()).map(|entity| format!("  {}", described_entity(gold, entity))));
+    if let Some(facts @ [_, ..]) = gold.facts.as_deref() {
+        lines.push(String::new());
+        lines.extend(facts.iter().map(|fact| format!("  {}", described_fact(fact))));
+    }
     lines.join("\n")
 }
 
@@ -81,6 +88,25 @@ fn marked_caption(gold: &Gold, caption: usize) -> String {
     line + &one_line(slice_chars(text, reach, text.chars().count()))
 }
 
+fn unsupported_in(gold: &Gold, caption: usize) -> Option<String> {
+    let supports =
+        gold.spans().iter().zip(&gold.stored.supports).filter_map(|(&span, support)| Some((span, (*support)?)));
+    let weak = supports.filter(|&(span, support)| span.caption_index == caption && support < Mention::LEAST_SUPPORT);
+    weak.map(|(span, support)| format!("[{}] {support:.2}", one_line(gold.scene.phrase(span))))
+        .reduce(|a, b| a + ", " + &b)
+}
+
+fn described_fact(fact: &Fact) -> String {
+    let party = |word: &str, entity: Option<usize>| match entity {
+        Some(entity) => format!("{}[{}]{entity}{:#}", style(entity), one_line(word), style(entity)),
+        None => one_line(word),
+    };
+    let object = fact.object.as_ref().map(|object| party(object, fact.object_index));
+    let words: Vec<String> =
+        [party(&fact.subject, fact.subject_index), one_line(&fact.predicate)].into_iter().chain(object).collect();
+    format!("{:<11}{:.2}  {}", fact.kind.name(), fact.confidence, words.join(" "))
+}
+
 fn described_entity(gold: &Gold, index: usize) -> String {
     let entity = &gold.entities[index];
     let own = style(index);
@@ -89,21 +115,27 @@ fn described_entity(gold: &Gold, index: usize) -> String {
         .iter()
         .position(|&of| of == Some(index))
         .map_or("", |mention| gold.scene.phrase(gold.spans()[mention]));
-    let mut facts: Vec<String> = entity.lexical_type.iter().map(|kind| kind.name().to_owned()).collect();
-    facts.extend(entity.cardinality.map(|count| format!("count {count}")));
-    facts.extend(
+    let mut details: Vec<String> = entity.lexical_type.iter().map(|kind| kind.name().to_owned()).collect();
+    details.extend(entity.cardinality.map(|count| format!("count {count}")));
+    details.extend(
         gold.subsets
             .range((index, 0)..(index + 1, 0))
             .map(|&(_, whole)| format!("subset of {}{whole}{:#}", style(whole), style(whole))),
     );
     let attached = gold.relations.keys().filter(|&&(kind, source, _)| kind != RelationKind::Subset && source == index);
-    facts.extend(attached.map(|&(kind, _, other)| {
+    details.extend(attached.map(|&(kind, _, other)| {
         format!("{} {}{other}{:#}", kind.name().replace('_', " "), style(other), style(other))
     }));
-    facts.extend(entity.links.iter().map(|(&RegionIndex(region), confidence)| {
+    details.extend(entity.links.iter().map(|(&RegionIndex(region), confidence)| {
         let category = gold.scene.regions[region].category.as_deref().map(one_line);
-        let details: Vec<String> = category.into_iter().chain(confidence.map(|p| format!("{p:.2}"))).collect();
-        if details.is_empty() { format!("box {region}") } else { format!("box {region} ({})", details.join(" ")) }
+        let of_box: Vec<String> = category.into_iter().chain(confidence.map(|p| format!("{p:.2}"))).collect();
+        if of_box.is_empty() { format!("box {region}") } else { format!("box {region} ({})", of_box.join(" ")) }
     }));
-    format!("{own}{index:>2} {:<24}{own:#} {}", one_line(first), facts.join(", "))
+    let best_support = (gold.entity_of.iter().zip(&gold.stored.supports))
+        .filter_map(|(&of, &support)| support.filter(|_| of == Some(index)))
+        .reduce(f32::max);
+    details.extend(best_support.map(|support| format!("support {support:.2}")));
+    let unboxed = entity.expected_category.as_ref().filter(|_| entity.links.is_empty());
+    details.extend(unboxed.map(|category| format!("no {} box", one_line(category))));
+    format!("{own}{index:>2} {:<24}{own:#} {}", one_line(first), details.join(", "))
 }

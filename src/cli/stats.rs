@@ -7,7 +7,7 @@ use crate::storage::Location;
 use crate::table;
 use crate::table::stats::{Stats as Figures, Tallies};
 
-/// Print a corpus's figures: mentions, entities, types and how much is grounded
+/// Print a corpus's figures: mentions, entities, facts, and how much is grounded and supported
 #[derive(Args)]
 #[command(after_help = "Examples:\n  entiflow stats out\n  entiflow stats gold.jsonl --json")]
 pub(super) struct Stats {
@@ -70,9 +70,15 @@ fn as_text(figures: &Figures) -> String {
     lines.extend(figures.categories.iter().take(10).map(|(name, of)| {
         format!("{name:<26}{:>12}{:>12}", count(of.regions), share(of.described_regions, of.regions))
     }));
-    lines.push("\ncommonest words with no category".into());
-    lines.extend(
-        figures.commonest_words_without_category.iter().map(|(word, &uses)| format!("{word:<26}{:>12}", count(uses))),
-    );
+    let rankings = [
+        ("facts by kind", &figures.facts_of_kind),
+        ("commonest actions", &figures.commonest_actions),
+        ("commonest unsupported words", &figures.commonest_unsupported_words),
+        ("commonest words with no category", &figures.commonest_words_without_category),
+    ];
+    for (heading, counts) in rankings.into_iter().filter(|(_, counts)| !counts.is_empty()) {
+        lines.push(format!("\n{heading}"));
+        lines.extend(counts.iter().map(|(word, &uses)| format!("{word:<26}{:>12}", count(uses))));
+    }
     lines.join("\n")
 }

@@ -66,13 +66,14 @@ pub(crate) struct Outcome {
 /// An error from it stops the run.
 pub(crate) type Watcher<'a> = &'a mut dyn FnMut(u64, u64) -> Result<()>;
 
-pub(crate) fn run(job: Job, watcher: Watcher) -> Result<Outcome> {
+pub(crate) fn run(mut job: Job, watcher: Watcher) -> Result<Outcome> {
     job.setup.engine.pipeline.require_consistent()?;
     if job.input.reads_from(&job.output) {
         return Err(Error::file(&job.output, "it holds the input, and is left alone; choose another folder"));
     }
 
     let manifest = Manifest::new(&job.input, &job.setup)?;
+    job.setup.engine = manifest.fit(&job.setup.engine);
     let (team, sockets) = match &job.hosts {
         // Timely's channels grow with the square of the workers, which a few scenes do not repay.
         None => (Team { workers: vec![job.workers.min(manifest.estimated_rows.max(1) as usize)], process: 0 }, None),

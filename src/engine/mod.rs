@@ -8,6 +8,7 @@
 
 mod correct;
 pub(crate) mod corrections;
+mod describe;
 mod heuristics;
 mod pipeline;
 pub(crate) mod rows;
@@ -16,6 +17,7 @@ mod stages;
 mod tests;
 
 pub(crate) use correct::Corrected;
+pub(crate) use describe::Describer;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use stages::{Attempt, Batch, PixelStage, PixelUse, Scored, Solution, advance, batch_end};
 
@@ -62,6 +64,8 @@ pub struct Engine {
     tagger: Arc<NativeTagger>,
     scorer: Arc<dyn Scorer>,
     pixels: Option<Arc<dyn PixelStage>>,
+    /// `None` for a table of version 1, which has no place for what it adds.
+    pub(crate) describer: Option<Describer>,
 }
 
 /// The parts of an engine that run on libtorch, if any do.
@@ -91,7 +95,15 @@ impl Engine {
                     .in_file(&model.name)?,
             ),
         };
-        Ok(Self { batch_size: pipeline.batch_size.get(), pipeline, model, tagger, scorer, pixels: parts.pixels })
+        let describer = Some(Describer::new(&pipeline, &model)?);
+        let batch_size = pipeline.batch_size.get();
+        Ok(Self { batch_size, pipeline, model, tagger, scorer, pixels: parts.pixels, describer })
+    }
+
+    /// Fits it to the table that it is to write. `categories` is the input's own list, if it has one.
+    pub(crate) fn for_table(&self, version: TableVersion, categories: Option<&[String]>) -> Self {
+        let describer = self.describer.as_ref().filter(|_| version >= TableVersion::V2);
+        Self { describer: describer.map(|describer| describer.with_input_categories(categories)), ..self.clone() }
     }
 
     /// The scene table of these scenes, a row for each. The input's other columns follow the table's own, untouched.
@@ -139,7 +151,9 @@ impl Engine {
             let mut scene = row?.into_scene()?;
             conventions.apply(&mut scene, shape.is_output).map(|_| scene)
         };
-        let solved = self.run(parsed.into_iter().map(|row| scene(row).map_err(Error::Scene)))?;
+        let own_list = reader.rows.categories.as_ref().map(CategoryNames::list);
+        let engine = self.for_table(TableVersion::NEWEST, own_list.as_deref());
+        let solved = engine.run(parsed.into_iter().map(|row| scene(row).map_err(Error::Scene)))?;
 
         let kept: BooleanArray = solved.iter().map(|row| Some(row.is_ok())).collect();
         let mut rows: Vec<(Scene, Annotation)> = Vec::with_capacity(solved.len());

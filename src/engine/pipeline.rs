@@ -10,7 +10,7 @@ use super::rows::{BoxForm, BoxUnits, Categories};
 use crate::error::{Error, InFile, Result};
 use crate::inference::{Inference, Solver};
 use crate::model::{PictureSettings, Scoring, Training};
-use crate::scene::Limits;
+use crate::scene::{Limits, Region};
 use crate::text::Convention;
 
 macro_rules! built_in {
@@ -69,8 +69,17 @@ pub(crate) struct Pipeline {
     pub min_score: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub categories: Option<Categories>,
+    /// And these two only when they are off.
+    #[serde(skip_serializing_if = "is_on")]
+    pub facts: bool,
+    #[serde(skip_serializing_if = "is_on")]
+    pub support: bool,
     #[serde(skip_serializing)]
     pub training: Training,
+}
+
+fn is_on(switch: &bool) -> bool {
+    *switch
 }
 
 impl Default for Pipeline {
@@ -89,6 +98,8 @@ impl Default for Pipeline {
             box_units: None,
             min_score: None,
             categories: None,
+            facts: true,
+            support: true,
             training: Training::default(),
         }
     }
@@ -142,6 +153,7 @@ impl Pipeline {
             return Err("this entiflow was built without HiGHS; build it with --features highs".into());
         }
         check_column_names(&self.columns)?;
+        self.training.parser.check()?;
         self.training.architecture.check()
     }
 
@@ -154,6 +166,11 @@ impl Pipeline {
         Err(Error::Usage(format!(
             "the scheme of pipeline {name} may give inconsistent answers, so it runs only under `entiflow eval --pipeline`"
         )))
+    }
+
+    /// The least score of a box that counts.
+    pub fn least_score(&self) -> f64 {
+        self.min_score.unwrap_or(Region::DOUBTFUL_SCORE)
     }
 
     /// The settings that can change a row, as a run's manifest and parts record them.

@@ -14,7 +14,7 @@ use crate::inference::{
     Assembly, Constraints, Decisions, Effort, Givens, Inference, Scores, decide, decide_quickly, favour_containment,
 };
 use crate::model::Calibration;
-use crate::scene::{Annotation, LexicalType, Region, Scene, within_limit};
+use crate::scene::{Annotation, LexicalType, Scene, within_limit};
 use crate::text::{Document, Tokens, owners};
 
 /// Scenes, each with what the last stage made of it.
@@ -131,7 +131,7 @@ impl Engine {
 
     pub(crate) fn featurize(&self, batch: Batch<Document>) -> Batch<Features> {
         let knowledge = self.model.knowledge();
-        let least_score = self.pipeline.min_score.unwrap_or(Region::DOUBTFUL_SCORE);
+        let least_score = self.pipeline.least_score();
         advance(batch, |scene, document| {
             Ok(Features::new(scene, least_score, document, self.pipeline.convention, knowledge))
         })
@@ -233,6 +233,9 @@ impl Engine {
         let mut annotation = assembly.annotation(|probability| calibration.apply(probability));
         if pixel_use == PixelUse::ProposedBoxes {
             keep_linked_regions(scene, &mut annotation);
+        }
+        if let Some(describer) = &self.describer {
+            describer.describe(scene, &features.document, &mut annotation);
         }
         Solution { annotation, effort: decisions.effort, pixel_use }
     }

@@ -1,6 +1,8 @@
 //! Scores annotations against gold labels. docs/evaluation.md defines each figure.
 
 mod agreement;
+mod audit;
+mod captions;
 mod chains;
 mod detection;
 mod reading;
@@ -8,6 +10,8 @@ mod report;
 mod risk;
 mod tally;
 
+pub(crate) use audit::{Audit, Auditor};
+pub(crate) use captions::{Answers, CaptionGold, CaptionReport};
 pub(crate) use report::Report;
 pub(crate) use risk::risk;
 

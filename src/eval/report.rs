@@ -40,7 +40,7 @@ pub(crate) struct Spent {
 }
 
 /// Through text, which rounds as Python does.
-fn percent(share: f64) -> f64 {
+pub(super) fn percent(share: f64) -> f64 {
     format!("{:.2}", 100.0 * share).parse().unwrap_or(f64::NAN)
 }
 
@@ -57,9 +57,11 @@ fn figures(total: &Tally) -> Vec<((&'static str, &'static str), Option<f64>)> {
         total.shares.iter().find(|share| share.name == name).map_or((0.0, 0.0), |share| (share.part, share.whole))
     };
     let has_attachments = share(("attachment", "r")).1 > 0.0;
+    let has_facts = share(("fact", "r")).1 > 0.0;
     let has_boxes = share(("correct", "images_grounding")).1 > 0.0;
     let is_measured = |share: &Share| match share.name {
         ("part_of" | "wears" | "attachment", _) => has_attachments,
+        ("fact", _) => has_facts,
         (name, part) if name == "grounding" || part.ends_with("grounding") => has_boxes,
         (name, _) => share.whole > 0.0 || !name.starts_with("count") && name != "detection",
     };

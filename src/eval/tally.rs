@@ -132,7 +132,13 @@ impl Tally {
         let regions = &found.scene.regions;
         let reading = Reading::of_row(found);
         let detected = regions.iter().any(|region| region.detected) || regions.len() != gold.scene.regions.len();
-        Self { risk: Some(risk), ..Self::of(gold, &reading, detected.then_some(regions)) }
+        let mut tally = Self::of(gold, &reading, detected.then_some(regions));
+        let words = |row: &Gold| -> BTreeSet<_> {
+            let facts = row.facts.iter().flatten().filter(|_| gold.facts.is_some());
+            facts.map(|fact| (fact.subject.clone(), fact.predicate.clone(), fact.object.clone())).collect()
+        };
+        tally.add_f1("fact", counts(&words(gold), &words(found)));
+        Self { risk: Some(risk), ..tally }
     }
 
     pub fn new(row: &Gold, reading: &Reading) -> Self {

@@ -29,6 +29,7 @@ macro_rules! features {
 pub(crate) use features;
 
 mod beliefs;
+mod boxed;
 mod count_table;
 mod counts;
 mod discourse;
@@ -40,11 +41,13 @@ mod place;
 mod region;
 mod selection;
 mod singleton;
+mod support;
 
 pub(crate) use beliefs::{
     BeliefSummary, Beliefs, LINK_BELIEFS, MENTION_BELIEFS, PAIR_BELIEFS, REGION_BELIEFS, link_beliefs, mention_beliefs,
     pair_beliefs, region_beliefs,
 };
+pub(crate) use boxed::{Boxed, CategoryList};
 pub(crate) use count_table::Counts;
 pub(crate) use counts::Counter;
 pub(crate) use layout::{Layout, TOUCHING, WORN};
@@ -53,6 +56,7 @@ pub(crate) use pair::{PAIR_FEATURES, THESIS_PAIR_FEATURES, thesis_pair_features}
 pub(crate) use region::REGION_FEATURES;
 pub(crate) use selection::{Coverage, Position, is_long};
 pub(crate) use singleton::{CODE_COUNT, MENTION_CODES, MENTION_FEATURES, THESIS_CODES};
+pub(crate) use support::{Claims, SUPPORT_FEATURES};
 
 use std::collections::BTreeMap;
 
@@ -134,6 +138,7 @@ pub(crate) fn feature_names() -> BTreeMap<&'static str, Vec<&'static str>> {
         ("mention_beliefs", mention_beliefs::NAMES.to_vec()),
         ("pair_beliefs", pair_beliefs::NAMES.to_vec()),
         ("region_beliefs", region_beliefs::NAMES.to_vec()),
+        ("support", support::support_features::NAMES.to_vec()),
         ("link_beliefs", link_beliefs::NAMES.to_vec()),
     ])
 }

@@ -13,7 +13,7 @@ use super::handover::Handover;
 use super::join::HeldImages;
 use super::search::Findings;
 use super::{Cutting, Fetch, Loaded, Options, PassthroughColumns, Row, Size, TableVersion, Unit, passed};
-use crate::engine::rows::{Conventions, Shape};
+use crate::engine::rows::{CategoryNames, Conventions, Shape};
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Gold, Limits, ParsedRow};
 use crate::storage::Location;
@@ -77,6 +77,20 @@ impl Input {
     /// With what its check has settled.
     pub fn conventions(&self) -> &Conventions {
         &self.completion.conventions
+    }
+
+    /// The categories that its boxes were drawn for, if it or the user lists them.
+    pub fn category_list(&self) -> Option<Vec<String>> {
+        let files = self.held.iter().flat_map(|held| &held.files);
+        let of_files = files.clone().filter(|file| file.has_boxes).chain(files).map(|file| &file.names);
+        let of_tables = self.sources.iter().filter_map(|opened| opened.source.category_names());
+        let lists = self.conventions().categories.as_deref().into_iter().chain(of_files).chain(of_tables);
+        // MDETR's files list one category, only because COCO's tools want one.
+        lists.map(CategoryNames::list).find(|names| names.iter().any(|name| name != "object"))
+    }
+
+    pub fn has_column(&self, name: &str) -> bool {
+        self.sources.iter().filter_map(|opened| opened.source.shape()).any(|shape| shape.columns.contains_key(name))
     }
 
     /// Each source's that has one.
@@ -201,6 +215,17 @@ impl Input {
         unit.rows.iter_mut().for_each(|row| row.place.line = row.place.line.map(|line| before + line));
         unit.lines += before;
         Ok(unit)
+    }
+
+    /// Visits each row, with its unit's other columns and its place in those.
+    pub fn for_each_row(&self, mut visit: impl FnMut(Row, &PassthroughColumns, usize) -> Result<()>) -> Result<()> {
+        let mut lines = 0;
+        for index in 0..self.units() {
+            let unit = self.read_after(index, lines)?;
+            lines = unit.lines;
+            unit.rows.into_iter().enumerate().try_for_each(|(at, row)| visit(row, &unit.passed, at))?;
+        }
+        Ok(())
     }
 
     /// Visits each unit's labelled scenes, with whether they are from a Flickr30k folder. A bad row is an error here.

@@ -14,6 +14,7 @@ mod delimited;
 mod description;
 mod discover;
 pub(crate) mod export;
+pub(crate) mod factual;
 mod flickr;
 mod handover;
 mod in_memory;
@@ -59,7 +60,7 @@ use std::sync::Arc;
 use arrow::datatypes::FieldRef;
 use bytes::Bytes;
 
-use crate::engine::rows::{BoxTraits, Shape};
+use crate::engine::rows::{BoxTraits, CategoryNames, Shape};
 use crate::error::Result;
 use crate::scene::{Gold, ParsedRow};
 use crate::storage::Location;
@@ -187,6 +188,11 @@ trait Source: Send + Sync {
 
     /// `None` if it is not a table as the user wrote it.
     fn shape(&self) -> Option<&Shape> {
+        None
+    }
+
+    /// Its own list of categories.
+    fn category_names(&self) -> Option<&CategoryNames> {
         None
     }
 

@@ -16,12 +16,13 @@ use super::parquet_bytes::{ReadAhead, decoded_bytes, dictionary_value_sizes};
 use super::parquet_types::{WrittenTypes, map_leaves, without_extension};
 use super::passed::{Partition, constants};
 use super::{Cutting, Loaded, Options, Place, Row, Size, Source, TableVersion, Unit};
-use crate::engine::rows::{BatchReader, BoxTraits, HUGGING_FACE, Passing, Shape, Slot};
+use crate::engine::rows::{BatchReader, BoxTraits, CategoryNames, HUGGING_FACE, Passing, Shape, Slot};
 use crate::error::{Error, InFile, Result};
 use crate::storage::File;
 
 /// The most that a row group's rows may take in memory, on average.
 const LARGEST_ROW: u64 = 128 << 20;
+const VERSION_KEY: &str = "entiflow.schema_version";
 
 type Cause = Box<dyn std::error::Error>;
 
@@ -102,6 +103,11 @@ impl ParquetTable {
 
     pub fn row_groups(&self) -> &[RowGroupMetaData] {
         self.metadata.metadata().row_groups()
+    }
+
+    /// Whether it is a part of version 1, through which a user's own `facts` has passed.
+    pub fn predates_its_facts_column(&self) -> bool {
+        entry(&self.metadata, VERSION_KEY) == Some("1") && self.rows.rows.shape.columns.contains_key("facts")
     }
 
     pub fn verify(&self) -> Result<()> {
@@ -251,7 +257,7 @@ fn refuse_months(file: &File, plain: &ArrowReaderMetadata, leaf: usize) -> Resul
 }
 
 fn check_version(metadata: &ArrowReaderMetadata) -> Result<(), String> {
-    let version = entry(metadata, "entiflow.schema_version");
+    let version = entry(metadata, VERSION_KEY);
     let newest = TableVersion::NEWEST.number();
     match version.and_then(|version| version.parse::<u32>().ok()) {
         Some(version) if version > newest => {
@@ -304,6 +310,10 @@ impl Source for ParquetTable {
 
     fn shape(&self) -> Option<&Shape> {
         Some(&self.rows.rows.shape)
+    }
+
+    fn category_names(&self) -> Option<&CategoryNames> {
+        self.rows.rows.categories.as_ref()
     }
 
     fn passed_columns(&self) -> Vec<FieldRef> {

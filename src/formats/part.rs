@@ -17,7 +17,7 @@ use super::parquet_input::ParquetTable;
 use super::parquet_types::needs_arrow_schema;
 use super::passed::{common_type, strictly};
 use super::table::{GROUP_ROWS, unwritable};
-use super::{Cutting, Options, PartEncoder, PassthroughColumns, Size, Source};
+use super::{Cutting, Options, PartEncoder, PassthroughColumns, Size, Source, TableVersion};
 use crate::engine::rows::Slot;
 use crate::error::{Error, InFile, Result};
 use crate::scene::{Annotation, Gold, Limits, ParsedRow, Scene};
@@ -106,15 +106,15 @@ pub(crate) struct Part {
 
 impl Part {
     pub fn open(file: File) -> Result<Self> {
-        Ok(Self {
-            table: ParquetTable::open(
-                file.clone(),
-                &[],
-                Arc::new(Options { labels: true, ..Options::default() }),
-                Cutting::Pieces,
-            )?,
-            file,
-        })
+        let open = |version| {
+            let options = Arc::new(Options { labels: true, version, ..Options::default() });
+            ParquetTable::open(file.clone(), &[], options, Cutting::Pieces)
+        };
+        let mut table = open(TableVersion::NEWEST)?;
+        if table.predates_its_facts_column() {
+            table = open(TableVersion::V1)?;
+        }
+        Ok(Self { file, table })
     }
 
     pub fn passed_columns(&self) -> Vec<FieldRef> {

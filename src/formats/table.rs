@@ -18,7 +18,7 @@ use super::parquet_types::needs_arrow_schema;
 use crate::engine::Pipeline;
 use crate::engine::rows::{TableVersion, kept_rows};
 use crate::error::{Error, Result};
-use crate::scene::{Annotation, Caption, Entity, Mention, Region, Relation, Reviewed, Scene, Solved, Span};
+use crate::scene::{Annotation, Caption, Entity, Fact, Mention, Region, Relation, Reviewed, Scene, Solved, Span};
 
 /// An update encodes a whole row group again for each row that it changes.
 pub(super) const GROUP_ROWS: usize = 256;
@@ -39,6 +39,7 @@ struct Row {
     reviewed: Option<Reviewed>,
     given_mentions: Option<Vec<Span>>,
     extra: Option<String>,
+    facts: Vec<Fact>,
 }
 
 impl Row {
@@ -53,7 +54,7 @@ impl Row {
             extra,
             mentions: given_mentions,
         } = scene;
-        let Annotation { mentions, entities, relations, solved, reviewed } = annotation;
+        let Annotation { mentions, entities, relations, facts, solved, reviewed } = annotation;
         Self {
             image_id,
             file_name,
@@ -68,6 +69,7 @@ impl Row {
             reviewed,
             given_mentions,
             extra,
+            facts,
         }
     }
 }

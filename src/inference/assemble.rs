@@ -4,7 +4,7 @@ use super::{CARDINALITIES, Decisions, Label, Scores, attachments, chains};
 use crate::features::Features;
 use crate::grid::{argmax, cells, pairs};
 use crate::scene::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Scene, slice_chars};
-use crate::text::{Document, Lexicon, ParsedMention, entity_label, lemma};
+use crate::text::{Document, KnownCategory, Lexicon, ParsedMention, entity_label, lemma};
 
 /// All that an annotation is made of.
 pub(crate) struct Assembly<'a> {
@@ -46,6 +46,7 @@ impl Assembly<'_> {
                 cardinality: voted_count(chain, document, scores, links.len()),
                 categories: scene.categories(&links),
                 confidence: chain_confidence(chain, scores),
+                expected_category: None,
                 links,
             }
         });
@@ -65,7 +66,14 @@ impl Assembly<'_> {
         if let Some(given) = &scene.mentions {
             mentions = given.iter().map(|&span| mentions[document.position(span)].clone()).collect();
         }
-        Annotation { mentions, entities, relations, solved: decisions.effort.solved(), reviewed: None }
+        Annotation {
+            mentions,
+            entities,
+            relations,
+            facts: Vec::new(),
+            solved: decisions.effort.solved(),
+            reviewed: None,
+        }
     }
 }
 
@@ -80,7 +88,8 @@ fn inherit_confidences(entities: &mut [Entity], subset: &Relation) {
 
 fn mention(scene: &Scene, parsed: &ParsedMention, lexicon: &Lexicon) -> Mention {
     let span = parsed.span;
-    let head = slice_chars(&scene.captions[span.caption_index].text, parsed.head.char_start, parsed.head.char_end);
+    let caption = &scene.captions[span.caption_index].text;
+    let head = slice_chars(caption, parsed.head.char_start, parsed.head.char_end);
     Mention {
         caption_index: span.caption_index,
         char_start: span.char_start,
@@ -88,13 +97,23 @@ fn mention(scene: &Scene, parsed: &ParsedMention, lexicon: &Lexicon) -> Mention 
         phrase: scene.phrase(span).to_owned(),
         entity_index: None,
         head: head.to_owned(),
-        lemma: lemma(scene, parsed, lexicon),
+        lemma: lemma(caption, &parsed.head, lexicon),
         pronoun: parsed.pronoun.is_some(),
+        support: None,
     }
 }
 
+/// The category that most of an entity's mentions name. A tie goes to the first.
+pub(crate) fn expected_category<'a>(named: impl Iterator<Item = &'a KnownCategory> + Clone) -> Option<String> {
+    let votes = |category: &KnownCategory| named.clone().filter(|other| other.name.key == category.name.key).count();
+    let first = named.clone().next()?;
+    let is_unanimous = named.clone().all(|other| other.name.key == first.name.key);
+    let best = if is_unanimous { first } else { named.clone().min_by_key(|own| std::cmp::Reverse(votes(own)))? };
+    Some(best.spelling.clone())
+}
+
 /// Three decimals say all that a probability here can, and compress far better.
-pub(super) fn rounded(probability: f32) -> f32 {
+pub(crate) fn rounded(probability: f32) -> f32 {
     (probability * 1000.0).round() / 1000.0
 }
 

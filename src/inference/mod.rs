@@ -7,6 +7,7 @@ mod assemble;
 mod attachments;
 mod constraints;
 mod detection;
+mod facts;
 mod greedy;
 mod grounding;
 mod grounding_search;
@@ -22,9 +23,10 @@ mod staged;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use assemble::Assembly;
+pub(crate) use assemble::{Assembly, expected_category, rounded};
 pub(crate) use attachments::favour_containment;
 pub(crate) use constraints::{Constraints, Fact};
+pub(crate) use facts::facts_of;
 pub(crate) use program::Solver;
 pub(crate) use schemes::{Affinity, Givens, Inference, Pronouns, decide, decide_quickly};
 pub(crate) use scores::{CARDINALITIES, Scores};

@@ -1,16 +1,19 @@
-//! A model's tagger and scorers on the native back end, ready for any number of threads.
+//! A model's networks on the native back end, ready for any number of threads.
 
 use std::sync::Arc;
 
+use super::backend::Backend;
 use super::native::{Lender, Native, NativeWeights};
 use super::network::Network;
+use super::outputs::sigmoid;
+use super::parser::{Parser, ParserHeader, Prepositions};
 use super::tagger::Tagger;
-use super::{Model, Scorer, Scoring, mean_scores, runs};
+use super::{Model, Scorer, Scoring, SupportNetwork, mean_scores, runs};
 use crate::error::Result;
-use crate::features::Features;
+use crate::features::{Claims, Features};
 use crate::inference::Scores;
 use crate::scene::Span;
-use crate::text::{Convention, Lexicon, Tokens};
+use crate::text::{Convention, Document, Graph, Lexicon, Tokens};
 
 /// Few enough that a layer's rows are still in the cache when the next one reads them.
 const TOKENS_AT_ONCE: usize = 128;
@@ -69,5 +72,42 @@ impl Scorer for NativeScorer {
             })
         });
         Ok(scenes.into_iter().zip(scores).collect())
+    }
+}
+
+pub(crate) struct NativeParser {
+    parser: Parser<Native>,
+    header: ParserHeader,
+    prepositions: Prepositions,
+    backends: Lender,
+}
+
+impl NativeParser {
+    pub fn new(weights: &NativeWeights, header: &ParserHeader, lexicon: &Lexicon) -> Result<Self, String> {
+        let parser = Parser::new(weights, &header.shape, lexicon)?;
+        let prepositions = Prepositions::new(&header.prepositions, lexicon);
+        Ok(Self { parser, header: header.clone(), prepositions, backends: Lender::new(weights.instructions) })
+    }
+
+    pub fn parse(&self, document: &Document, lexicon: &Lexicon) -> Graph<'_> {
+        self.backends
+            .lend(&mut 0, |backend| self.parser.parse(backend, document, &self.header, &self.prepositions, lexicon))
+    }
+}
+
+pub(crate) struct NativeSupport {
+    network: SupportNetwork<Native>,
+    backends: Lender,
+}
+
+impl NativeSupport {
+    pub fn new(weights: &NativeWeights, lexicon: &Lexicon) -> Result<Self, String> {
+        Ok(Self { network: SupportNetwork::new(weights, lexicon)?, backends: Lender::new(weights.instructions) })
+    }
+
+    /// Each claim's probability.
+    pub fn judge(&self, claims: &Claims, lexicon: &Lexicon) -> impl Iterator<Item = f32> + use<> {
+        let logits = |backend: &Native| backend.read::<1>(&self.network.forward(backend, &[claims], lexicon, None));
+        self.backends.lend(&mut 0, logits).into_iter().map(|[logit]| sigmoid(logit))
     }
 }

@@ -13,6 +13,7 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
+use super::parser::{MOST_PREPOSITIONS, ParserHeader};
 use super::{Architecture, Calibration, Calibrations};
 use crate::error::{Error, InFile, Result};
 use crate::features::{Counts, Knowledge, feature_names};
@@ -24,6 +25,7 @@ pub(crate) const MAGIC: &[u8; 8] = b"ENTIFLOW";
 const FORMAT_VERSION: u32 = 2;
 const LARGEST_ARCHIVE: u64 = 1 << 30;
 const WEIGHT_PREFIX: &str = "weights.";
+const BEFORE_THE_PARSER: &str = "565f2068cb56e372f371f681060c6010f34c1c116242acd393a4d13a99b817f3";
 
 type Cause = Box<dyn std::error::Error>;
 
@@ -42,6 +44,8 @@ pub(crate) struct Model {
     pub calibration: Calibrations,
     /// If it has pixel heads.
     pub pixels: Option<PixelFacts>,
+    /// If it has a parser.
+    pub parser: Option<ParserHeader>,
     pub weights: Weights,
 }
 
@@ -57,6 +61,20 @@ impl Weights {
         }
         self.0.insert(name, (shape, values));
         Ok(())
+    }
+
+    fn of_network(&self, network: &str) -> impl Iterator<Item = (&String, &(Vec<usize>, Vec<f16>))> {
+        self.0.iter().filter(move |(name, _)| name.split('.').next() == Some(network))
+    }
+
+    pub fn has_network(&self, network: &str) -> bool {
+        self.of_network(network).next().is_some()
+    }
+
+    /// Puts another model's variables of a network in place of these.
+    pub fn take_network(&mut self, network: &str, from: &Self) {
+        self.0.retain(|name, _| name.split('.').next() != Some(network));
+        self.0.extend(from.of_network(network).map(|(name, variable)| (name.clone(), variable.clone())));
     }
 
     /// A matrix has a row for each input. Inputs that are newer than the model get rows of zeros.
@@ -97,6 +115,7 @@ impl Model {
             counts,
             calibration: Default::default(),
             pixels: None,
+            parser: None,
             weights,
         }
     }
@@ -111,6 +130,10 @@ impl Model {
 
     /// The built-in model of an earlier release that has this hash. Its runs go on with it.
     pub fn formerly_built_in(hash: &str) -> Option<Result<Arc<Self>>> {
+        // Its tagger and scorers are today's. It had no parser or support, and its tables have no columns for those.
+        if hash == BEFORE_THE_PARSER {
+            return Some(Self::built_in().map(|model| Arc::new(Self { hash: hash.into(), ..Self::clone(&model) })));
+        }
         let bytes = include_bytes!("../../models/v1/entiflow.model");
         (crate::digest(bytes) == hash).then(|| Self::from_bytes("the built-in model of version 1", bytes).map(Arc::new))
     }
@@ -185,7 +208,15 @@ impl Model {
         if pixels.as_ref().is_some_and(|facts| !(1..=PixelFacts::WIDEST).contains(&facts.width)) {
             return Err("the pixel heads are malformed".into());
         }
-        Ok(Self { calibration, pixels, ..Self::new(architecture, lexicon, counts, Weights(weights.collect())) })
+        let parser = archive.tensor("parser").ok().map(|header| serde_json::from_slice::<ParserHeader>(header.data()));
+        let parser = parser.transpose()?;
+        if let Some(header) = &parser {
+            header.shape.check()?;
+            if !(1..=MOST_PREPOSITIONS).contains(&header.prepositions.len()) {
+                return Err("the parser is malformed".into());
+            }
+        }
+        Ok(Self { calibration, pixels, parser, ..Self::new(architecture, lexicon, counts, Weights(weights.collect())) })
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>, Cause> {
@@ -212,6 +243,9 @@ impl Model {
         ];
         if let Some(facts) = self.pixels.as_ref().map(serde_json::to_string).transpose()? {
             parts.push(text("pixels", facts));
+        }
+        if let Some(header) = self.parser.as_ref().map(serde_json::to_string).transpose()? {
+            parts.push(text("parser", header));
         }
         for (name, (shape, values)) in &self.weights.0 {
             parts.push((

@@ -10,17 +10,20 @@ mod judge;
 mod native;
 mod network;
 pub(crate) mod outputs;
+pub(crate) mod parser;
 mod settings;
+mod support;
 pub(crate) mod tagger;
 mod word_layer;
 
 pub(crate) use calibration::{Calibration, Calibrations};
-pub(crate) use cpu::{NativeScorer, NativeTagger};
+pub(crate) use cpu::{NativeParser, NativeScorer, NativeSupport, NativeTagger};
 pub use device::Device;
 pub(crate) use file::{MAGIC, Model, PixelFacts, Weights};
 pub(crate) use native::{Instructions, NativeWeights};
 pub(crate) use network::Network;
 pub(crate) use settings::{Architecture, PictureSettings, ScorerKind, Scoring, Training};
+pub(crate) use support::SupportNetwork;
 
 use crate::error::Result;
 use crate::features::Features;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::parser::ParserShape;
 use crate::features::Coverage;
 use crate::text::Convention;
 
@@ -122,11 +123,14 @@ pub(crate) struct Training {
     pub epochs: u16,
     pub tagger_epochs: u16,
     pub pixel_epochs: u16,
+    pub parser_epochs: u16,
+    pub support_epochs: u16,
     pub coco_repeats: u8,
     pub batch_size: std::num::NonZeroUsize,
     pub weight_decay: f64,
     pub seed: u32,
     pub architecture: Architecture,
+    pub parser: ParserShape,
 }
 
 impl Default for Training {
@@ -135,11 +139,14 @@ impl Default for Training {
             epochs: 13,
             tagger_epochs: 13,
             pixel_epochs: 8,
+            parser_epochs: 20,
+            support_epochs: 4,
             coco_repeats: 2,
             batch_size: const { std::num::NonZeroUsize::new(32).unwrap() },
             weight_decay: 0.1,
             seed: 1,
             architecture: Architecture::default(),
+            parser: ParserShape::default(),
         }
     }
 }

@@ -22,7 +22,7 @@ const LARGEST_BODY: usize = 1 << 20;
 const JSON: &str = "application/json";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const PAGE: [(&str, &str, &str); 11] = [
+const PAGE: [(&str, &str, &str); 12] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
     ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
@@ -30,6 +30,7 @@ const PAGE: [(&str, &str, &str); 11] = [
     ("/differences.js", SCRIPT, include_str!("page/differences.js")),
     ("/dom.js", SCRIPT, include_str!("page/dom.js")),
     ("/edits.js", SCRIPT, include_str!("page/edits.js")),
+    ("/facts.js", SCRIPT, include_str!("page/facts.js")),
     ("/list.js", SCRIPT, include_str!("page/list.js")),
     ("/main.js", SCRIPT, include_str!("page/main.js")),
     ("/picture.js", SCRIPT, include_str!("page/picture.js")),

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::Span;
+use super::{Fact, Span};
 
 /// Who and what is in a scene. Indices point into these lists and the scene's own.
 ///
@@ -15,9 +15,19 @@ pub struct Annotation {
     pub entities: Vec<Entity>,
     /// How entities stand to each other.
     pub relations: Vec<Relation>,
+    /// What the captions say of the entities.
+    pub facts: Vec<Fact>,
     /// Whether inference proved its answer the best.
     pub solved: Solved,
     pub(crate) reviewed: Option<Reviewed>,
+}
+
+impl Annotation {
+    /// A caption's least supported mention, and that support.
+    pub(crate) fn weakest_mention(&self, caption: usize) -> Option<(&Mention, f32)> {
+        let own = self.mentions.iter().filter(|mention| mention.caption_index == caption);
+        own.filter_map(|mention| Some((mention, mention.support?))).min_by(|a, b| a.1.total_cmp(&b.1))
+    }
 }
 
 /// What a person has done to a scene.
@@ -54,9 +64,19 @@ pub struct Mention {
     pub lemma: String,
     /// Whether the mention is a pronoun.
     pub pronoun: bool,
+    /// The probability that the picture has what it names, by the boxes and the other captions. `None` for a pronoun
+    /// and for what cannot be pictured.
+    pub support: Option<f32>,
 }
 
 impl Mention {
+    /// With less `support` than this, a mention is counted as unsupported.
+    pub(crate) const LEAST_SUPPORT: f32 = 0.5;
+
+    pub(crate) fn is_unsupported(&self) -> bool {
+        self.support.is_some_and(|support| support < Self::LEAST_SUPPORT)
+    }
+
     pub(crate) fn span(&self) -> Span {
         Span { caption_index: self.caption_index, char_start: self.char_start, char_end: self.char_end }
     }
@@ -79,6 +99,8 @@ pub struct Entity {
     pub categories: Vec<String>,
     /// The mean probability that two of its mentions corefer, or that a lone mention has no partner.
     pub confidence: f32,
+    /// The category that its words name, whether or not it has a box.
+    pub expected_category: Option<String>,
 }
 
 /// One of an entity's boxes.

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Annotation, LexicalType, Limits, Mention, RegionIndex, RelationKind, Reviewed, Scene, Solved, Span};
+use super::{Annotation, Fact, LexicalType, Limits, Mention, RegionIndex, RelationKind, Reviewed, Scene, Solved, Span};
 
 /// A labelled scene: gold data, or an annotated row read back to be scored.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -16,6 +16,8 @@ pub(crate) struct Gold {
     pub subsets: BTreeSet<(usize, usize)>,
     /// The relations that the row lists, of every kind, with their confidences.
     pub relations: BTreeMap<(RelationKind, usize, usize), Option<f32>>,
+    /// `None` if the row does not say.
+    pub facts: Option<Vec<Fact>>,
     pub stored: StoredFields,
 }
 
@@ -24,6 +26,7 @@ pub(crate) struct Gold {
 pub(crate) struct StoredFields {
     /// Per mention.
     pub words: Vec<Option<Words>>,
+    pub supports: Vec<Option<f32>>,
     pub solved: Option<Solved>,
     pub reviewed: Option<Reviewed>,
     pub given_mentions: Option<Vec<Span>>,
@@ -44,6 +47,7 @@ pub(crate) struct GoldEntity {
     pub cardinality: Option<usize>,
     pub label: Option<String>,
     pub confidence: Option<f32>,
+    pub expected_category: Option<String>,
     /// Flickr30k gives some chains several types, and its subsets depend on all of them.
     pub further_types: Vec<LexicalType>,
 }
@@ -68,6 +72,7 @@ impl Gold {
             entity_of: mentions.iter().map(|mention| mention.entity_index).collect(),
             unlabelled: vec![false; mentions.len()],
             entities: entities.collect(),
+            facts: Some(annotation.facts.clone()),
             ..Self::default()
         };
         relations.iter().for_each(|r| gold.add_relation(r.kind, (r.source, r.target), Some(r.confidence)));
@@ -126,6 +131,13 @@ impl Gold {
             .any(|(a, b)| a == b || a.max(b) >= self.entities.len())
         {
             return Err("a relation does not join two entities".into());
+        }
+        for fact in self.facts.iter().flatten() {
+            let names_an_entity = |index: Option<usize>| index.is_none_or(|index| index < self.entities.len());
+            let names_captions = fact.caption_indices.iter().all(|&caption| caption < self.scene.captions.len());
+            if !(names_an_entity(fact.subject_index) && names_an_entity(fact.object_index) && names_captions) {
+                return Err("a fact names an entity or a caption that does not exist".into());
+            }
         }
         for &(a, b) in &self.subsets {
             if !self.entities[a].links.keys().all(|region| self.entities[b].links.contains_key(region)) {

@@ -3,6 +3,7 @@
 //! This module knows no file format, and imports nothing else of the crate. Its checks say in words what is wrong.
 
 mod annotation;
+mod fact;
 mod gold;
 mod label;
 mod region;
@@ -10,6 +11,7 @@ mod row;
 
 pub(crate) use annotation::Reviewed;
 pub use annotation::{Annotation, Entity, LexicalType, Link, Mention, Relation, RelationKind, Solved};
+pub use fact::{Fact, FactKind};
 pub(crate) use gold::{Gold, GoldEntity, StoredFields, Words};
 pub(crate) use label::Label;
 pub use region::Region;

@@ -53,7 +53,8 @@ impl Finished {
         let folder = self.images().map(|then| PictureFolder::open(now.images.unwrap_or(then))).transpose()?;
         let pipeline = Pipeline { name: manifest.pipeline_name.clone(), ..manifest.pipeline.clone() };
         let pictures = folder.map(|folder| Pictures { folder, cache: now.cache.map(Into::into) });
-        Setup::new(Arc::new(pipeline), model, device, pictures, threads)
+        let setup = Setup::new(Arc::new(pipeline), model, device, pictures, threads)?;
+        Ok(Setup { engine: manifest.fit(&setup.engine), ..setup })
     }
 
     pub fn is_being_updated(&self) -> bool {

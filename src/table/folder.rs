@@ -79,6 +79,14 @@ pub(super) fn stored_manifest(root: &Location) -> Result<Option<Manifest>> {
     serde_json::from_slice(&bytes).map_err(damaged)
 }
 
+/// That of the run whose folder, or whose `scenes`, this is.
+pub(crate) fn manifest_near(table: &Location) -> Result<Option<Manifest>> {
+    if table.file()?.is_some() {
+        return Ok(None);
+    }
+    stored_manifest(&table.parent_if_named(SCENES).unwrap_or_else(|| table.clone()))
+}
+
 impl Folder {
     pub fn open(root: Location) -> Result<Self> {
         let manifest = stored_manifest(&root)?

@@ -30,6 +30,9 @@ pub(crate) struct Manifest {
     pub model_file: Option<PathBuf>,
     pub images: Option<String>,
     pub inputs: Vec<Signature>,
+    /// The input's own list, if it has one. Updates and audits go by it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub categories: Option<Vec<String>>,
 }
 
 impl Manifest {
@@ -48,6 +51,7 @@ impl Manifest {
             model_file: model.file.clone(),
             images: pictures.as_ref().map(ToString::to_string),
             inputs: input.signatures()?,
+            categories: input.category_list(),
         };
         manifest.run_id = crate::digest(manifest.traits().map(|(_, hash)| hash).concat().as_bytes())[..8].to_owned();
         Ok(manifest)
@@ -72,6 +76,11 @@ impl Manifest {
 
     pub fn table_version(&self) -> TableVersion {
         TableVersion::of(self.schema_version)
+    }
+
+    /// The engine that gives this run's rows.
+    pub fn fit(&self, engine: &Engine) -> Engine {
+        engine.for_table(self.table_version(), self.categories.as_deref())
     }
 
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {

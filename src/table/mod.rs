@@ -22,6 +22,7 @@ pub(crate) use claim::Claim;
 pub(crate) use corrections::Log;
 pub(crate) use finished::{Finished, MovedPaths};
 pub(crate) use folder::Folder;
+pub(crate) use folder::manifest_near;
 pub(crate) use inventory::{is_updated, open_input};
 pub(crate) use ledger::{Ledger, json_lines};
 pub(crate) use locked::LockedTable;

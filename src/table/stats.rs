@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::scene::{Annotation, LexicalType, Scene, Solved};
+use crate::scene::{Annotation, FactKind, LexicalType, Scene, Solved};
 
 const COMMONEST: usize = 20;
 
@@ -24,6 +24,10 @@ pub(crate) enum Group {
     RegionsOfCategory,
     DescribedOfCategory,
     UncategorisedWords,
+    FactsOfKind,
+    /// By verb, without its preposition.
+    Actions,
+    UnsupportedWords,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -62,7 +66,8 @@ impl Tallies {
         tallies.counts().collect()
     }
 
-    pub fn add_scene(&mut self, scene: &Scene, Annotation { mentions, entities, relations, solved, .. }: &Annotation) {
+    pub fn add_scene(&mut self, scene: &Scene, annotation: &Annotation) {
+        let Annotation { mentions, entities, relations, facts, solved, .. } = annotation;
         let mut described = vec![false; scene.regions.len()];
         for entity in entities {
             entity.links.iter().for_each(|link| described[link.region_index] = true);
@@ -75,6 +80,7 @@ impl Tallies {
             if entity.categories.is_empty() && !mention.pronoun {
                 self.add(Group::UncategorisedWords, &mention.lemma, 1);
             }
+            self.add(Group::UnsupportedWords, &mention.lemma, mention.is_unsupported().into());
         }
         for (region, &described) in scene.regions.iter().zip(&described) {
             let Some(category) = &region.category else { continue };
@@ -82,6 +88,17 @@ impl Tallies {
             self.add(Group::DescribedOfCategory, category, described.into());
         }
         relations.iter().for_each(|relation| self.add(Group::Relations, relation.kind.name(), 1));
+        let mut of_kind = [0; FactKind::ALL.len()];
+        for fact in facts {
+            of_kind[fact.kind as usize] += 1;
+            if fact.kind == FactKind::Action {
+                self.add(Group::Actions, fact.predicate.split(' ').next().unwrap_or_default(), 1);
+            }
+        }
+        FactKind::ALL
+            .into_iter()
+            .zip(of_kind)
+            .for_each(|(kind, count)| self.add(Group::FactsOfKind, kind.name(), count));
         let animate =
             entities.iter().any(|entity| matches!(entity.lexical_type, LexicalType::People | LexicalType::Animals));
         let totals = [
@@ -91,6 +108,8 @@ impl Tallies {
             ("mentions", mentions.len()),
             ("entities", entities.len()),
             ("links", entities.iter().map(|entity| entity.links.len()).sum()),
+            ("facts", facts.len()),
+            ("mentions_with_support", mentions.iter().filter(|mention| mention.support.is_some()).count()),
             ("visual_mentions", visual().count()),
             ("pronouns", mentions.iter().filter(|mention| mention.pronoun).count()),
             ("grounded_mentions", visual().filter(|(_, entity)| !entity.links.is_empty()).count()),
@@ -134,6 +153,9 @@ pub(crate) struct Stats {
     pub categories: IndexMap<String, OfCategory>,
     /// Lemmas of mentions whose entity has no box with a category.
     pub commonest_words_without_category: IndexMap<String, i64>,
+    pub facts_of_kind: IndexMap<String, i64>,
+    pub commonest_actions: IndexMap<String, i64>,
+    pub commonest_unsupported_words: IndexMap<String, i64>,
 }
 
 #[derive(Serialize)]
@@ -154,6 +176,7 @@ impl From<&Tallies> for Stats {
         let total = |name: &str| tallies.get(Group::Totals, name);
         let ratio = |part: i64, whole: &str| (100.0 * part as f64 / total(whole).max(1) as f64).round() / 100.0;
         let named = |(name, count): (&str, i64)| (name.to_owned(), count);
+        let commonest = |group| tallies.ranked(group).into_iter().take(COMMONEST).map(named).collect();
         let of_type = |(name, mentions): (&str, i64)| {
             let [entities, grounded_entities] =
                 [Group::EntitiesOfType, Group::GroundedOfType].map(|group| tallies.get(group, name));
@@ -163,7 +186,7 @@ impl From<&Tallies> for Stats {
             (name.to_owned(), OfCategory { regions, described_regions: tallies.get(Group::DescribedOfCategory, name) })
         };
         Self {
-            totals: ["images", "captions", "regions", "mentions", "entities", "links"]
+            totals: ["images", "captions", "regions", "mentions", "entities", "links", "facts"]
                 .map(|name| (name, total(name)))
                 .into(),
             ratios: [
@@ -171,11 +194,16 @@ impl From<&Tallies> for Stats {
                 ("mentions_per_caption", ratio(total("mentions"), "captions")),
                 ("entities_per_image", ratio(total("entities"), "images")),
                 ("regions_per_image", ratio(total("regions"), "images")),
+                ("facts_per_image", ratio(total("facts"), "images")),
                 ("mentions_per_entity", ratio(total("visual_mentions"), "entities")),
                 ("regions_per_entity", ratio(total("links"), "entities")),
                 ("percent_mentions_nonvisual", ratio(100 * (total("mentions") - total("visual_mentions")), "mentions")),
                 ("percent_mentions_pronouns", ratio(100 * total("pronouns"), "mentions")),
                 ("percent_mentions_grounded", ratio(100 * total("grounded_mentions"), "mentions")),
+                (
+                    "percent_mentions_unsupported",
+                    ratio(100 * tallies.sum(Group::UnsupportedWords), "mentions_with_support"),
+                ),
                 ("percent_entities_grounded", ratio(100 * tallies.sum(Group::GroundedOfType), "entities")),
                 ("percent_regions_described", ratio(100 * total("described_regions"), "regions")),
                 ("percent_images_with_people_or_animals", ratio(100 * total("animate_images"), "images")),
@@ -184,12 +212,10 @@ impl From<&Tallies> for Stats {
             relations: tallies.ranked(Group::Relations).into_iter().map(named).collect(),
             types: tallies.ranked(Group::MentionsOfType).into_iter().map(of_type).collect(),
             categories: tallies.ranked(Group::RegionsOfCategory).into_iter().map(of_category).collect(),
-            commonest_words_without_category: tallies
-                .ranked(Group::UncategorisedWords)
-                .into_iter()
-                .take(COMMONEST)
-                .map(named)
-                .collect(),
+            commonest_words_without_category: commonest(Group::UncategorisedWords),
+            facts_of_kind: commonest(Group::FactsOfKind),
+            commonest_actions: commonest(Group::Actions),
+            commonest_unsupported_words: commonest(Group::UnsupportedWords),
         }
     }
 }

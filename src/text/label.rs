@@ -4,21 +4,21 @@ use super::plural::{plural_stem, without_added_e};
 use super::{Document, Lexicon, ParsedMention, Token, normalised};
 use crate::scene::{Scene, slice_chars};
 
-/// The dictionary form of a mention's last word.
-pub(crate) fn lemma(scene: &Scene, mention: &ParsedMention, lexicon: &Lexicon) -> String {
-    let head = &mention.head;
+/// The dictionary form of a noun of this caption.
+pub(crate) fn lemma(caption: &str, head: &Token, lexicon: &Lexicon) -> String {
     if !head.guessed {
         return lexicon[lexicon[head.word].lemma].text.as_str().to_owned();
     }
-    let plain = spelling(scene, mention, head);
+    let plain = spelling(caption, head);
     let Some(stem) = plural_stem(&plain).filter(|_| head.plural) else { return plain };
     // With no dictionary to ask, "vases" and "mazes" are likelier than "buses" and "quizzes".
     let is_sure = |short: &&str| !short.ends_with(['s', 'z']) || short.ends_with("ss");
     without_added_e(stem).filter(is_sure).unwrap_or(stem).to_owned()
 }
 
-fn spelling(scene: &Scene, mention: &ParsedMention, token: &Token) -> String {
-    normalised(slice_chars(&scene.captions[mention.span.caption_index].text, token.char_start, token.char_end))
+/// In lower case and without accents.
+pub(crate) fn spelling(caption: &str, token: &Token) -> String {
+    normalised(slice_chars(caption, token.char_start, token.char_end))
 }
 
 /// The commonest noun of these mentions, whole if it is a compound. A pronoun or a misspelling is a last resort.
@@ -32,9 +32,10 @@ pub(crate) fn entity_label(scene: &Scene, document: &Document, chain: &[usize], 
     };
     // Backwards, since a tie goes to the first and `max_by_key` gives the last.
     let Some(best) = members().rev().max_by_key(rank) else { return String::new() };
-    let last = lemma(scene, best, lexicon);
+    let caption = &scene.captions[best.span.caption_index].text;
+    let last = lemma(caption, &best.head, lexicon);
     match document.tokens.all[best.tokens.clone()].iter().rfind(|token| token.char_end <= best.head.char_start) {
-        Some(first) if best.noun.is_compound => format!("{} {last}", spelling(scene, best, first)),
+        Some(first) if best.noun.is_compound => format!("{} {last}", spelling(caption, first)),
         _ => last,
     }
 }

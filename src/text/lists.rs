@@ -118,11 +118,11 @@ pub(crate) fn is_pronoun(phrase: &str) -> bool {
 }
 
 /// The `name: rest` lines of a list file.
-pub(super) fn entries(file: &str) -> impl Iterator<Item = (&str, &str)> {
+pub(crate) fn entries(file: &str) -> impl Iterator<Item = (&str, &str)> {
     file.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(':'))
 }
 
-pub(super) fn split_words(words: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn split_words(words: &str) -> impl Iterator<Item = &str> {
     words.split(',').map(str::trim).filter(|word| !word.is_empty())
 }
 

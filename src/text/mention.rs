@@ -154,6 +154,11 @@ impl ParsedMention {
         self.pronoun.is_some_and(|kind| kind != PronounType::Indefinite)
     }
 
+    /// "No dogs", "without a hat or a coat".
+    pub fn is_denied(&self) -> bool {
+        self.denial >= Scope::Listed
+    }
+
     pub fn is_animate(&self) -> bool {
         matches!(self.lexical_type, LexicalType::People | LexicalType::Animals)
     }

@@ -4,6 +4,9 @@ mod attachments;
 mod categories;
 mod category_name;
 mod discourse;
+mod fact_words;
+mod graph;
+mod known_categories;
 mod label;
 mod lexicon;
 mod lists;
@@ -18,15 +21,19 @@ mod spelling;
 mod syntax;
 mod synthetic;
 mod tokens;
+mod verb;
 mod word_ids;
 
 pub(crate) use attachments::owners;
 pub(crate) use categories::{CategorySet, Naming, categories_in, coco_categories};
 pub(crate) use category_name::CategoryName;
 pub(crate) use discourse::{Determiner, Scope};
-pub(crate) use label::{entity_label, lemma};
+pub(crate) use fact_words::{is_always_plural, is_hedge, is_rarer_colour, number_of};
+pub(crate) use graph::{Edge, Graph, Role, Trait, VerbSource, verb_between, with_prefixes};
+pub(crate) use known_categories::{KnownCategories, KnownCategory, Named};
+pub(crate) use label::{entity_label, lemma, spelling};
 pub(crate) use lexicon::{Lexicon, LexiconSources, PartOfSpeech, WordId};
-pub(crate) use lists::{Gender, ListFiles, Lists, PronounType, is_pronoun};
+pub(crate) use lists::{Gender, ListFiles, Lists, PronounType, entries, is_pronoun, split_words};
 pub(crate) use mention::ParsedMention;
 pub(crate) use noun::Noun;
 pub(crate) use place::Placing;
@@ -34,6 +41,7 @@ pub(crate) use pronouns::antecedent;
 pub(crate) use syntax::Chunk;
 pub(crate) use synthetic::derive_labels;
 pub(crate) use tokens::{Sentence, Token, Tokens, hash, normalised};
+pub(crate) use verb::{present_participle, verb_lemma};
 
 use std::ops::Range;
 
@@ -99,6 +107,12 @@ impl Document {
         let mut spans = scene.mentions.clone().unwrap_or_default();
         spans.sort_unstable();
         Self::parse(Tokens::of(scene, lexicon), &spans, lexicon)
+    }
+
+    /// Reads a scene's captions with these mentions, whatever it has itself.
+    pub fn with_mentions(scene: &Scene, spans: impl Iterator<Item = Span>, lexicon: &Lexicon) -> Self {
+        let marked = Scene { captions: scene.captions.clone(), mentions: Some(spans.collect()), ..Scene::default() };
+        Self::with_given_mentions(&marked, lexicon)
     }
 
     /// The mentions of the sentence that holds this one, itself included.

@@ -18,7 +18,7 @@ pub(crate) struct Noun {
 
 impl Noun {
     /// From its last word, that word's [`super::Token::lemma_key`], and the word before it.
-    pub(super) fn new(before: Option<WordId>, last: WordId, last_key: u32, lexicon: &Lexicon) -> Self {
+    pub fn new(before: Option<WordId>, last: WordId, last_key: u32, lexicon: &Lexicon) -> Self {
         let lemma = lexicon[last].lemma;
         let alone =
             Self { lemma, key: last_key, whole: lemma, is_compound: false, last_key, naming: lexicon[last].naming };

@@ -109,6 +109,10 @@ impl Tokens {
         Self { all: reader.tokens, captions, sentences: reader.sentences }
     }
 
+    pub fn sentence_of(&self, token: usize) -> &Sentence {
+        &self.sentences[self.sentences.partition_point(|sentence| sentence.tokens.end <= token)]
+    }
+
     /// The tokens inside a span.
     pub fn within(&self, span: Span) -> Range<usize> {
         let caption = self.captions[span.caption_index].clone();

@@ -122,6 +122,12 @@ pub(super) fn save_weights(store: &VarStore, weights: &mut Weights) -> Result<()
         .try_for_each(|(name, variable)| weights.insert(name, shape(&variable), &to_vec(&variable)))
 }
 
+/// In place of all that the network had.
+pub(super) fn save_network(network: &str, store: &VarStore, weights: &mut Weights) -> Result<()> {
+    let mut trained = Weights::default();
+    save_weights(store, &mut trained).map(|()| weights.take_network(network, &trained))
+}
+
 fn shape(variable: &Tensor) -> Vec<usize> {
     variable.size().into_iter().map(|side| side as usize).collect()
 }

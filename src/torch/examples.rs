@@ -42,7 +42,8 @@ impl Corpus {
         for (gold, _) in &self.scenes {
             let mentions = Document::with_given_mentions(&gold.scene, lexicon).mentions;
             for mention in mentions.iter().filter(|mention| mention.head.guessed && !mention.head.punctuation) {
-                *counts.entry(lemma(&gold.scene, mention, lexicon)).or_default() += 1;
+                let caption = &gold.scene.captions[mention.span.caption_index].text;
+                *counts.entry(lemma(caption, &mention.head, lexicon)).or_default() += 1;
             }
         }
         counts.retain(|noun, count| *count > 1 && lexicon.id(noun).is_none() && !noun.contains(char::is_whitespace));

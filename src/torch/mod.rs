@@ -7,6 +7,7 @@ mod device;
 mod epochs;
 mod examples;
 mod gather;
+mod graphs;
 mod linear;
 mod loss;
 mod optimiser;
@@ -14,16 +15,21 @@ mod perceptron;
 mod pixels;
 mod pool;
 mod scorers;
+mod support;
 mod tensors;
 #[cfg(test)]
 mod tests;
 mod thesis;
 mod training;
 mod vocabulary;
+mod wrong_captions;
 
 pub(crate) use device::why_no_gpu;
 pub(crate) use examples::Corpus;
+pub(crate) use graphs::{Graphs, train_parser};
+pub(crate) use optimiser::Progress;
 pub(crate) use pixels::{PictureSource, PixelExample, Vision, pixel_examples, train_pixels};
+pub(crate) use support::train_support;
 pub(crate) use training::{Start, train};
 
 use std::sync::Arc;

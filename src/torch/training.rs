@@ -52,6 +52,13 @@ impl Start {
         }
     }
 
+    pub fn model(&self) -> Option<&Model> {
+        match self {
+            Self::Words(_) => None,
+            Self::Model(model) | Self::FineTune(model) => Some(model),
+        }
+    }
+
     /// The model that a network of so many epochs starts from, if not from random weights.
     fn base(&self, epochs: u16) -> Result<Option<&Model>> {
         match self {
@@ -162,7 +169,13 @@ pub(crate) fn train(
     // A fine-tuned model keeps its pixel heads.
     let mut weights = tuned.map(|base| base.weights.clone()).unwrap_or_default();
     stores().try_for_each(|(store, _)| save_weights(store, &mut weights))?;
+    // These two know only the words, so they hold for any model that has the same.
+    let same_words = start.model();
+    if let Some(base) = same_words {
+        ["parser", "support"].into_iter().for_each(|network| weights.take_network(network, &base.weights));
+    }
     Ok(Model {
+        parser: same_words.and_then(|base| base.parser.clone()),
         calibration: base_scorer.map(|model| model.calibration).unwrap_or_default(),
         pixels: tuned.and_then(|base| base.pixels.clone()),
         ..Model::new(architecture, lexicon, counts, weights)

@@ -11,11 +11,12 @@ use crate::cli::{cores, open_gold, say, warn, warn_of_unused_gpu};
 use crate::engine::{Pipeline, PixelUse};
 use crate::error::{Error, InFile, Result};
 use crate::eval::GoldSet;
+use crate::formats::factual::is_graph_file;
 use crate::model::{Device, MAGIC, Model};
 use crate::setup::{Pictures, Setup};
 use crate::storage::{Location, STANDARD_STREAM};
 use crate::text::{Convention, Lexicon, derive_labels};
-use crate::torch::{Corpus, PictureSource, PixelExample, Start, Vision, pixel_examples, train, train_pixels};
+use crate::torch::{self, Corpus, PictureSource, PixelExample, Start, Vision, pixel_examples, train, train_pixels};
 
 impl Train {
     pub(in crate::cli) fn run(self) -> Result<()> {
@@ -32,7 +33,33 @@ impl Train {
             None if self.fine_tune => Start::FineTune(self.engine.model(&pipeline)?),
             None => Start::Model(self.engine.model(&pipeline)?),
         };
-        self.warn_of_unused_model(&pipeline);
+        let lessons = self.read_lessons(&pipeline)?;
+        let progress = |network: &str, epoch, epochs, loss: f64| {
+            say(&format!("{network} epoch {epoch}/{epochs}: loss {loss:.4} after {} s", started.elapsed().as_secs()));
+        };
+        let gold: Vec<String> = self.gold.iter().filter(|name| !is_graph_file(name)).cloned().collect();
+        let mut model = match start.model() {
+            _ if !gold.is_empty() => self.train_on_scenes(&gold, &start, &pipeline, &progress)?,
+            Some(model) if self.calibrate.is_none() && self.engine.images.is_none() => model.clone(),
+            _ => return Err(Error::Usage("--words, --calibrate and --images need labelled scenes to train on".into())),
+        };
+        self.teach(&mut model, &lessons, &pipeline, &progress)?;
+        let bytes = model.to_bytes().in_file(self.output.display())?;
+        let summary = format!("wrote {} ({:.1} MB)", self.output.display(), bytes.len() as f64 / 1e6);
+        Location::Disk(self.output).replace(bytes, &Location::Disk(folder))?;
+        say(&summary);
+        Ok(())
+    }
+
+    /// The tagger, the scorers and the pixel heads.
+    fn train_on_scenes(
+        &self,
+        gold: &[String],
+        start: &Start,
+        pipeline: &Arc<Pipeline>,
+        progress: torch::Progress,
+    ) -> Result<Model> {
+        self.warn_of_unused_model(pipeline);
         let pictures = self.engine.pictures()?;
         if pictures.is_none() {
             warn_of_unused_gpu(self.engine.device);
@@ -40,10 +67,10 @@ impl Train {
         let held_out = self
             .calibrate
             .as_ref()
-            .map(|name| GoldSet::read(name, &open_gold(std::slice::from_ref(name), &pipeline)?))
+            .map(|name| GoldSet::read(name, &open_gold(std::slice::from_ref(name), pipeline)?))
             .transpose()?;
         let mut corpus = Corpus::default();
-        open_gold(&self.gold, &pipeline)?.for_each_gold(&pipeline.limits, |mut gold, from_flickr| {
+        open_gold(gold, pipeline)?.for_each_gold(&pipeline.limits, |mut gold, from_flickr| {
             if from_flickr {
                 derive_labels(&mut gold, start.lexicon());
             }
@@ -51,10 +78,7 @@ impl Train {
             Ok(())
         })?;
         say(&format!("training on {} scenes, on {}", corpus.len(), self.engine.device.resolve()?));
-        let progress = |network: &str, epoch, epochs, loss: f64| {
-            say(&format!("{network} epoch {epoch}/{epochs}: loss {loss:.4} after {} s", started.elapsed().as_secs()));
-        };
-        let mut model = train(&corpus, &start, &pipeline.training, self.engine.device, &progress)?;
+        let mut model = train(&corpus, start, &pipeline.training, self.engine.device, progress)?;
         if let Some(Err(cause)) = held_out.map(|gold| gold.calibrate(&mut model, pipeline.clone())) {
             warn(&format!("the model is not calibrated: {cause}"));
         }
@@ -62,17 +86,13 @@ impl Train {
             corpus.scenes.iter().flat_map(|(gold, _)| &gold.scene.regions).any(|region| region.features.is_some());
         if pipeline.training.pixel_epochs > 0 && (pictures.is_some() || has_features) {
             let start_vision = |Pictures { folder, cache }| {
-                Vision::start(PictureSource { folder, cache, threads: cores() }, &pipeline, &model, self.engine.device)
+                Vision::start(PictureSource { folder, cache, threads: cores() }, pipeline, &model, self.engine.device)
             };
             let vision = pictures.map(start_vision).transpose()?;
-            let examples = look_at_corpus(&corpus, &pipeline, &model, vision.as_ref())?;
-            train_pixels(&mut model, examples, vision.map(|vision| vision.name), &pipeline.training, &progress)?;
+            let examples = look_at_corpus(&corpus, pipeline, &model, vision.as_ref())?;
+            train_pixels(&mut model, examples, vision.map(|vision| vision.name), &pipeline.training, progress)?;
         }
-        let bytes = model.to_bytes().in_file(self.output.display())?;
-        let summary = format!("wrote {} ({:.1} MB)", self.output.display(), bytes.len() as f64 / 1e6);
-        Location::Disk(self.output).replace(bytes, &Location::Disk(folder))?;
-        say(&summary);
-        Ok(())
+        Ok(model)
     }
 
     fn warn_of_unused_model(&self, pipeline: &Pipeline) {

@@ -78,6 +78,10 @@ impl CategoryNames {
         self.0.get(id)
     }
 
+    pub fn list(&self) -> Vec<String> {
+        self.0.values().cloned().collect()
+    }
+
     pub fn has_name(&self, name: &str) -> bool {
         self.0.values().any(|known| known == name)
     }

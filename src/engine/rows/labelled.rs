@@ -28,6 +28,7 @@ impl Gold {
                 head,
                 lemma,
                 pronoun,
+                support: self.stored.supports.get(index).copied().flatten(),
             }
         };
         let mentions: Vec<Mention> = spans.iter().enumerate().map(mention).collect();
@@ -51,6 +52,7 @@ impl Gold {
                 cardinality: entity.cardinality.unwrap_or(links.len().max(1)),
                 categories: self.scene.categories(&links),
                 confidence: entity.confidence.unwrap_or(1.0),
+                expected_category: entity.expected_category,
                 links,
             }
         };
@@ -64,7 +66,8 @@ impl Gold {
         });
         let solved = self.stored.solved.unwrap_or(Solved::Optimal);
         let reviewed = self.stored.reviewed;
-        let annotation = Annotation { mentions, entities, relations: relations.collect(), solved, reviewed };
+        let facts = self.facts.unwrap_or_default();
+        let annotation = Annotation { mentions, entities, relations: relations.collect(), facts, solved, reviewed };
         (Scene { mentions: self.stored.given_mentions, ..self.scene }, annotation)
     }
 }

@@ -9,8 +9,8 @@ use super::columns::FieldNames;
 use super::scalar::Scalar;
 use super::value::{Read, ValueReader, too_many};
 use crate::scene::{
-    Gold, GoldEntity, LexicalType, Limits, RegionIndex, RelationKind, Reviewed, Scene, Solved, Span, StoredFields,
-    Words,
+    Fact, FactKind, Gold, GoldEntity, LexicalType, Limits, RegionIndex, RelationKind, Reviewed, Scene, Solved, Span,
+    StoredFields, Words,
 };
 
 const fn named(field: usize, ours: &'static str) -> FieldNames<usize> {
@@ -26,6 +26,7 @@ const MENTION_NAMES: &[FieldNames<usize>] = &[
     named(5, "head"),
     named(6, "lemma"),
     named(7, "pronoun"),
+    named(8, "support"),
 ];
 
 pub(super) struct MentionRecord {
@@ -33,6 +34,7 @@ pub(super) struct MentionRecord {
     entity_index: Scalar,
     unlabelled: Scalar,
     words: Option<Words>,
+    support: Scalar,
 }
 
 /// The value of a row's `mentions`.
@@ -73,7 +75,7 @@ impl<'de> ValueReader<'de> for Mention<'_> {
     }
 
     fn object<A: MapAccess<'de>>(self, entries: A) -> Result<MentionRecord, A::Error> {
-        let [caption, start, end, entity_index, unlabelled, head, lemma, pronoun] =
+        let [caption, start, end, entity_index, unlabelled, head, lemma, pronoun, support] =
             read_fields(MENTION_NAMES, entries, self.0)?;
         let span = || -> Result<Span, String> {
             Ok(Span {
@@ -86,7 +88,7 @@ impl<'de> ValueReader<'de> for Mention<'_> {
             (Scalar::Text(head), Scalar::Text(lemma), Ok(pronoun)) => Some(Words { head, lemma, pronoun }),
             _ => None,
         };
-        Ok(MentionRecord { span: span().map_err(de::Error::custom)?, entity_index, unlabelled, words })
+        Ok(MentionRecord { span: span().map_err(de::Error::custom)?, entity_index, unlabelled, words, support })
     }
 }
 
@@ -94,6 +96,7 @@ impl<'de> ValueReader<'de> for Mention<'_> {
 pub(super) struct Labels {
     pub entities: Option<Vec<EntityRecord>>,
     pub relations: Option<Vec<RelationRecord>>,
+    pub facts: Option<Vec<FactRecord>>,
     pub solved: Option<Solved>,
     pub reviewed: Option<Reviewed>,
     pub given_mentions: Option<Vec<Span>>,
@@ -107,6 +110,7 @@ pub(super) struct EntityRecord {
     cardinality: Scalar,
     label: Scalar,
     confidence: Scalar,
+    expected_category: Scalar,
 }
 
 #[derive(Deserialize, Default)]
@@ -126,6 +130,37 @@ pub(super) struct RelationRecord {
     confidence: Scalar,
 }
 
+#[derive(Deserialize, Default)]
+#[serde(default, expecting = "a fact with a subject and a predicate")]
+pub(super) struct FactRecord {
+    subject: Scalar,
+    predicate: Scalar,
+    object: Scalar,
+    subject_index: Scalar,
+    object_index: Scalar,
+    kind: Scalar,
+    caption_indices: Option<Vec<Scalar>>,
+    confidence: Scalar,
+}
+
+impl FactRecord {
+    /// Gold needs only its three words.
+    fn into_fact(self) -> Result<Fact, String> {
+        let predicate = self.predicate.name("predicate")?.ok_or("a fact has no predicate")?;
+        let unstated = if predicate == Fact::IS { FactKind::Quality } else { FactKind::Action };
+        Ok(Fact {
+            subject: self.subject.name("subject")?.ok_or("a fact has no subject")?,
+            predicate,
+            object: self.object.name("object")?,
+            subject_index: self.subject_index.whole("subject_index")?.map(|index| index as usize),
+            object_index: self.object_index.whole("object_index")?.map(|index| index as usize),
+            kind: self.kind.name("kind")?.as_deref().and_then(FactKind::from_name).unwrap_or(unstated),
+            caption_indices: collect(self.caption_indices.unwrap_or_default(), |index| index.index("caption_indices"))?,
+            confidence: self.confidence.number("confidence")?.map_or(1.0, |p| p as f32),
+        })
+    }
+}
+
 impl Labels {
     pub fn into_gold(self, scene: Scene, mentions: Option<Vec<MentionRecord>>) -> Result<Gold, String> {
         let (mentions, entities) =
@@ -137,7 +172,12 @@ impl Labels {
             entity_of: collect(&mentions, entity_of)?,
             unlabelled: collect(&mentions, |mention| mention.unlabelled.flag("unlabelled"))?,
             entities: collect(entities, EntityRecord::into_entity)?,
+            facts: self.facts.map(|facts| collect(facts, FactRecord::into_fact)).transpose()?,
             stored: StoredFields {
+                supports: mentions
+                    .iter()
+                    .map(|mention| Some(mention.support.number("support").ok()?? as f32))
+                    .collect(),
                 words: mentions.into_iter().map(|mention| mention.words).collect(),
                 solved: self.solved,
                 reviewed: self.reviewed,
@@ -176,6 +216,7 @@ impl EntityRecord {
             cardinality: self.cardinality.whole("cardinality")?.map(|count| count as usize),
             label: self.label.name("label").unwrap_or_default(),
             confidence: self.confidence.number("confidence")?.map(|p| p as f32),
+            expected_category: self.expected_category.name("expected_category").unwrap_or_default(),
             further_types: Vec::new(),
         })
     }

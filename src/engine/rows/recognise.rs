@@ -6,7 +6,7 @@ use super::Options;
 use super::columns::{Rank, field_of, squeezed};
 use super::kind::Kind;
 use super::region_field::{REGION_NAMES, RegionField};
-use super::shape::{Column, OWN_COLUMNS, Passing, Shape, Slot};
+use super::shape::{Column, FACTS, OWN_COLUMNS, Passing, Shape, Slot};
 
 /// All of these are squeezed, with the best first.
 const FILE_NAMES: &[&str] = &[
@@ -165,6 +165,26 @@ impl Recogniser<'_> {
             self.take_ours("deleted", Slot::Deleted);
         }
         self.take_caption_id();
+        self.take_facts();
+    }
+
+    /// Our own facts are labels. Anything else of that name passes through, and makes way for ours.
+    fn take_facts(&mut self) {
+        let Some(at) = self.find(FACTS).filter(|&at| self.is_free(at) && !self.options.is_of_version_1()) else {
+            return;
+        };
+        let looks_ours = match &self.columns[at].0.kind {
+            Kind::List(item) => match &**item {
+                Kind::Object(keys) => ["subject", "predicate"].iter().all(|ours| keys.iter().any(|key| key == ours)),
+                other => *other == Kind::Unknown,
+            },
+            _ => false,
+        };
+        if looks_ours && (self.options.labels || self.has(Slot::Solved)) {
+            self.take(at, Slot::Facts);
+        } else {
+            self.columns[at].0.passing = Passing::Renamed;
+        }
     }
 
     fn take_caption_id(&mut self) {

@@ -196,6 +196,7 @@ impl<'de> DeserializeSeed<'de> for ColumnValue<'_, '_> {
             Slot::Mentions => record.mentions = Read(Mentions(options)).deserialize(value)?,
             Slot::Entities => record.labels.entities = Deserialize::deserialize(value)?,
             Slot::Relations => record.labels.relations = Deserialize::deserialize(value)?,
+            Slot::Facts => record.labels.facts = Deserialize::deserialize(value)?,
             Slot::Solved => record.labels.solved = Deserialize::deserialize(value)?,
             Slot::Reviewed => record.labels.reviewed = Deserialize::deserialize(value)?,
             Slot::GivenMentions => record.labels.given_mentions = Deserialize::deserialize(value)?,

@@ -27,6 +27,7 @@ pub(crate) enum Slot {
     Mentions,
     Entities,
     Relations,
+    Facts,
     Solved,
     Reviewed,
     GivenMentions,
@@ -34,7 +35,10 @@ pub(crate) enum Slot {
     Deleted,
 }
 
-/// The columns of the output, none of which can also pass through.
+/// A column of this name is ours only if it looks so, since tables of version 1 let one pass through.
+pub(super) const FACTS: &str = "facts";
+
+/// The other columns of the output, none of which can also pass through.
 pub(super) const OWN_COLUMNS: [(&str, Slot); 13] = [
     ("image_id", Slot::ImageId),
     ("file_name", Slot::FileName),
@@ -58,12 +62,16 @@ impl Slot {
             Self::CaptionId => "caption_id",
             Self::OfBox(field, _) => field.name(),
             Self::Deleted => "deleted",
+            Self::Facts => FACTS,
             _ => OWN_COLUMNS.iter().find(|(_, slot)| *slot == self).map_or("", |(name, _)| name),
         }
     }
 
     pub fn is_label(self) -> bool {
-        matches!(self, Self::Entities | Self::Relations | Self::Solved | Self::Reviewed | Self::GivenMentions)
+        matches!(
+            self,
+            Self::Entities | Self::Relations | Self::Facts | Self::Solved | Self::Reviewed | Self::GivenMentions
+        )
     }
 }
 
@@ -71,7 +79,7 @@ impl Slot {
 pub(crate) enum Passing {
     No,
     AsItIs,
-    /// With the suffix `_input`, since another column has been mapped to its name.
+    /// With the suffix `_input`, since its name is taken.
     Renamed,
 }
 
@@ -123,6 +131,7 @@ impl Shape {
         let own = OWN_COLUMNS.iter().find(is_mapped).or_else(|| OWN_COLUMNS.iter().find(|(ours, _)| *ours == name));
         match own {
             Some(&(_, slot)) => (Some(slot), Passing::No),
+            None if name == FACTS && options.labels && !options.is_of_version_1() => (Some(Slot::Facts), Passing::No),
             None if name == "deleted" && options.changes => (Some(Slot::Deleted), Passing::No),
             None if name == "caption_id" && self.row_per_caption => (Some(Slot::CaptionId), Passing::No),
             None => (None, Passing::AsItIs),

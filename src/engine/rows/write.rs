@@ -12,13 +12,13 @@ use arrow::compute::filter;
 use arrow::datatypes::{Field, FieldRef};
 use arrow::error::ArrowError;
 
-use crate::scene::{Annotation, Caption, Entity, Link, Mention, Region, Relation, Reviewed, Scene, Span};
+use crate::scene::{Annotation, Caption, Entity, Fact, Link, Mention, Region, Relation, Reviewed, Scene, Span};
 
 /// Of the scene table. An output folder keeps the one that it was started with, since its parts share one schema.
 #[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd)]
 pub(crate) enum TableVersion {
     V1 = 1,
-    /// Regions have a `score`.
+    /// Adds `facts`, and `score`, `support` and `expected_category` to regions, mentions and entities.
     #[default]
     V2 = 2,
 }
@@ -55,21 +55,31 @@ pub(crate) fn kept_rows(passed: &[(String, ArrayRef)], kept: &BooleanArray) -> R
 fn scene_columns(rows: &[(Scene, Annotation)], version: TableVersion) -> Vec<Column> {
     let scenes: Vec<&Scene> = rows.iter().map(|(scene, _)| scene).collect();
     let annotations: Vec<&Annotation> = rows.iter().map(|(_, annotation)| annotation).collect();
-    vec![
+    let mut columns = vec![
         required("image_id", texts(&scenes, |scene| Some(&scene.image_id))),
         optional("file_name", texts(&scenes, |scene| scene.file_name.as_deref())),
         optional("image_width", pixels(&scenes, |scene| scene.image_width)),
         optional("image_height", pixels(&scenes, |scene| scene.image_height)),
         required("captions", lists(&scenes, |scene| Some(&scene.captions), captions)),
         required("regions", lists(&scenes, |scene| Some(&scene.regions), |items| regions(items, version))),
-        required("mentions", lists(&annotations, |annotation| Some(&annotation.mentions), mentions)),
-        required("entities", lists(&annotations, |annotation| Some(&annotation.entities), entities)),
+        required(
+            "mentions",
+            lists(&annotations, |annotation| Some(&annotation.mentions), |items| mentions(items, version)),
+        ),
+        required(
+            "entities",
+            lists(&annotations, |annotation| Some(&annotation.entities), |items| entities(items, version)),
+        ),
         required("relations", lists(&annotations, |annotation| Some(&annotation.relations), relations)),
         required("solved", texts(&annotations, |annotation| Some(annotation.solved.name()))),
         optional("reviewed", texts(&annotations, |annotation| annotation.reviewed.map(Reviewed::name))),
         optional("given_mentions", lists(&scenes, |scene| scene.mentions.as_deref(), spans)),
         optional("extra", texts(&scenes, |scene| scene.extra.as_deref())),
-    ]
+    ];
+    if version >= TableVersion::V2 {
+        columns.push(required("facts", lists(&annotations, |annotation| Some(&annotation.facts), facts)));
+    }
+    columns
 }
 
 fn captions(captions: &[&Caption]) -> ArrayRef {
@@ -98,30 +108,38 @@ fn regions(regions: &[&Region], version: TableVersion) -> ArrayRef {
     structs(columns)
 }
 
-fn mentions(mentions: &[&Mention]) -> ArrayRef {
-    let entity_indices: Int32Array = mentions.iter().map(|mention| Some(mention.entity_index? as i32)).collect();
-    structs(vec![
+fn mentions(mentions: &[&Mention], version: TableVersion) -> ArrayRef {
+    let mut columns = vec![
         required("caption_index", indices(mentions, |mention| mention.caption_index)),
         required("char_start", indices(mentions, |mention| mention.char_start)),
         required("char_end", indices(mentions, |mention| mention.char_end)),
         required("phrase", texts(mentions, |mention| Some(&mention.phrase))),
-        optional("entity_index", Arc::new(entity_indices)),
+        optional("entity_index", optional_indices(mentions, |mention| mention.entity_index)),
         required("head", texts(mentions, |mention| Some(&mention.head))),
         required("lemma", texts(mentions, |mention| Some(&mention.lemma))),
         required("pronoun", flags(mentions, |mention| mention.pronoun)),
-    ])
+    ];
+    if version >= TableVersion::V2 {
+        let supports: Float32Array = mentions.iter().map(|mention| mention.support).collect();
+        columns.push(optional("support", Arc::new(supports)));
+    }
+    structs(columns)
 }
 
-fn entities(entities: &[&Entity]) -> ArrayRef {
+fn entities(entities: &[&Entity], version: TableVersion) -> ArrayRef {
     let names = |names: &[&String]| texts(names, |name| Some(name));
-    structs(vec![
+    let mut columns = vec![
         required("type", texts(entities, |entity| Some(entity.lexical_type.name()))),
         required("links", lists(entities, |entity| Some(&entity.links), links)),
         required("label", texts(entities, |entity| Some(&entity.label))),
         required("cardinality", indices(entities, |entity| entity.cardinality)),
         required("categories", lists(entities, |entity| Some(&entity.categories), names)),
         required("confidence", floats(entities, |entity| entity.confidence)),
-    ])
+    ];
+    if version >= TableVersion::V2 {
+        columns.push(optional("expected_category", texts(entities, |entity| entity.expected_category.as_deref())));
+    }
+    structs(columns)
 }
 
 fn links(links: &[&Link]) -> ArrayRef {
@@ -138,6 +156,20 @@ fn relations(relations: &[&Relation]) -> ArrayRef {
         required("source", indices(relations, |relation| relation.source)),
         required("target", indices(relations, |relation| relation.target)),
         required("confidence", floats(relations, |relation| relation.confidence)),
+    ])
+}
+
+fn facts(facts: &[&Fact]) -> ArrayRef {
+    let captions = |captions: &[&usize]| indices(captions, |caption| *caption);
+    structs(vec![
+        required("subject", texts(facts, |fact| Some(&fact.subject))),
+        required("predicate", texts(facts, |fact| Some(&fact.predicate))),
+        optional("object", texts(facts, |fact| fact.object.as_deref())),
+        optional("subject_index", optional_indices(facts, |fact| fact.subject_index)),
+        optional("object_index", optional_indices(facts, |fact| fact.object_index)),
+        required("kind", texts(facts, |fact| Some(fact.kind.name()))),
+        required("caption_indices", lists(facts, |fact| Some(&fact.caption_indices), captions)),
+        required("confidence", floats(facts, |fact| fact.confidence)),
     ])
 }
 
@@ -180,6 +212,10 @@ fn texts<R>(rows: &[&R], text: impl Fn(&R) -> Option<&str>) -> ArrayRef {
 /// The limits on a scene keep its indices and counts far below 2³¹.
 fn indices<R>(rows: &[&R], index: impl Fn(&R) -> usize) -> ArrayRef {
     Arc::new(Int32Array::from_iter_values(rows.iter().map(|row| index(row) as i32)))
+}
+
+fn optional_indices<R>(rows: &[&R], index: impl Fn(&R) -> Option<usize>) -> ArrayRef {
+    Arc::new(rows.iter().map(|row| Some(index(row)? as i32)).collect::<Int32Array>())
 }
 
 /// Every reader refuses a size that 32 signed bits cannot hold.

@@ -269,3 +269,9 @@ impl Source for DelimitedTable {
         Ok(Box::new(move || self.parse(piece).in_file(&self.file)))
     }
 }
+
+/// Users' text as a cell that no spreadsheet takes for a formula.
+pub(super) fn as_cell(text: &str) -> std::borrow::Cow<'_, str> {
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+    if is_formula { format!("'{text}").into() } else { text.into() }
+}

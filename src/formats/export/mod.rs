@@ -1,16 +1,21 @@
 //! A table in other tools' formats. Each is written a unit at a time, and appears whole or not at all.
 
+mod audit;
 mod coco_entities;
 mod conll;
+mod factual;
 mod flickr;
 mod grounding;
 mod row;
 mod scene_lines;
+mod staged;
 mod tables;
 
+pub(crate) use audit::{AuditFile, AuditedCaption};
+pub(crate) use factual::tuples_of;
 pub(crate) use row::Filters;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -19,16 +24,16 @@ use arrow::array::BooleanArray;
 use arrow::compute::filter;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::text::pack_as_named;
 use super::{Input, PassthroughColumns};
 use crate::error::{Error, InFile, Result};
 use crate::scene::Limits;
 use row::Exported;
+use staged::Staged;
 
 type Written = Result<(), Box<dyn std::error::Error>>;
 
-/// In a folder that an export made, so that no other folder is ever replaced.
-const MARKER: &str = "_EXPORTED";
+pub(crate) const NO_SUPPORT: &str = "no mention of the table has a `support`. A table of version 1 has none, nor one made with \
+     `support = false`; `entiflow annotate TABLE/scenes -o NEW` adds it";
 /// `EPIPE`, on Linux and macOS.
 const BROKEN_PIPE: i32 = 32;
 
@@ -48,6 +53,8 @@ pub(crate) enum Format {
     CocoEntities,
     /// CoNLL-2012 coreference
     Conll,
+    /// CSV of scene graphs, in FACTUAL's notation
+    Factual,
     /// The scene table as JSON Lines
     Jsonl,
 }
@@ -82,6 +89,21 @@ pub(crate) struct Summary {
     pub sizeless_images: u64,
     /// Those that `min_confidence` took a box from.
     pub unsure_captions: u64,
+    /// Those that `min_support` left out, and the images that had no other.
+    pub unsupported_captions: u64,
+    pub unsupported_images: u64,
+}
+
+impl Summary {
+    /// Whether a row is written. What is left out is counted.
+    fn admits(&mut self, row: &Exported, format: Format) -> bool {
+        let is_unsupported = row.unsupported_captions > 0 && row.scene.captions.is_empty();
+        let is_sizeless = !is_unsupported && format.needs_size() && row.scene.size().is_none();
+        self.unsupported_captions += row.unsupported_captions as u64;
+        self.unsupported_images += u64::from(is_unsupported);
+        self.sizeless_images += u64::from(is_sizeless);
+        !is_unsupported && !is_sizeless
+    }
 }
 
 trait Exporter {
@@ -109,29 +131,14 @@ pub(crate) fn export(input: &Input, filters: &Filters, target: &Target, watcher:
         };
     };
     let name = path.display().to_string();
-    let is_folder = target.format.is_folder();
-    let path = std::path::absolute(path).in_file(&name)?;
-    let path = path.canonicalize().unwrap_or(path);
-    make_way(&path, is_folder, target.overwrite).in_file(&name)?;
-    let parent = path.parent().unwrap_or(&path);
-    let staging =
-        fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(".export").tempdir_in(parent));
-    let staging = staging.in_file(&name)?;
-    let staged = staging.path().join("new");
+    let staged = Staged::new(path, target.format.is_folder(), target.overwrite)?;
     let exporter: Box<dyn Exporter> = match target.format {
-        Format::Tables => Box::new(tables::Tables::new(&staged, &input.passed).in_file(&name)?),
-        Format::Flickr30k => Box::new(flickr::Flickr::new(&staged).in_file(&name)?),
-        _ => open_file(input, target, File::create(&staged).in_file(&name)?, staging.path()).in_file(&name)?,
+        Format::Tables => Box::new(tables::Tables::new(&staged.path(), &input.passed).in_file(&name)?),
+        Format::Flickr30k => Box::new(flickr::Flickr::new(&staged.path()).in_file(&name)?),
+        _ => open_file(input, target, File::create(staged.path()).in_file(&name)?, staged.scratch()).in_file(&name)?,
     };
     let summary = feed(exporter, input, filters, target.format, &name, watcher)?;
-    if is_folder {
-        fs::write(staged.join(MARKER), "").in_file(&name)?;
-        path.exists().then(|| fs::rename(&path, staging.path().join("old"))).transpose().in_file(&name)?;
-    } else {
-        pack_as_named(&staged, &name).in_file(&name)?;
-    }
-    fs::rename(&staged, &path).map_err(|cause| Error::file(&name, cause))?;
-    Ok(Some(summary))
+    staged.commit().map(|()| Some(summary))
 }
 
 /// Gives the exporter all the rows that the filters keep. `name` is that of what it writes.
@@ -144,17 +151,18 @@ fn feed(
     watcher: Watcher,
 ) -> Result<Summary> {
     let mut read = 0;
+    let mut has_support = false;
     let mut summary = Summary::default();
     input.for_each_unit(&Limits::LOOSEST, |rows, passed, _| {
         read += rows.len() as u64;
         watcher(read)?;
         let mut kept = Vec::new();
         let mut wanted = Vec::new();
+        has_support |= rows.iter().flat_map(|row| &row.stored.supports).any(Option::is_some);
         for row in rows.into_iter().map(|row| filters.apply(row)) {
-            let sizeless = format.needs_size() && row.as_ref().is_some_and(|row| row.scene.size().is_none());
-            summary.sizeless_images += u64::from(sizeless);
-            wanted.push(row.is_some() && !sizeless);
-            kept.extend(row.filter(|_| !sizeless));
+            let row = row.filter(|row| summary.admits(row, format));
+            wanted.push(row.is_some());
+            kept.extend(row);
         }
         summary.images += kept.len() as u64;
         summary.unsure_captions += kept.iter().map(|row| row.unsure_captions as u64).sum::<u64>();
@@ -162,23 +170,11 @@ fn feed(
         let passed = passed.into_iter().map(|(name, column)| filter(&column, &wanted).map(|column| (name, column)));
         exporter.add(kept, passed.collect::<Result<_, _>>().in_file(name)?).in_file(name)
     })?;
+    if filters.min_support.is_some() && !has_support {
+        return Err(Error::Failed(format!("--min-support has nothing to go by: {NO_SUPPORT}")));
+    }
     exporter.finish().in_file(name)?;
     Ok(summary)
-}
-
-fn make_way(path: &Path, is_folder: bool, overwrite: bool) -> Result<(), &'static str> {
-    match (fs::read_dir(path).map(|mut entries| entries.next().is_none()), is_folder) {
-        _ if !path.exists() => Ok(()),
-        (Ok(_), false) => Err("it is a folder, and this format is a file"),
-        (Err(_), true) => Err("it is a file, and this format is a folder"),
-        (Err(_), false) if !path.is_file() => Err("it is a pipe or a device, and the export has to be a file"),
-        (Ok(true), true) => Ok(()),
-        (Ok(false), true) if !path.join(MARKER).exists() => {
-            Err("it holds other data, and is left alone; choose a new or empty folder")
-        }
-        _ if overwrite => Ok(()),
-        _ => Err("it exists; pass --overwrite to replace it"),
-    }
 }
 
 /// Of a format that is one file. `scratch` is a folder for any that it needs beside it.
@@ -198,6 +194,7 @@ fn open_file(
         Format::Grit => Box::new(Lines(file, grounding::write_grit)),
         Format::CocoEntities => Box::new(coco_entities::CocoEntities::new(file, target.split)?),
         Format::Conll => Box::new(Lines(file, conll::write)),
+        Format::Factual => Box::new(factual::Factual::new(file)?),
         Format::Jsonl => Box::new(scene_lines::SceneLines { file, passed: input.passed.clone() }),
     })
 }

@@ -7,6 +7,8 @@ use crate::scene::{Annotation, Caption, Entity, Gold, LexicalType, Link, Mention
 #[derive(Default)]
 pub(crate) struct Filters {
     pub min_confidence: f32,
+    /// A caption goes if one of its mentions has less.
+    pub min_support: Option<f32>,
     pub skip_pronouns: bool,
     pub skip_crowd: bool,
     pub skip_unsure_captions: bool,
@@ -18,6 +20,8 @@ pub(super) struct Exported {
     pub annotation: Annotation,
     /// How many captions have a link that is not sure enough, whether or not they were left out.
     pub unsure_captions: usize,
+    /// How many were left out for want of support.
+    pub unsupported_captions: usize,
     /// Each caption's, mention's and entity's index before any was left out.
     pub caption_keys: Vec<usize>,
     pub mention_keys: Vec<usize>,
@@ -34,10 +38,17 @@ impl Filters {
         let further_types: Vec<_> = row.entities.iter().map(|entity| entity.further_types.clone()).collect();
         let (mut scene, mut annotation) = row.into_annotated();
         let unsure = self.unsure_captions(&scene, &annotation);
-        let Annotation { mentions, entities, relations, .. } = &mut annotation;
+        let is_unsupported = |&caption: &usize| {
+            self.min_support
+                .is_some_and(|least| annotation.weakest_mention(caption).is_some_and(|(_, own)| own < least))
+        };
+        let unsupported: BTreeSet<usize> = (0..scene.captions.len()).filter(is_unsupported).collect();
+        let Annotation { mentions, entities, relations, facts, .. } = &mut annotation;
 
         let caption_keys: Vec<usize>;
-        let is_wanted = |(index, _): &(usize, Caption)| !(self.skip_unsure_captions && unsure.contains(index));
+        let is_wanted = |(index, _): &(usize, Caption)| {
+            !(self.skip_unsure_captions && unsure.contains(index) || unsupported.contains(index))
+        };
         (caption_keys, scene.captions) = scene.captions.drain(..).enumerate().filter(is_wanted).unzip();
         let moved_caption = |caption: usize| caption_keys.binary_search(&caption).ok();
         let moved_span = |span: Span| Some(Span { caption_index: moved_caption(span.caption_index)?, ..span });
@@ -63,13 +74,28 @@ impl Filters {
                 .map(|ends| (relation.source, relation.target) = ends)
                 .is_some()
         });
+        facts.retain_mut(|fact| {
+            let is_tied_to_captions = !fact.caption_indices.is_empty();
+            fact.caption_indices = fact.caption_indices.iter().copied().filter_map(moved_caption).collect();
+            fact.subject_index = fact.subject_index.and_then(moved);
+            fact.object_index = fact.object_index.and_then(moved);
+            !is_tied_to_captions || !fact.caption_indices.is_empty()
+        });
         for entity in entities {
             entity.links.retain(|link| self.is_sure(link) && !self.is_skipped_crowd(link, &scene));
             entity.categories = scene.categories(&entity.links);
         }
         let further_types = entity_keys.iter().map(|&key| further_types[key].clone()).collect();
-        let unsure_captions = unsure.len();
-        Some(Exported { scene, annotation, unsure_captions, caption_keys, mention_keys, entity_keys, further_types })
+        Some(Exported {
+            scene,
+            annotation,
+            unsure_captions: unsure.len(),
+            unsupported_captions: unsupported.len(),
+            caption_keys,
+            mention_keys,
+            entity_keys,
+            further_types,
+        })
     }
 
     /// The captions that `min_confidence` takes a box from.

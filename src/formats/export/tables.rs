@@ -18,7 +18,7 @@ use super::row::Exported;
 use super::{Exporter, Written, close};
 use crate::formats::PassthroughColumns;
 use crate::formats::table::{self, schema_of};
-use crate::scene::{LexicalType, RelationKind, Reviewed, Solved};
+use crate::scene::{FactKind, LexicalType, RelationKind, Reviewed, Solved};
 
 /// As many as are sorted in memory.
 const IMAGES_A_FILE: usize = 50_000;
@@ -79,6 +79,7 @@ table!(mentions(row): for (mention, &key) in row.annotation.mentions.iter().zip(
     head: String = mention.head.clone(),
     lemma: String = mention.lemma.clone(),
     pronoun: bool = mention.pronoun,
+    support: Option<f32> = mention.support,
 });
 
 table!(entities(row): for (entity, &key) in row.annotation.entities.iter().zip(&row.entity_keys) => {
@@ -88,6 +89,7 @@ table!(entities(row): for (entity, &key) in row.annotation.entities.iter().zip(&
     cardinality: usize = entity.cardinality,
     categories: Vec<String> = entity.categories.clone(),
     confidence: f32 = entity.confidence,
+    expected_category: Option<String> = entity.expected_category.clone(),
 });
 
 table!(links(row): for (key, link) in
@@ -106,9 +108,20 @@ table!(relations(row): for relation in row.annotation.relations.iter() => {
     confidence: f32 = relation.confidence,
 });
 
+table!(facts(row): for fact in row.annotation.facts.iter() => {
+    subject: String = fact.subject.clone(),
+    predicate: String = fact.predicate.clone(),
+    object: Option<String> = fact.object.clone(),
+    subject_index: Option<usize> = fact.subject_index.map(|entity| row.entity_keys[entity]),
+    object_index: Option<usize> = fact.object_index.map(|entity| row.entity_keys[entity]),
+    kind: FactKind = fact.kind,
+    caption_indices: Vec<usize> = fact.caption_indices.iter().map(|&caption| row.caption_keys[caption]).collect(),
+    confidence: f32 = fact.confidence,
+});
+
 type Flatten = fn(&[Exported]) -> serde_arrow::Result<RecordBatch>;
 
-const TABLES: [(&str, Flatten); 7] = [
+const TABLES: [(&str, Flatten); 8] = [
     ("images", images),
     ("captions", captions),
     ("regions", regions),
@@ -116,6 +129,7 @@ const TABLES: [(&str, Flatten); 7] = [
     ("entities", entities),
     ("links", links),
     ("relations", relations),
+    ("facts", facts),
 ];
 
 pub(super) fn batch<T: Serialize + DeserializeOwned>(

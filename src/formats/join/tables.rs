@@ -23,6 +23,7 @@ pub(in crate::formats) fn hold(shards: Vec<Opened>, findings: &mut Findings) -> 
         unread: shape.unread().map(|column| column.name.clone()).collect(),
         unread_boxes: shape.unread_boxes([]),
         lack_of_captions: shape.unread().next().map(|_| shape.lack_of_captions()),
+        names: shards.iter().find_map(|shard| shard.source.category_names()).cloned().unwrap_or_default(),
         ..HeldFile::default()
     };
     let may_overlap = !are_one_writers(&shards);

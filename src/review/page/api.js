@@ -1,11 +1,22 @@
 // The server's answers, and their types. Rows are as in docs/scene-table.md.
 
 /** @typedef {{ caption_index: number, char_start: number, char_end: number }} Span */
-/** @typedef {Span & { phrase: string, entity_index: number | null }} Mention */
+/** @typedef {Span & { phrase: string, entity_index: number | null, support: number | null }} Mention */
 /** @typedef {{ region_index: number, link_confidence: number }} Link */
-/** @typedef {{ type: string, label: string, cardinality: number, confidence: number, links: Link[] }} Entity */
+/** @typedef {{ type: string, label: string, cardinality: number, confidence: number, links: Link[], expected_category: string | null }} Entity */
 /** @typedef {{ kind: string, source: number, target: number, confidence: number }} Relation */
 /** @typedef {Record<"x" | "y" | "width" | "height", number | null> & { category: string | null, crowd: boolean, detected: boolean }} Region */
+/**
+ * @typedef {object} Fact
+ * @property {string} subject
+ * @property {string} predicate
+ * @property {string | null} object
+ * @property {number | null} subject_index
+ * @property {number | null} object_index
+ * @property {string} kind
+ * @property {number[]} caption_indices
+ * @property {number} confidence
+ */
 /**
  * @typedef {object} Row
  * @property {string} image_id
@@ -17,6 +28,7 @@
  * @property {Mention[]} mentions
  * @property {Entity[]} entities
  * @property {Relation[]} relations
+ * @property {Fact[]} facts
  * @property {string} solved
  * @property {string | null} reviewed
  */

@@ -4,6 +4,7 @@ import { fetchAbout, fetchScene, submit } from "./api.js";
 import { differences } from "./differences.js";
 import { button, byId, complain, fill, html } from "./dom.js";
 import { chain, describe, editsOf, isLinked, overlapped, selectedSpan, setSpan } from "./edits.js";
+import { drawFacts } from "./facts.js";
 import { markShown, move, shownId, startList } from "./list.js";
 import { area, boxName, drawPicture, holders } from "./picture.js";
 import { drawCaptions, drawEntities, light } from "./scene.js";
@@ -91,6 +92,7 @@ function draw() {
     ...drawCaptions(row, selected, new Set(row === current.row ? faults.flatMap(({ mentions }) => mentions) : [])),
   );
   fill(byId("entities"), ...drawEntities(row, canEdit() ? unset : null));
+  fill(byId("facts"), ...drawFacts(row));
   const verdict = !current.gold
     ? "Gold lacks this scene"
     : faults.length > 0

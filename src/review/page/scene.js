@@ -5,6 +5,9 @@ import { boxName } from "./picture.js";
 
 /** @import { Relation, Row } from "./api.js" */
 
+/** A mention with less is marked, as `audit` counts it. */
+const LEAST_SUPPORT = 0.5;
+
 /** @type {(row: Row, selected: number | null, differing: Set<number>) => HTMLElement[]} */
 export function drawCaptions(row, selected, differing) {
   return row.captions.map(({ text }, caption) => {
@@ -12,10 +15,12 @@ export function drawCaptions(row, selected, differing) {
     const [letters, line] = [[...text], html("li", { "data-caption": caption, dir: "auto" })];
     const own = [...row.mentions.entries()].filter(([, mention]) => mention.caption_index === caption);
     let reach = 0;
-    for (const [at, { char_start, char_end, entity_index }] of own.sort((a, b) => a[1].char_start - b[1].char_start)) {
+    own.sort((a, b) => a[1].char_start - b[1].char_start);
+    for (const [at, { char_start, char_end, entity_index, support }] of own) {
       const marks = [
         "mention",
         entity_index === null && "nonvisual",
+        support !== null && support < LEAST_SUPPORT && "unsupported",
         at === selected && "selected",
         differing.has(at) && "differs",
       ];
@@ -24,7 +29,8 @@ export function drawCaptions(row, selected, differing) {
         "data-entity": entity_index,
         colour: entity_index !== null && colour(entity_index),
       };
-      const attributes = { class: marks.filter(Boolean).join(" "), tabindex: 0, role: "button", ...identity };
+      const title = support !== null && `Support ${percent(support)}`;
+      const attributes = { class: marks.filter(Boolean).join(" "), tabindex: 0, role: "button", title, ...identity };
       line.append(
         letters.slice(reach, char_start).join(""),
         html("span", attributes, letters.slice(char_start, char_end).join("")),
@@ -67,13 +73,16 @@ export function drawEntities(row, unset) {
       html("span", { class: "faint" }, `${entity.type}, count ${entity.cardinality}`),
       html("span", { class: "sure", title: "How sure the chain is" }, percent(entity.confidence)),
     );
-    const facts = links.length + relations.length > 0 && html("div", { class: "actions" }, ...links, ...relations);
+    const isUnboxed = entity.expected_category !== null && links.length === 0;
+    const lack = isUnboxed ? [html("span", { class: "chip lacking" }, `no ${entity.expected_category} box`)] : [];
+    const chips = [...links, ...lack, ...relations];
+    const details = chips.length > 0 && html("div", { class: "actions" }, ...chips);
     const number = html("span", { class: "number" }, String(at));
     return html(
       "li",
       { class: "entity", "data-entity": at, colour: colour(at) },
       number,
-      html("div", {}, heading, facts),
+      html("div", {}, heading, details),
     );
   });
 }
@@ -84,7 +93,7 @@ export function light(row, entity, region = null) {
     region !== null ? [region] : entity === null ? [] : row.entities[entity].links.map((link) => link.region_index);
   document.body.classList.toggle("lighting", entity !== null);
   byId("picture").style.setProperty("--lit", entity === null ? "#8b8d92" : colour(entity));
-  for (const node of document.querySelectorAll(".mention, .entity")) {
+  for (const node of document.querySelectorAll(".mention, .entity, .party")) {
     node.classList.toggle("lit", entity !== null && node.getAttribute("data-entity") === String(entity));
   }
   for (const node of document.querySelectorAll(".region")) {
