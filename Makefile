@@ -24,7 +24,7 @@ ifeq ($(shell uname -sm),Linux x86_64)
 WHEELS += nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
 endif
 
-.PHONY: libtorch build light install run test lint tools schemas test-system test-install test-highs test-real model pixel-heads variants
+.PHONY: libtorch build light install run test lint tools schemas test-system test-install test-highs test-real model pixel-heads facts-and-support variants
 .PHONY: bench-speed bench-long-captions bench-decisions bench-memory bench-relations bench-pictures bench-update bench-scale
 .DELETE_ON_ERROR:
 
@@ -97,11 +97,17 @@ model: build $(TRAINING) .work/gold/tuning.jsonl .work/words.tsv | $(FLICKR)
 	$(ENTIFLOW) train $(FLICKR)/train.txt $(TRAINING) --words .work/words.tsv --device cpu \
 		--pipeline models/recipe/built-in.toml --calibrate .work/gold/tuning.jsonl -o models/entiflow.model
 	$(MAKE) -o build pixel-heads
+	$(MAKE) -o build facts-and-support
 
 pixel-heads: build .work/gold/pictured-places.jsonl | $(PICTURES)
 	head -n 600 $(FLICKR)/train-pictures.txt > $(FLICKR)/train-pictures-600.txt
 	$(ENTIFLOW) train $(FLICKR)/train-pictures-600.txt $(SHARED)/data/coco-labelled/train.jsonl \
 		.work/gold/pictured-places.jsonl --pipeline pixel-heads --model models/entiflow.model --images $(PICTURES) --cache .work/seen -o models/entiflow.model
+
+facts-and-support: build .work/gold/graphs.csv .work/gold/wrong-captions.jsonl
+	$(ENTIFLOW) train $(SHARED)/data/factual/train.csv .work/gold/graphs.csv models/labels/graphs-written.csv \
+		--support $(SHARED)/data/coco-more/scenes.jsonl.gz --support .work/gold/wrong-captions.jsonl \
+		--pipeline models/recipe/built-in.toml --device cpu --model models/entiflow.model -o models/entiflow.model
 
 variants: .work/gold/coco-val2017.jsonl | $(LIBTORCH) $(PICTURES) .work/highs
 	$(WITH_HIGHS) cargo build --release --locked --features highs
@@ -196,6 +202,15 @@ CORPUS_refcoco-more := $(CORPUS_refcoco)
 
 .work/gold/tuning.jsonl: models/labels/long-captions-tuning.jsonl | .work/gold
 	$(JOIN) $(LONG_CAPTIONS) $< | cat $(SHARED)/data/coco-labelled/train.jsonl - > $@
+
+.work/gold/graph%.csv: models/labels/graph%.jsonl | .work/gold
+	$(PYTHON) models/recipe/join_graphs.py $(SHARED)/data $< > $@
+
+.work/gold/wrong-captions.jsonl: models/labels/wrong-captions.jsonl | .work/gold
+	$(PYTHON) models/recipe/join_wrong_captions.py $(COCO_MORE) $< > $@
+
+.work/gold/wrong-captions-tuning.jsonl: models/labels/wrong-captions-tuning.jsonl | .work/gold
+	$(PYTHON) models/recipe/join_wrong_captions.py $(COCO_MORE) $< --with-true > $@
 
 .work/gold/places.jsonl: models/recipe/place_scenes.py | .work/gold
 	$(PYTHON) $< $(COCO_MORE) 3000 > $@
