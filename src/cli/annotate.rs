@@ -18,7 +18,7 @@ use crate::scene::Region;
 use crate::setup::Setup;
 use crate::storage::{Location, STANDARD_STREAM};
 use crate::table::folder::REJECTS;
-use crate::table::{Counts, Reject, Report, Shard, format_of_run, keep_former_defaults, open_input};
+use crate::table::{Counts, Reject, Report, Shard, format_of_run, keep_former_defaults, manifest_near, open_input};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -92,6 +92,11 @@ impl Annotate {
         let pictures = self.engine.images.as_deref().map(PictureFolder::open).transpose()?;
         let options = Options { version, ..Options::of(pipeline) };
         let mut input = open_input(&self.inputs, options, Reading { cutting, pictures, ..Reading::default() })?;
+        if let [only] = &self.inputs[..]
+            && input.has_column("solved")
+        {
+            input.earlier_categories = manifest_near(&Location::parse(only)?)?.and_then(|run| run.category_list());
+        }
         if self.dry_run {
             dry_run::print_files(&input)?;
         }

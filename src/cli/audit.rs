@@ -1,20 +1,20 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use indexmap::IndexMap;
 
 use super::annotate::counted;
 use super::export::check_destination;
 use super::progress::Progress;
 use super::{grouped, open_table, print, print_json, printable, say, warn};
-use crate::engine::Pipeline;
-use crate::engine::rows::Categories;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::eval::{Audit as Findings, Auditor};
 use crate::formats::export::{AuditFile, NO_SUPPORT};
+use crate::formats::read_categories;
 use crate::model::Model;
 use crate::scene::{Gold, Limits};
 use crate::storage::Location;
-use crate::table::manifest_near;
+use crate::table::{Manifest, manifest_near};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -38,9 +38,9 @@ pub(super) struct Audit {
     #[arg(long, requires = "output")]
     overwrite: bool,
     /// How long each list is
-    #[arg(long, value_name = "N", default_value = "20", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value = "20")]
     top: u16,
-    /// The categories that boxes were drawn for [default: the run's, or else COCO's]
+    /// For CHAIR: the categories that boxes were drawn for [default: the run's, or else COCO's]
     #[arg(long, value_name = "FILE")]
     categories: Option<PathBuf>,
 }
@@ -48,13 +48,15 @@ pub(super) struct Audit {
 impl Audit {
     pub fn run(self) -> Result<()> {
         let input = open_table(&self.table)?;
-        let (mut pipeline, of_input) = match manifest_near(&Location::parse(&self.table)?)? {
-            Some(manifest) => (manifest.pipeline, manifest.categories),
-            None => (Pipeline::default(), None),
+        if !input.has_column("entities") && ["captions", "caption"].iter().any(|name| input.has_column(name)) {
+            return Err(Error::file(&self.table, "it is not annotated; `entiflow annotate` makes the table to audit"));
+        }
+        let manifest = manifest_near(&Location::parse(&self.table)?)?;
+        let categories = match &self.categories {
+            Some(file) => Some(read_categories(file)?.list()),
+            None => manifest.as_ref().and_then(Manifest::category_list),
         };
-        self.categories.as_deref().map_or(Ok(()), |file| pipeline.read_categories(file))?;
-        let categories =
-            pipeline.categories.as_ref().and_then(Categories::names).map(|names| names.list()).or(of_input);
+        let pipeline = manifest.map(|manifest| manifest.pipeline).unwrap_or_default();
         let model = Model::built_in()?;
         let mut auditor = Auditor::new(categories.as_deref(), pipeline.least_score(), self.top.into(), &model.lexicon);
 
@@ -76,6 +78,9 @@ impl Audit {
 
         let findings = auditor.finish();
         warn_of_blind_spots(&findings);
+        if self.categories.is_some() && findings.mentions_with_support > 0 {
+            warn("support is as `annotate` stored it; for that to go by this list too, annotate with --categories");
+        }
         if let Some(path) = &self.output {
             say(&format!("wrote {} to {}", counted(findings.captions, "caption", "captions"), path.display()));
         }
@@ -92,16 +97,28 @@ fn warn_of_blind_spots(findings: &Findings) {
             counted(findings.images_without_boxes, "image", "images")
         ));
     }
+    // A few dozen photographs of anything have more of COCO's categories than that.
+    if findings.assumes_coco && findings.images >= 50 && (1..20).contains(&findings.boxed_categories) {
+        warn(&format!(
+            "only {} of COCO's 80 categories have any box; if the others were never looked for, --categories gives the list",
+            findings.boxed_categories
+        ));
+    }
     if findings.mentions_with_support == 0 {
         warn(NO_SUPPORT);
+    } else if findings.unjudged_captions > 0 {
+        let captions = counted(findings.unjudged_captions, "caption", "captions");
+        warn(&format!("found {captions} in which nothing could be judged, which --min-support keeps"));
     }
 }
 
 fn as_text(findings: &Findings) -> String {
     let mut lines = vec![format!(
-        "{}, {}\n",
+        "{}, {}, {} list of {}\n",
         counted(findings.images, "image", "images"),
-        counted(findings.captions, "caption", "captions")
+        counted(findings.captions, "caption", "captions"),
+        if findings.assumes_coco { "COCO's" } else { "a" },
+        counted(findings.listed_categories as u64, "category", "categories")
     )];
     let rate = |name: &str, part: u64, whole: u64, what: &str| {
         format!(
@@ -125,6 +142,7 @@ fn as_text(findings: &Findings) -> String {
     if findings.mentions_with_support > 0 {
         let what = "mentions have a support under 0.5";
         lines.push(rate("unsupported", findings.unsupported_mentions, findings.mentions_with_support, what));
+        lines.push(rate("", findings.unsupported_captions, findings.captions, "captions have such a mention"));
     }
     let mut section = |heading: String, entries: Vec<String>| {
         if !entries.is_empty() {
@@ -132,9 +150,13 @@ fn as_text(findings: &Findings) -> String {
             lines.extend(entries.into_iter().map(|entry| format!("  {}", entry.replace('\n', " "))));
         }
     };
-    let words =
-        findings.commonest_unsupported_words.iter().map(|(word, &uses)| format!("{word:<24}{:>10}", grouped(uses)));
-    section("commonest unsupported words".into(), words.collect());
+    let counts = |counts: &IndexMap<String, u64>| {
+        counts.iter().map(|(word, &uses)| format!("{word:<24}{:>10}", grouped(uses))).collect()
+    };
+    if has_boxes {
+        section("commonest hallucinated categories".into(), counts(&findings.commonest_hallucinated_categories));
+    }
+    section("commonest unsupported words".into(), counts(&findings.commonest_unsupported_words));
     let captions = findings.least_supported_captions.iter().map(|row| {
         let phrase = row.least_supported.as_deref().unwrap_or_default();
         format!("{:.2}  {}  [{phrase}]  {}", row.support.unwrap_or_default(), row.image_id, shortened(&row.text))

@@ -82,6 +82,11 @@ impl Export {
                 counted(summary.sizeless_images, "image", "images")
             ));
         }
+        if self.format == Format::Factual && summary.facts == 0 {
+            warn(
+                "the table has no facts, so the graphs have only nouns; one of version 1 has none, nor one made with `facts = false`",
+            );
+        }
         if self.min_support.is_some() {
             say(&format!(
                 "left out {} under --min-support, and {} that had no other",

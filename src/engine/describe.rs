@@ -6,7 +6,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Pipeline;
-use super::rows::Categories;
 use crate::error::{InFile, Result};
 use crate::features::{Boxed, CategoryList, Claims};
 use crate::inference::{expected_category, facts_of, rounded};
@@ -58,22 +57,17 @@ impl Describer {
     pub fn new(pipeline: &Pipeline, model: &Arc<Model>) -> Result<Self> {
         let parser = || {
             let reader = Reader::of(model, model.parser.is_some())?;
-            let Some(header) = &reader.model.parser else { return Ok(None) };
+            let header = reader.model.parser.as_ref().ok_or("it has no parser").in_file(&reader.model.name)?;
             let network = NativeParser::new(&reader.weights(), header, reader.lexicon()).in_file(&reader.model.name)?;
-            Result::Ok(Some((Arc::new(network), reader)))
+            Result::Ok((Arc::new(network), reader))
         };
         let reader = Reader::of(model, model.weights.has_network("support") || !pipeline.support)?;
-        let support = || {
-            if !reader.model.weights.has_network("support") {
-                return Ok(None);
-            }
-            let network = NativeSupport::new(&reader.weights(), reader.lexicon()).in_file(&reader.model.name)?;
-            Result::Ok(Some(Arc::new(network)))
-        };
-        let names = pipeline.categories.as_ref().and_then(Categories::names).map(|names| names.list());
+        let support =
+            || NativeSupport::new(&reader.weights(), reader.lexicon()).in_file(&reader.model.name).map(Arc::new);
+        let names = pipeline.category_list();
         Ok(Self {
-            parser: pipeline.facts.then(parser).transpose()?.flatten(),
-            support: pipeline.support.then(support).transpose()?.flatten(),
+            parser: pipeline.facts.then(parser).transpose()?,
+            support: pipeline.support.then(support).transpose()?,
             categories: Arc::new(CategoryList::new(names.as_deref(), reader.lexicon())),
             category_reader: reader,
             least_score: pipeline.least_score(),

@@ -168,6 +168,10 @@ impl Pipeline {
         )))
     }
 
+    pub fn category_list(&self) -> Option<Vec<String>> {
+        Some(self.categories.as_ref()?.names()?.list())
+    }
+
     /// The least score of a box that counts.
     pub fn least_score(&self) -> f64 {
         self.min_score.unwrap_or(Region::DOUBTFUL_SCORE)

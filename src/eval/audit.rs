@@ -1,14 +1,14 @@
 //! Which of a table's captions invent things, and which boxes it seems to lack. docs/audit.md defines each figure.
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::report::percent;
 use crate::features::{Boxed, CategoryList};
 use crate::formats::export::AuditedCaption;
 use crate::scene::{Annotation, Mention, Scene};
-use crate::text::{Document, KnownCategory, Lexicon};
+use crate::text::{CategorySet, Document, KnownCategory, Lexicon, Scope};
 
 /// A box seems to be missing if so many captions name its category.
 const WITNESSES: usize = 2;
@@ -20,6 +20,10 @@ pub(crate) struct Audit {
     pub captions: u64,
     /// Those that have no box with a category.
     pub images_without_boxes: u64,
+    /// How many categories the list has, whether it is COCO's for want of another, and how many of them have a box.
+    pub listed_categories: usize,
+    pub assumes_coco: bool,
+    pub boxed_categories: usize,
     /// In percent. `None` if no image has a box with a category.
     pub chair_s: Option<f64>,
     pub chair_i: Option<f64>,
@@ -29,6 +33,8 @@ pub(crate) struct Audit {
     pub mentions_with_support: u64,
     pub unsupported_mentions: u64,
     pub unsupported_captions: u64,
+    /// Those with no mention that has a support.
+    pub unjudged_captions: u64,
     pub commonest_hallucinated_categories: IndexMap<String, u64>,
     pub commonest_unsupported_words: IndexMap<String, u64>,
     pub least_supported_captions: Vec<AuditedCaption>,
@@ -55,6 +61,8 @@ pub(crate) struct Auditor<'a> {
     hallucinated: Counts,
     unsupported: Counts,
     missing: Counts,
+    /// All of COCO's categories that any box stands for, and the keys of the boxes' own.
+    boxed: (CategorySet, FxHashSet<u32>),
 }
 
 #[derive(Default)]
@@ -97,6 +105,7 @@ impl<'a> Auditor<'a> {
             hallucinated: Counts::default(),
             unsupported: Counts::default(),
             missing: Counts::default(),
+            boxed: Default::default(),
         }
     }
 
@@ -115,6 +124,7 @@ impl<'a> Auditor<'a> {
             audit.category_mentions += row.categories.len() as u64;
             audit.hallucinating_captions += u64::from(!row.hallucinated.is_empty());
             audit.unsupported_captions += u64::from(row.support.is_some_and(|own| own < Mention::LEAST_SUPPORT));
+            audit.unjudged_captions += u64::from(row.support.is_none());
             if row.support.is_some() {
                 rank(
                     &mut audit.least_supported_captions,
@@ -132,10 +142,20 @@ impl<'a> Auditor<'a> {
         let document = Document::with_mentions(scene, annotation.mentions.iter().map(Mention::span), self.lexicon);
         let boxed = Boxed::new(scene, self.least_score, &self.list, self.lexicon);
         self.audit.images_without_boxes += u64::from(boxed.boxes == 0);
+        self.boxed.0 |= boxed.of_coco;
+        self.boxed.1.extend(boxed.categories().map(|category| category.name.key));
         let mut named: IndexMap<&str, (&KnownCategory, Vec<usize>)> = IndexMap::new();
         let expected = boxed.expected_by_each(&document, annotation, self.lexicon);
         for (mention, category) in annotation.mentions.iter().zip(expected) {
-            let Some(category) = category else { continue };
+            // Inference may call a mention nonvisual only because it has no box, and that is what CHAIR is after.
+            let parsed = &document.mentions[document.position(mention.span())];
+            let is_stated = !parsed.is_denied() && parsed.supposition < Scope::Listed && annotation.reviewed.is_none();
+            let unseen = || {
+                boxed
+                    .expected_by(parsed, &document, self.lexicon)
+                    .filter(|_| mention.entity_index.is_none() && is_stated)
+            };
+            let Some(category) = category.or_else(unseen) else { continue };
             rows[mention.caption_index].categories.push(category.spelling.clone());
             named.entry(&category.spelling).or_insert((category, Vec::new())).1.push(mention.caption_index);
         }
@@ -158,10 +178,14 @@ impl<'a> Auditor<'a> {
     }
 
     pub fn finish(self) -> Audit {
-        let Self { audit, hallucinated, unsupported, missing, top, .. } = self;
+        let Self { audit, hallucinated, unsupported, missing, top, list, boxed: (of_coco, keys), .. } = self;
+        let is_boxed = |own: &&KnownCategory| own.name.listed & of_coco != 0 || keys.contains(&own.name.key);
         let has_boxes = audit.images_without_boxes < audit.images;
         let rate = |part: u64, whole: u64| has_boxes.then(|| percent(super::ratio(part as f64, whole as f64)));
         Audit {
+            listed_categories: list.known.all().len(),
+            assumes_coco: !list.is_given,
+            boxed_categories: list.known.all().filter(is_boxed).count(),
             chair_s: rate(audit.hallucinating_captions, audit.captions),
             chair_i: rate(hallucinated.total(), audit.category_mentions),
             hallucinated_mentions: hallucinated.total(),

@@ -88,7 +88,12 @@ impl<'a> Boxed<'a> {
         annotation.mentions.iter().map(expected).collect()
     }
 
-    fn expected_by(&self, mention: &ParsedMention, document: &Document, lexicon: &Lexicon) -> Option<&KnownCategory> {
+    pub fn expected_by(
+        &self,
+        mention: &ParsedMention,
+        document: &Document,
+        lexicon: &Lexicon,
+    ) -> Option<&KnownCategory> {
         let own = || self.unlisted.named_by(mention, document, lexicon);
         let in_list = || self.list.known.named_by(mention, document, lexicon);
         let Named { category, is_exact } = match self.list.is_given || self.unlisted.all().len() == 0 {

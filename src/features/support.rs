@@ -126,22 +126,17 @@ impl Echoes {
     }
 }
 
-/// What inference made of a mention's entity.
+/// What inference decided of a mention's entity. No confidence is read, so accepting a scene changes no support.
 #[derive(Clone, Copy, Default)]
 struct Standing {
     captions: Captions,
     /// Of its subsets and supersets.
     kin_captions: Captions,
-    best_link: f32,
     links: usize,
 }
 
 fn standings(annotation: &Annotation) -> Vec<Standing> {
-    let of_links = |entity: &Entity| Standing {
-        best_link: largest(entity.links.iter().map(|link| link.link_confidence)),
-        links: entity.links.len(),
-        ..Standing::default()
-    };
+    let of_links = |entity: &Entity| Standing { links: entity.links.len(), ..Standing::default() };
     let mut standings: Vec<Standing> = annotation.entities.iter().map(of_links).collect();
     for mention in &annotation.mentions {
         if let Some(entity) = mention.entity_index {
@@ -189,7 +184,7 @@ features! {
         container_boxed: mention.container_naming.all() & boxed.of_coco != 0,
         modifier_boxed: mention.modifier_naming.named & boxed.of_coco != 0,
         nearest_category: largest(boxed.categories().map(|own| lexicon.similarity(noun.whole, own.name.noun.whole))),
-        best_link: standing.best_link,
+        linked: standing.links > 0,
         links: damped(standing.links),
         has_other_captions: other_captions > 0,
         other_caption_count: damped(other_captions),

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+use super::delimited::dialect::Dialect;
 use super::text::{decoded, unpacked_name};
 use crate::error::{Error, InFile, Result};
 use crate::storage::Location;
@@ -41,29 +42,34 @@ pub(crate) fn their_word(ours: &str) -> &str {
 
 /// Scene tables with labels are never CSV.
 pub(crate) fn is_graph_file(name: &str) -> bool {
-    unpacked_name(name).to_ascii_lowercase().ends_with(".csv")
+    let name = unpacked_name(name).to_ascii_lowercase();
+    name.ends_with(".csv") || name.ends_with(".tsv")
 }
 
 /// The columns `caption` and `scene_graph` of a CSV file.
 pub(crate) fn read_graphs(name: &str) -> Result<Vec<GraphRow>> {
     let file = Location::parse(name)?.file()?.ok_or_else(|| Error::file(name, "there is no such file"))?;
     let text = decoded(&file)?;
-    let mut reader = csv::Reader::from_reader(text.as_bytes());
-    let headers = reader.headers().in_file(name)?.clone();
-    let column = |wanted: &str| {
-        let fault =
-            format!("it has no column `{wanted}`; scene graphs need `caption` and `scene_graph`, parted by commas");
-        headers.iter().position(|own| own.trim().eq_ignore_ascii_case(wanted)).ok_or_else(|| Error::file(name, fault))
-    };
-    let [caption, graph] = [column("caption")?, column("scene_graph")?];
-    let row = |(record, number): (csv::Result<csv::StringRecord>, usize)| {
+    let (dialect, [caption, graph]) = Dialect::with_columns(&text, ["caption", "scenegraph"])
+        .ok_or_else(|| Error::file(name, "it has no header with the columns `caption` and `scene_graph`"))?;
+    let columns = dialect.names().len();
+    let mut rows = Vec::new();
+    for record in dialect.records(&text.as_bytes()[dialect.start..]).into_records() {
         let record = record.in_file(name)?;
-        let tuples =
-            parse_graph(&record[graph]).map_err(|cause| Error::file(name, format!("row {number}: {cause}")))?;
-        Ok(GraphRow { caption: record[caption].to_owned(), tuples })
-    };
-    let rows: Vec<GraphRow> = reader.records().zip(1..).map(row).collect::<Result<_>>()?;
-    if rows.is_empty() { Err(Error::file(name, "it has no rows")) } else { Ok(rows) }
+        if record.iter().all(|cell| cell.trim().is_empty()) {
+            continue;
+        }
+        let tuples = match record.len() {
+            cells if cells == columns => parse_graph(&record[graph]),
+            cells => Err(format!("it has {cells} cells, and the header {columns}; quote a cell that has a comma")),
+        };
+        let tuples = tuples.map_err(|cause| Error::file(name, format!("row {}: {cause}", rows.len() + 1)))?;
+        rows.push(GraphRow { caption: record[caption].to_owned(), tuples });
+    }
+    if rows.iter().all(|row| row.tuples.is_empty()) {
+        return Err(Error::file(name, "no row has a scene graph"));
+    }
+    Ok(rows)
 }
 
 /// In lower case. Parts between a tuple's first and last make its predicate, and one of two parts is an attribute.

@@ -40,6 +40,8 @@ pub(crate) struct Input {
     /// The names of those whose type the files differ in.
     widened: std::collections::BTreeSet<String>,
     pub findings: Findings,
+    /// If it is an output folder: the categories that its run went by.
+    pub earlier_categories: Option<Vec<String>>,
 }
 
 impl Input {
@@ -86,7 +88,8 @@ impl Input {
         let of_tables = self.sources.iter().filter_map(|opened| opened.source.category_names());
         let lists = self.conventions().categories.as_deref().into_iter().chain(of_files).chain(of_tables);
         // MDETR's files list one category, only because COCO's tools want one.
-        lists.map(CategoryNames::list).find(|names| names.iter().any(|name| name != "object"))
+        let own = lists.map(CategoryNames::list).find(|names| names.iter().any(|name| name != "object"));
+        own.or_else(|| self.earlier_categories.clone())
     }
 
     pub fn has_column(&self, name: &str) -> bool {

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::Options;
 use super::passed::{Partition, constants};
 use crate::engine::rows::scalar::Scalar;
-use crate::engine::rows::{BoxTraits, Kind, Passing, Record, RowReader, Shape, Slot, next_key};
+use crate::engine::rows::{BoxTraits, FACTS, Kind, Passing, Record, RowReader, Shape, Slot, next_key};
 use crate::scene::ParsedRow;
 
 /// A syntax error, with its usual cause where serde_json's words do not give it.
@@ -114,6 +114,8 @@ impl<'de> Visitor<'de> for Entries<'_, '_> {
         while let Some(key) = next_key(&mut entries)? {
             let (slot, passing) = match self.reader.shape.use_of(&key, &self.reader.options) {
                 (Some(Slot::Extra), _) => (None, Passing::AsItIs),
+                // Inside `extra` it is in nobody's way.
+                (None, _) if key == FACTS => (None, Passing::AsItIs),
                 usual => usual,
             };
             slots.extend(slot);

@@ -16,7 +16,7 @@ use super::parquet_bytes::{ReadAhead, decoded_bytes, dictionary_value_sizes};
 use super::parquet_types::{WrittenTypes, map_leaves, without_extension};
 use super::passed::{Partition, constants};
 use super::{Cutting, Loaded, Options, Place, Row, Size, Source, TableVersion, Unit};
-use crate::engine::rows::{BatchReader, BoxTraits, CategoryNames, HUGGING_FACE, Passing, Shape, Slot};
+use crate::engine::rows::{BatchReader, BoxTraits, CategoryNames, FACTS, HUGGING_FACE, Passing, Shape, Slot};
 use crate::error::{Error, InFile, Result};
 use crate::storage::File;
 
@@ -107,7 +107,7 @@ impl ParquetTable {
 
     /// Whether it is a part of version 1, through which a user's own `facts` has passed.
     pub fn predates_its_facts_column(&self) -> bool {
-        entry(&self.metadata, VERSION_KEY) == Some("1") && self.rows.rows.shape.columns.contains_key("facts")
+        entry(&self.metadata, VERSION_KEY) == Some("1") && self.rows.rows.shape.columns.contains_key(FACTS)
     }
 
     pub fn verify(&self) -> Result<()> {

@@ -78,6 +78,11 @@ impl Manifest {
         TableVersion::of(self.schema_version)
     }
 
+    /// The one that the run went by, unless that was COCO's for want of any.
+    pub fn category_list(&self) -> Option<Vec<String>> {
+        self.pipeline.category_list().or_else(|| self.categories.clone())
+    }
+
     /// The engine that gives this run's rows.
     pub fn fit(&self, engine: &Engine) -> Engine {
         engine.for_table(self.table_version(), self.categories.as_deref())

@@ -11,21 +11,27 @@ fn list(name: &'static str) -> impl Iterator<Item = &'static str> {
     own.flat_map(|(_, words)| split_words(words))
 }
 
-/// Beyond those of `lists/words.txt`.
-pub(crate) fn is_rarer_colour(word: &str) -> bool {
-    static WORDS: LazyLock<FxHashSet<&str>> = LazyLock::new(|| list("colours").collect());
-    WORDS.contains(word)
+/// The lists of plain words, named as in the file.
+#[derive(Clone, Copy)]
+pub(crate) enum FactWords {
+    /// Beyond those of `lists/words.txt`.
+    Colours,
+    /// "Glasses" are no glass.
+    Plurals,
+    /// "Hundred" and "dozen".
+    Multiples,
+    Hedges,
+    Intents,
+    Wild,
 }
 
-/// "Glasses" are no glass.
-pub(crate) fn is_always_plural(word: &str) -> bool {
-    static WORDS: LazyLock<FxHashSet<&str>> = LazyLock::new(|| list("plurals").collect());
-    WORDS.contains(word)
-}
-
-pub(crate) fn is_hedge(word: &str) -> bool {
-    static WORDS: LazyLock<FxHashSet<&str>> = LazyLock::new(|| list("hedges").collect());
-    WORDS.contains(word)
+impl FactWords {
+    pub fn has(self, word: &str) -> bool {
+        static LISTS: LazyLock<[FxHashSet<&str>; 6]> = LazyLock::new(|| {
+            ["colours", "plurals", "multiples", "hedges", "intents", "wild"].map(|name| list(name).collect())
+        });
+        LISTS[self as usize].contains(word)
+    }
 }
 
 /// What digits say, or a word up to "ninety-nine".

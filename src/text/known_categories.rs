@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{CategoryName, CategorySet, Document, Lexicon, Noun, ParsedMention, WordId, categories_in};
+use super::{CategoryName, CategorySet, Document, FactWords, Lexicon, Noun, ParsedMention, WordId, categories_in};
 
 #[derive(Debug, Clone)]
 pub(crate) struct KnownCategory {
@@ -57,11 +57,11 @@ impl KnownCategories {
         }
         for bit in categories_in(*listed) {
             let own_name = &lexicon.listed_categories()[bit];
-            // A sofa is any couch, but a man is not any person.
+            // "Motorbike" will do for motorcycle, but "man" is not any person.
             let is_synonym = lexicon.id(own_name).is_some_and(|word| lexicon.is_kind_of(word, noun.whole));
             if category.spelling.replace('_', " ").eq_ignore_ascii_case(own_name) {
                 self.by_listed.insert(bit, index);
-            } else if is_synonym {
+            } else if is_synonym || own_name != "person" {
                 self.by_listed.entry(bit).or_insert(index);
             }
         }
@@ -109,7 +109,8 @@ impl KnownCategories {
             let wider = if self.by_noun.is_empty() { &[][..] } else { lexicon.hypernyms_of(&lexicon[noun.whole]) };
             wider.iter().find_map(|word| self.by_noun.get(word)).map(|&index| &self.categories[index])
         };
-        let category = self.standing_for(noun.naming.named).or_else(as_a_kind)?;
+        let of_coco = self.standing_for(noun.naming.named).filter(|_| !FactWords::Wild.has(&lexicon[noun.lemma].text));
+        let category = of_coco.or_else(as_a_kind)?;
         Some(Named { category, is_exact: false })
     }
 }

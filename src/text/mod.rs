@@ -28,7 +28,7 @@ pub(crate) use attachments::owners;
 pub(crate) use categories::{CategorySet, Naming, categories_in, coco_categories};
 pub(crate) use category_name::CategoryName;
 pub(crate) use discourse::{Determiner, Scope};
-pub(crate) use fact_words::{is_always_plural, is_hedge, is_rarer_colour, number_of};
+pub(crate) use fact_words::{FactWords, number_of};
 pub(crate) use graph::{Edge, Graph, Role, Trait, VerbSource, verb_between, with_prefixes};
 pub(crate) use known_categories::{KnownCategories, KnownCategory, Named};
 pub(crate) use label::{entity_label, lemma, spelling};

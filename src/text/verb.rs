@@ -69,3 +69,17 @@ pub(crate) fn present_participle(verb: &str) -> String {
         None => format!("{verb}ing"),
     }
 }
+
+#[test]
+fn verbs_go_to_their_lemmas_and_back() {
+    let verbs = "ride sit run fly watch stare hop hope swing pass use travel lie bring feed fill dress ski race";
+    let word = |text: &str| format!("{text}\t9\t{text}\tv\t0\tother\t\t1\n");
+    let lexicon = Lexicon::from_table(&verbs.split(' ').chain(["rid", "star"]).map(word).collect::<String>()).unwrap();
+    for verb in verbs.split(' ') {
+        assert_eq!(verb_lemma(verb, &lexicon), verb);
+        assert_eq!(verb_lemma(&present_participle(verb), &lexicon), verb);
+    }
+    let forms = ["rides", "ridden", "flies", "watches", "passes", "used", "travelling", "filled", "sat", "zorbing"];
+    let lemmas = ["ride", "ride", "fly", "watch", "pass", "use", "travel", "fill", "sit", "zorb"];
+    assert_eq!(forms.map(|form| verb_lemma(form, &lexicon)), lemmas);
+}

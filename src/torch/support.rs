@@ -9,12 +9,12 @@ use super::epochs::Epochs;
 use super::optimiser::{Progress, Schedule};
 use super::tensors::vector;
 use super::wrong_captions::{Swapper, WrongCaption};
-use crate::engine::Engine;
+use crate::engine::{Engine, Solution};
 use crate::error::{Error, Result};
 use crate::features::{Boxed, CategoryList, Claims};
 use crate::model::{Device, Model, SupportNetwork, Training};
 use crate::scene::{Mention, Scene};
-use crate::text::{Document, coco_categories};
+use crate::text::{Document, ParsedMention, coco_categories};
 
 /// The share of mentions that the network expects to be wrong before it has any evidence.
 const PRIOR: f32 = 0.15;
@@ -24,10 +24,24 @@ const EXAMPLES_OF_ONE: usize = 4;
 const EXAMPLES_OF_SEVERAL: usize = 10;
 const EXAMPLES_OF_WRITTEN: usize = 5;
 
-/// A scene's claims. Only those of one caption are learnt from.
+/// Claims of a scene's first caption.
 struct Example {
     claims: Claims,
-    is_true: Vec<bool>,
+    is_true: bool,
+}
+
+struct Reading {
+    /// Of the first caption.
+    claims: Claims,
+    document: Document,
+    /// Per mention: the key of the category that it names, if that has a box.
+    boxed_categories: Vec<Option<u32>>,
+}
+
+impl Example {
+    fn truths(&self) -> impl Iterator<Item = bool> {
+        std::iter::repeat_n(self.is_true, self.claims.claims.len())
+    }
 }
 
 /// `engine` has the model's own tagger and scorer.
@@ -40,7 +54,7 @@ pub(crate) fn train_support(
     progress: Progress,
 ) -> Result<()> {
     let examples = Maker::new(engine, settings.seed).examples(scenes)?;
-    let count = |truth: bool| examples.iter().flat_map(|own| &own.is_true).filter(|&&own| own == truth).count() as f32;
+    let count = |truth: bool| examples.iter().flat_map(Example::truths).filter(|&own| own == truth).count() as f32;
     if count(false) == 0.0 || count(true) == 0.0 {
         return Err(Error::Failed("the scenes for --support have too few nouns to make wrong captions of".into()));
     }
@@ -62,7 +76,7 @@ pub(crate) fn train_support(
         let claims: Vec<_> = batch.iter().map(|example| &example.claims).collect();
         let logits = network.forward(&Torch(device), &claims, &model.lexicon, Some(noise));
         let by_truth = |of_true: f32, of_wrong: f32| {
-            let values = batch.iter().flat_map(|own| &own.is_true).map(|&own| if own { of_true } else { of_wrong });
+            let values = batch.iter().flat_map(|own| own.truths()).map(|own| if own { of_true } else { of_wrong });
             vector(&values.collect::<Vec<_>>(), device).view([-1, 1])
         };
         let weights = Some(by_truth(1.0, wrong_weight));
@@ -113,34 +127,39 @@ impl<'a> Maker<'a> {
     /// The true caption and the wrong one, each beside the same part of the scene's evidence.
     fn pair_of(&mut self, scene: &Scene, wrong: &WrongCaption) -> Result<Vec<Example>> {
         let (mut scene, list) = self.with_less_evidence(scene, wrong.caption);
+        scene.captions[0].text.clone_from(&wrong.true_text);
+        let right = self.read(&scene, list)?;
+        scene.captions[0].text.clone_from(&wrong.text);
+        let Reading { mut claims, document, boxed_categories } = self.read(&scene, list)?;
+
         let lexicon = &self.engine.model.lexicon;
-        let mut true_words = Vec::new();
-        let mut pair = Vec::new();
-        for text in [&wrong.true_text, &wrong.text] {
-            scene.captions[0].text.clone_from(text);
-            let (scene, solution) = self.engine.run([Ok(scene.clone())])?.remove(0)?;
-            let annotation = solution.annotation;
-            let document = Document::with_mentions(&scene, annotation.mentions.iter().map(Mention::span), lexicon);
-            let boxed = Boxed::new(&scene, self.engine.pipeline.least_score(), &self.lists[list], lexicon);
-            let expected = boxed.expected_by_each(&document, &annotation, lexicon);
-            let mut claims = Claims::new(&document, &annotation, &boxed, &expected, lexicon);
-            claims.captions = 1;
-            if pair.is_empty() {
-                let words = &document.tokens.all[document.tokens.captions[0].clone()];
-                true_words = words.iter().map(|word| word.lemma_key).collect();
-            }
-            // What the wrong caption shares with the true one has been counted.
-            let is_new = |mention: usize| {
-                let own = &document.mentions[mention];
-                let words = document.tokens.all[own.tokens.clone()].iter();
-                let mut nouns = words.filter(|&word| *word == own.head || lexicon[word.word].naming.named != 0);
-                nouns.any(|word| !true_words.contains(&word.lemma_key))
-            };
-            claims.claims.retain(|claim| claim.caption == 0 && (pair.is_empty() || is_new(claim.mention)));
-            pair.push(Example { is_true: vec![pair.is_empty(); claims.claims.len()], claims });
-        }
-        pair.retain(|example| !example.is_true.is_empty());
-        Ok(pair)
+        let true_words = &right.document.tokens.all[right.document.tokens.captions[0].clone()];
+        let is_new = |mention: &ParsedMention| {
+            let words = document.tokens.all[mention.tokens.clone()].iter();
+            let mut nouns = words.filter(|&word| *word == mention.head || lexicon[word.word].naming.named != 0);
+            nouns.any(|noun| true_words.iter().all(|word| word.lemma_key != noun.lemma_key))
+        };
+        // A person whom no caption spoke of may well be the man that was written in.
+        let may_be_true = |category: &Option<u32>| category.is_some() && !right.boxed_categories.contains(category);
+        claims.claims.retain(|claim| {
+            is_new(&document.mentions[claim.mention]) && !may_be_true(&boxed_categories[claim.mention])
+        });
+        let pair = [Example { claims: right.claims, is_true: true }, Example { claims, is_true: false }];
+        Ok(pair.into_iter().filter(|example| !example.claims.claims.is_empty()).collect())
+    }
+
+    fn read(&self, scene: &Scene, list: usize) -> Result<Reading> {
+        let lexicon = &self.engine.model.lexicon;
+        let (scene, Solution { annotation, .. }) = self.engine.run([Ok(scene.clone())])?.remove(0)?;
+        let document = Document::with_mentions(&scene, annotation.mentions.iter().map(Mention::span), lexicon);
+        let boxed = Boxed::new(&scene, self.engine.pipeline.least_score(), &self.lists[list], lexicon);
+        let expected = boxed.expected_by_each(&document, &annotation, lexicon);
+        let mut claims = Claims::new(&document, &annotation, &boxed, &expected, lexicon);
+        claims.claims.retain(|claim| claim.caption == 0);
+        claims.captions = 1;
+        let boxed_categories =
+            expected.iter().map(|own| own.filter(|own| boxed.has(own)).map(|own| own.name.key)).collect();
+        Ok(Reading { claims, document, boxed_categories })
     }
 
     /// With this caption first, and often without some of the rest, as users' scenes come. Also gives its list.

@@ -8,14 +8,18 @@ use tch::nn::VarStore;
 
 use super::backend::{Torch, load_weights, save_weights};
 use super::scorers::{self, Ensemble};
-use crate::features::Features;
+use super::tensors::to_vec;
+use crate::engine::{Engine, Solution};
+use crate::features::{Boxed, CategoryList, Claims, Features};
 use crate::inference::Scores;
+use crate::model::parser::{Parser, Prepositions};
 use crate::model::tagger::Tagger;
 use crate::model::{
-    Architecture, Device, Instructions, Model, NativeScorer, NativeTagger, NativeWeights, Scorer, Scoring, Weights,
+    Architecture, Device, Instructions, Model, NativeParser, NativeScorer, NativeSupport, NativeTagger, NativeWeights,
+    Scorer, Scoring, SupportNetwork, Weights,
 };
-use crate::scene::{Region, Scene};
-use crate::text::{Convention, Document, Tokens};
+use crate::scene::{Mention, Region, Scene};
+use crate::text::{Convention, Document, Graph, Tokens};
 
 const THINGS: [&str; 9] = [
     "a man",
@@ -129,4 +133,59 @@ fn both_back_ends_find_the_same_mentions_and_scores() {
             }
         }
     }
+}
+
+#[test]
+fn both_back_ends_read_the_same_graphs_and_support() {
+    let model = Model::built_in().unwrap();
+    let lexicon = &model.lexicon;
+    let header = model.parser.as_ref().unwrap();
+    let store = VarStore::new(tch::Device::Cpu);
+    let torch = Torch(store.device());
+    let parser = Parser::new(&store, &header.shape, lexicon).unwrap();
+    let support = SupportNetwork::new(&store, lexicon).unwrap();
+    load_weights(&model, &store).unwrap();
+    let prepositions = Prepositions::new(&header.prepositions, lexicon);
+    let list = CategoryList::new(None, lexicon);
+    let natives = instruction_sets().into_iter().map(|instructions| {
+        let weights = NativeWeights { weights: &model.weights, instructions };
+        (NativeParser::new(&weights, header, lexicon).unwrap(), NativeSupport::new(&weights, lexicon).unwrap())
+    });
+    let natives: Vec<_> = natives.collect();
+    let numbers_of = |graph: Graph| {
+        let traits = graph.traits.iter().flat_map(|own| [own.word as f32, own.noun as f32, own.confidence]);
+        let edges = graph.edges.iter().flat_map(|own| {
+            [
+                own.subject as f32,
+                own.object as f32,
+                f32::from(own.verb as u8),
+                own.preposition.len() as f32,
+                own.confidence,
+            ]
+        });
+        graph.roles.iter().map(|&role| f32::from(role as u8)).chain(traits).chain(edges).collect::<Vec<_>>()
+    };
+
+    let mut random = Rng::with_seed(3);
+    let scenes = (0..40).map(|_| scene(&mut random)).filter(|scene| !scene.captions.is_empty());
+    let mut edges = 0;
+    for (scene, Solution { annotation, .. }) in
+        Engine::new().unwrap().run(scenes.map(Ok)).unwrap().into_iter().flatten()
+    {
+        let document = Document::with_mentions(&scene, annotation.mentions.iter().map(Mention::span), lexicon);
+        let boxed = Boxed::new(&scene, 0.0, &list, lexicon);
+        let expected = boxed.expected_by_each(&document, &annotation, lexicon);
+        let claims = Claims::new(&document, &annotation, &boxed, &expected, lexicon);
+        let graph = parser.parse(&torch, &document, header, &prepositions, lexicon);
+        edges += graph.edges.len();
+        let supports = to_vec(&support.forward(&torch, &[&claims], lexicon, None).sigmoid());
+        let expected = [numbers_of(graph), supports].concat();
+        for (parser, support) in &natives {
+            let found =
+                [numbers_of(parser.parse(&document, lexicon)), support.judge(&claims, lexicon).collect()].concat();
+            assert_eq!(found.len(), expected.len());
+            assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 2e-3), "{found:?} is not {expected:?}");
+        }
+    }
+    assert!(edges > 50, "too few edges to compare");
 }

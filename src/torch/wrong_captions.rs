@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::scene::{Scene, Span, slice_chars};
-use crate::text::{CategoryName, CategorySet, Document, Lexicon, Lists, Noun, categories_in};
+use crate::text::{CategoryName, CategorySet, Document, Lexicon, Lists, Naming, Noun, categories_in};
 
 /// So many nouns are drawn, and the most alike is swapped in.
 const DRAWS: [usize; 3] = [3, 15, 60];
@@ -162,6 +162,9 @@ impl<'a> Swapper<'a> {
             own.noun.key == new.noun.key || is_kind_of(&own.noun, &new.noun) || is_kind_of(&new.noun, &own.noun)
         };
         let person = self.lexicon.listed_category("person").unwrap_or(0);
-        new.noun.naming.all() & !person & self.of_scene[scene].1 == 0 && !self.uses_in(scene).iter().any(is_meant)
+        let Naming { named, loose } = new.noun.naming;
+        // "A truck" is not a car, though some call it one. "A vehicle" is.
+        let categories = if named == 0 { loose } else { named };
+        categories & !person & self.of_scene[scene].1 == 0 && !self.uses_in(scene).iter().any(is_meant)
     }
 }

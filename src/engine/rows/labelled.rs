@@ -6,6 +6,14 @@ use crate::scene::{
 };
 
 impl Gold {
+    /// Whether it has a mention that should have a support, and none that has.
+    pub fn lacks_support(&self) -> bool {
+        let is_pronoun =
+            |mention: usize| matches!(self.stored.words.get(mention), Some(Some(Words { pronoun: true, .. })));
+        self.stored.supports.iter().all(Option::is_none)
+            && (0..self.entity_of.len()).any(|mention| self.entity_of[mention].is_some() && !is_pronoun(mention))
+    }
+
     /// A checked row as `annotate` would have made it: its input, and its annotation. Gold labels are
     /// certain, and a mention's head is then its last word.
     pub fn into_annotated(mut self) -> (Scene, Annotation) {

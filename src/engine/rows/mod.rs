@@ -33,7 +33,7 @@ pub(crate) use recognise::{is_numbered_caption, names_images};
 pub(crate) use record::{Record, RowReader};
 pub(crate) use region::BoxTraits;
 pub(crate) use region_field::RegionField;
-pub(crate) use shape::{Column, Passing, Shape, Slot};
+pub(crate) use shape::{Column, FACTS, Passing, Shape, Slot};
 pub(crate) use value::next_key;
 pub(crate) use write::{TableVersion, kept_rows};
 

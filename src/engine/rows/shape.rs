@@ -36,7 +36,7 @@ pub(crate) enum Slot {
 }
 
 /// A column of this name is ours only if it looks so, since tables of version 1 let one pass through.
-pub(super) const FACTS: &str = "facts";
+pub(crate) const FACTS: &str = "facts";
 
 /// The other columns of the output, none of which can also pass through.
 pub(super) const OWN_COLUMNS: [(&str, Slot); 13] = [

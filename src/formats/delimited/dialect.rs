@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::engine::rows::columns::squeezed;
 use crate::engine::rows::{Kind, Shape, cell};
 use crate::formats::Options;
 use crate::formats::picture::without_picture_extension;
@@ -13,7 +14,7 @@ const RECORDS_SAMPLED: usize = 100;
 const BYTES_SAMPLED: usize = 1 << 20;
 
 #[derive(Debug, Clone)]
-pub(super) struct Dialect {
+pub(in crate::formats) struct Dialect {
     pub delimiter: u8,
     /// Without it, a quotation mark is a letter like any other.
     pub is_quoted: bool,
@@ -25,7 +26,7 @@ pub(super) struct Dialect {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Header {
+pub(in crate::formats) enum Header {
     /// With how many lines of text are above it.
     Named { names: Vec<String>, titles: usize },
     /// None: a picture's name, perhaps with `#0` after it, and a caption.
@@ -73,6 +74,16 @@ impl Dialect {
         Err(likeliest.and_then(fault).unwrap_or_else(|| {
             "it is not JSON, JSON Lines, Parquet, or CSV with a header such as image_id,caption".into()
         }))
+    }
+
+    /// The first header that has these squeezed names, and where each is in it.
+    pub fn with_columns<const N: usize>(text: &str, wanted: [&str; N]) -> Option<(Self, [usize; N])> {
+        let sample = &text[..text.floor_char_boundary(BYTES_SAMPLED)];
+        DELIMITERS.into_iter().flat_map(|delimiter| Self::headers(sample, delimiter)).find_map(|dialect| {
+            let names = dialect.names();
+            let places = wanted.iter().filter_map(|own| names.iter().position(|name| squeezed(name) == *own));
+            Some((dialect, places.collect::<Vec<_>>().try_into().ok()?))
+        })
     }
 
     fn of_tokens(text: &str) -> Option<Self> {

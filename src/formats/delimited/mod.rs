@@ -3,7 +3,7 @@
 //! A quoted cell may span lines, so the text is held whole. One pass finds where each piece starts.
 
 mod cells;
-mod dialect;
+pub(super) mod dialect;
 
 use std::borrow::Cow;
 use std::ops::Range;

@@ -8,7 +8,7 @@ use super::{Exporter, Written, close};
 use crate::formats::PassthroughColumns;
 use crate::formats::delimited::as_cell;
 use crate::formats::factual::{Tuple, their_noun, their_word, write_graph};
-use crate::scene::{Annotation, Fact};
+use crate::scene::{Annotation, Entity, Fact};
 use crate::text::present_participle;
 
 pub(super) struct Factual(csv::Writer<BufWriter<File>>);
@@ -33,7 +33,7 @@ impl Exporter for Factual {
     }
 }
 
-/// A scene with no facts has its entities alone.
+/// Its facts, and alone each entity that none is about.
 pub(crate) fn tuples_of(annotation: &Annotation) -> Vec<Tuple> {
     // FACTUAL keeps the caption's plural.
     let noun = |word: &str| {
@@ -52,10 +52,20 @@ pub(crate) fn tuples_of(annotation: &Annotation) -> Vec<Tuple> {
         };
         Tuple { subject: noun(&fact.subject), rest: Some(rest) }
     };
-    if annotation.facts.is_empty() {
-        return annotation.entities.iter().map(|entity| Tuple { subject: noun(&entity.label), rest: None }).collect();
-    }
-    annotation.facts.iter().map(tuple).collect()
+    let words = || annotation.facts.iter().flat_map(|fact| [Some(&fact.subject), fact.object.as_ref()]).flatten();
+    let is_alone = |&(index, entity): &(usize, &Entity)| {
+        let last_word = entity.label.rsplit(' ').next().unwrap_or_default();
+        annotation.mentions.iter().any(|mention| mention.entity_index == Some(index) && !mention.pronoun)
+            && annotation.facts.iter().all(|fact| ![fact.subject_index, fact.object_index].contains(&Some(index)))
+            && words().flat_map(|words| words.split(' ')).all(|word| word != last_word)
+    };
+    let lone = annotation.entities.iter().enumerate().filter(is_alone);
+    annotation
+        .facts
+        .iter()
+        .map(tuple)
+        .chain(lone.map(|(_, entity)| Tuple { subject: noun(&entity.label), rest: None }))
+        .collect()
 }
 
 fn their_predicate(predicate: &str) -> String {

@@ -26,7 +26,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Input, PassthroughColumns};
 use crate::error::{Error, InFile, Result};
-use crate::scene::Limits;
+use crate::scene::{Gold, Limits};
 use row::Exported;
 use staged::Staged;
 
@@ -92,6 +92,7 @@ pub(crate) struct Summary {
     /// Those that `min_support` left out, and the images that had no other.
     pub unsupported_captions: u64,
     pub unsupported_images: u64,
+    pub facts: u64,
 }
 
 impl Summary {
@@ -151,28 +152,27 @@ fn feed(
     watcher: Watcher,
 ) -> Result<Summary> {
     let mut read = 0;
-    let mut has_support = false;
     let mut summary = Summary::default();
     input.for_each_unit(&Limits::LOOSEST, |rows, passed, _| {
         read += rows.len() as u64;
         watcher(read)?;
         let mut kept = Vec::new();
         let mut wanted = Vec::new();
-        has_support |= rows.iter().flat_map(|row| &row.stored.supports).any(Option::is_some);
+        if filters.min_support.is_some() && rows.iter().any(Gold::lacks_support) {
+            return Err(Error::Failed(format!("--min-support has nothing to go by: {NO_SUPPORT}")));
+        }
         for row in rows.into_iter().map(|row| filters.apply(row)) {
             let row = row.filter(|row| summary.admits(row, format));
             wanted.push(row.is_some());
             kept.extend(row);
         }
+        summary.facts += kept.iter().map(|row| row.annotation.facts.len() as u64).sum::<u64>();
         summary.images += kept.len() as u64;
         summary.unsure_captions += kept.iter().map(|row| row.unsure_captions as u64).sum::<u64>();
         let wanted = BooleanArray::from(wanted);
         let passed = passed.into_iter().map(|(name, column)| filter(&column, &wanted).map(|column| (name, column)));
         exporter.add(kept, passed.collect::<Result<_, _>>().in_file(name)?).in_file(name)
     })?;
-    if filters.min_support.is_some() && !has_support {
-        return Err(Error::Failed(format!("--min-support has nothing to go by: {NO_SUPPORT}")));
-    }
     exporter.finish().in_file(name)?;
     Ok(summary)
 }

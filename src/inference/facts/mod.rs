@@ -2,16 +2,18 @@
 
 mod parties;
 
+use std::borrow::Cow;
+
 use super::rounded;
-use crate::scene::{Annotation, Fact, FactKind, Scene};
+use crate::scene::{Annotation, Fact, FactKind, LexicalType, Scene};
 use crate::text::{
-    Document, Edge, Graph, Lexicon, Lists, Role, Sentence, Trait, VerbSource, is_hedge, is_rarer_colour, number_of,
-    spelling, verb_between, verb_lemma, with_prefixes,
+    Document, Edge, FactWords, Graph, Lexicon, Lists, Role, Sentence, Trait, VerbSource, number_of, spelling,
+    verb_between, verb_lemma, with_prefixes,
 };
 use parties::{Parties, Party};
 
-/// What the parser is less sure of is wrong more often than not.
-const LEAST_CONFIDENCE: f32 = 0.35;
+/// About half of what the parser is less sure of is wrong.
+const LEAST_CONFIDENCE: f32 = 0.5;
 
 struct Reader<'a> {
     scene: &'a Scene,
@@ -31,7 +33,11 @@ pub(crate) fn facts_of(
 ) -> Vec<Fact> {
     let parties = Parties::new(scene, document, &graph.roles, annotation, lexicon);
     let reader = Reader { scene, document, roles: &graph.roles, parties, lexicon };
-    let traits = graph.traits.iter().filter(|own| own.confidence >= LEAST_CONFIDENCE);
+    // An attribute may be of several nouns, but not of one that it fits far worse than another.
+    let traits = graph.traits.chunk_by(|a, b| a.word == b.word).flat_map(|ways| {
+        let least = ways.iter().map(|own| own.confidence - 0.3).fold(LEAST_CONFIDENCE, f32::max);
+        ways.iter().filter(move |own| own.confidence >= least)
+    });
     let edges = graph.edges.iter().filter(|own| own.confidence >= LEAST_CONFIDENCE);
     let mut said = Vec::with_capacity(graph.traits.len() + graph.edges.len());
     said.extend(traits.filter_map(|own| Some((own.word.max(own.noun), reader.of_trait(own)?))));
@@ -64,13 +70,18 @@ impl Reader<'_> {
         spelling(&self.scene.captions[sentence.caption_index].text, &self.document.tokens.all[token])
     }
 
-    /// Whether "not", "might" or the like stands just before a token, with no noun or new clause between.
+    /// Whether "not", "might", "about to" or the like stands just before a token, with no noun or new clause between.
     fn is_in_doubt(&self, sentence: &Sentence, token: usize) -> bool {
         let tokens = &self.document.tokens.all;
-        let before = (sentence.tokens.start..token).rev().take_while(|&at| self.roles[at] != Role::Noun);
-        let words = before.take_while(|&at| !tokens[at].punctuation).map(|at| &self.lexicon[tokens[at].word]);
-        let mut words = words.take_while(|word| !matches!(&*word.text, "but" | "and" | "while"));
-        words.any(|word| word.is_on(Lists::NEGATION) || is_hedge(&word.text))
+        let word = |at: usize| &self.lexicon[tokens[at].word];
+        let ends_scope = |at: usize| {
+            self.roles[at] == Role::Noun || tokens[at].punctuation || matches!(&*word(at).text, "but" | "and" | "while")
+        };
+        (sentence.tokens.start..token).rev().take_while(|&at| !ends_scope(at)).any(|at| {
+            word(at).is_on(Lists::NEGATION)
+                || FactWords::Hedges.has(&word(at).text)
+                || word(at + 1).text == "to" && FactWords::Intents.has(&word(at).text)
+        })
     }
 
     fn party(&self, sentence: &Sentence, noun: usize) -> Option<&Party> {
@@ -86,11 +97,13 @@ impl Reader<'_> {
         }
         let token = &self.document.tokens.all[word];
         let (kind, last) = match number_of(&last) {
-            // "A 1950 car" and "bus 42" count nothing.
-            Some(number) if self.document.tokens.all[noun].plural || !last.starts_with(char::is_numeric) => {
-                (FactKind::Count, number.to_string())
+            Some(number) => self.is_count(sentence, word, noun).then(|| (FactKind::Count, number.to_string()))?,
+            _ if FactWords::Multiples.has(&last) || last == "old" && self.follows_an_age(sentence, word) => {
+                return None;
             }
-            _ if self.lexicon[token.word].is_on(Lists::COLOUR) || is_rarer_colour(&last) => (FactKind::Color, last),
+            _ if self.lexicon[token.word].is_on(Lists::COLOUR) || FactWords::Colours.has(&last) => {
+                (FactKind::Color, last)
+            }
             _ => (FactKind::Quality, last),
         };
         let prefixes = with_prefixes(self.roles, sentence.tokens.start, word).start..word;
@@ -99,6 +112,41 @@ impl Reader<'_> {
             false => prefixes.map(|prefix| self.text(sentence, prefix) + " ").chain([last]).collect(),
         };
         Some(Fact { object: Some(object), ..fact(subject, Fact::IS.into(), kind, sentence, confidence) })
+    }
+
+    /// "A three year old" is not old.
+    fn follows_an_age(&self, sentence: &Sentence, word: usize) -> bool {
+        word > sentence.tokens.start
+            && matches!(self.text(sentence, word - 1).trim_end_matches('s'), "year" | "month" | "week")
+    }
+
+    /// Not the number of "a 1950 car", "a two story house", "two hundred sheep" or "two or three dogs".
+    fn is_count(&self, sentence: &Sentence, number: usize, noun: usize) -> bool {
+        let tokens = &self.document.tokens.all;
+        let text = |at: usize| if sentence.tokens.contains(&at) { self.text(sentence, at) } else { String::new() };
+        let is_numeral = |at: usize| number_of(&text(at)).is_some() || FactWords::Multiples.has(&text(at));
+        let is_joined = |link: usize, other: usize| {
+            is_numeral(link) || matches!(&*text(link), "or" | "to" | "," | "." | "-") && is_numeral(other)
+        };
+        let before = number.wrapping_sub(1);
+        (tokens[noun].plural || !text(number).starts_with(char::is_numeric))
+            && !matches!(&*text(before), "a" | "an")
+            && !is_joined(before, before.wrapping_sub(1))
+            && !is_joined(number + 1, number + 2)
+    }
+
+    /// The parser tells `on left of` from `on right of` poorly, so the side is the one that is written.
+    fn with_written_side<'p>(&self, sentence: &Sentence, edge: &Edge<'p>) -> Option<Cow<'p, str>> {
+        let Some(guess) = edge.preposition.split(' ').find(|word| matches!(*word, "left" | "right")) else {
+            return Some(edge.preposition.into());
+        };
+        let word = |at: usize| &self.lexicon[self.document.tokens.all[at].word];
+        let is_side = |&at: &usize| word(at).is_on(Lists::LEFT | Lists::RIGHT);
+        let later = edge.subject.max(edge.object);
+        let side = (sentence.tokens.start..edge.object)
+            .rfind(is_side)
+            .or_else(|| (later..sentence.tokens.end).find(is_side))?;
+        Some(edge.preposition.replace(guess, if word(side).is_on(Lists::LEFT) { "left" } else { "right" }).into())
     }
 
     /// Whether a written verb makes sense without its object: "flying in", but not "doing" or "filled with".
@@ -125,16 +173,25 @@ impl Reader<'_> {
             let stands_alone = edge.verb == VerbSource::Written && self.is_activity(sentence, edge);
             return stands_alone.then(|| fact(subject, predicate, FactKind::Action, sentence, edge.confidence));
         };
-        let kind = match (&*predicate, edge.preposition) {
+        let preposition = self.with_written_side(sentence, edge)?;
+        let mut preposition = &*preposition;
+        // FACTUAL has both for "a man in a coat", and a query should need only one.
+        let is_dressed =
+            [subject.lexical_type, object.lexical_type] == [LexicalType::People, LexicalType::Clothing].map(Some);
+        if is_dressed && edge.verb == VerbSource::None && preposition == "in" {
+            predicate = "wear".into();
+            preposition = "";
+        }
+        let kind = match (&*predicate, preposition) {
             ("", "") => return None,
             ("have", "") | ("", "with") => FactKind::Possession,
             ("", _) => FactKind::Position,
             _ => FactKind::Action,
         };
-        if !predicate.is_empty() && !edge.preposition.is_empty() {
+        if !predicate.is_empty() && !preposition.is_empty() {
             predicate.push(' ');
         }
-        predicate += edge.preposition;
+        predicate += preposition;
         let unary = fact(subject, predicate, kind, sentence, edge.confidence);
         Some(Fact { object: Some(object.word.clone()), object_index: object.entity, ..unary })
     }
