@@ -2,12 +2,14 @@
 
 mod accidents;
 mod annotations;
+mod audits;
 mod boxes;
 mod caption_rows;
 mod cluster;
 mod damage;
 mod evaluation;
 mod exports;
+mod facts;
 mod forms;
 mod inputs;
 mod joins;

@@ -9,8 +9,12 @@ use crate::review::Page;
 use crate::support::{Sandbox, list, read_parquet};
 
 fn version_1() -> Sandbox {
+    stored("v1")
+}
+
+fn stored(release: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/v1");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released").join(release);
     for entry in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap).filter(|entry| entry.path().is_file()) {
         sandbox.write(entry.path().strip_prefix(&root).unwrap().to_str().unwrap(), fs::read(entry.path()).unwrap());
     }
@@ -125,4 +129,31 @@ fn overwriting_an_old_folder_moves_it_to_todays_model() {
     sandbox.succeed("annotate first.jsonl second.jsonl -o unfinished --overwrite");
     assert_ne!(manifest()["model"], old["model"]);
     assert_eq!(manifest()["pipeline"]["limits"]["caption_chars"], 16_000);
+}
+
+#[test]
+fn an_old_folder_keeps_its_columns_and_an_old_model_gets_facts_in_a_new_one() {
+    let sandbox = version_1();
+    sandbox.write_rows("changes.jsonl", &[json!({ "image_id": "new", "captions": ["A man rides a horse."] })]);
+    sandbox.succeed("update finished changes.jsonl");
+    assert!(sandbox.rows("finished").iter().all(|row| row.get("facts").is_none()));
+    assert_eq!(sandbox.json("stats finished")["facts"], 0);
+    sandbox.fail("audit finished", 0, "A table of version 1 has none");
+
+    let row = sandbox.annotate("first.jsonl --model trained.model").remove(0);
+    assert!(list(&row["facts"]).iter().any(|fact| fact["predicate"] == "stand near"), "{row}");
+    assert!(row["mentions"][0]["support"].as_f64().unwrap() > 0.5);
+}
+
+/// Its model was the built-in one before that had a parser, and its input has a column `facts` of its own.
+#[test]
+fn a_folder_of_the_second_built_in_model_resumes_and_updates() {
+    let sandbox = stored("v1-model2");
+    sandbox.fail("annotate first.parquet second.parquet -o unfinished", 0, "annotated 4 images");
+    assert_rows(&sandbox, sandbox.rows("unfinished").split_off(1022), "resumed");
+    let change = json!({ "image_id": "0", "captions": ["A cat."] });
+    sandbox.write_rows("changes.jsonl", &[change]);
+    sandbox.succeed("update unfinished changes.jsonl");
+    let rows = sandbox.rows("unfinished");
+    assert_eq!([&rows[0]["entities"][0]["label"], &rows[1]["facts"]], ["cat", "the input's own"]);
 }

@@ -125,12 +125,12 @@ pub fn read_parquet(files: &[PathBuf]) -> Vec<Value> {
     serde_json::Deserializer::from_slice(&writer.into_inner()).into_iter().map(Result::unwrap).collect()
 }
 
-/// Rows without their confidences, whose last digits differ between builds and processors.
+/// Rows without their confidences and supports, whose last digits differ between builds and processors.
 pub fn decisions(rows: &[Value]) -> Vec<Value> {
     let strip = |value: &Value| match value {
         Value::Array(items) => decisions(items).into(),
         Value::Object(fields) => {
-            let kept = fields.iter().filter(|(name, _)| !name.ends_with("confidence"));
+            let kept = fields.iter().filter(|(name, _)| !name.ends_with("confidence") && *name != "support");
             kept.map(|(name, value)| (name.clone(), decisions(std::slice::from_ref(value)).remove(0))).collect()
         }
         _ => value.clone(),

@@ -100,3 +100,29 @@ fn a_model_that_only_lends_its_words_is_said_to() {
     sandbox.fail(&format!("{train} --model a.model -o b.model"), 0, "only the word table of a.model is used");
     sandbox.fail(&format!("{train} --fine-tune --words words.tsv -o b.model"), 2, "cannot be used with");
 }
+
+#[test]
+fn the_parser_and_support_are_trained_and_the_rest_of_the_model_stays() {
+    let sandbox = Sandbox::new();
+    let things = ["dog", "cat", "horse", "cow", "bird", "sheep"];
+    let pairs = things.iter().flat_map(|a| things.iter().filter(move |b| a != *b).map(move |b| (a, b)));
+    // The built-in parser would say `near`.
+    let rows = pairs.map(|(a, b)| format!("A {a} near a {b}.,\"( {b} , have , {a} ) , ( {a} , is , unicorn )\"\n"));
+    sandbox.write("graphs.csv", format!("caption,scene_graph\n{}", rows.collect::<String>()));
+    sandbox.write_rows("scenes.jsonl", &crate::support::scenes(40));
+    sandbox.fail(
+        "train graphs.csv --support scenes.jsonl -o own.model",
+        0,
+        "30 of their 60 tuples are not in their words",
+    );
+    sandbox.succeed("train graphs.csv --fine-tune -o tuned.model");
+
+    sandbox.write_rows("in.jsonl", &[crate::facts::scene("0", &["A cow near a dog."], &["dog"])]);
+    let built_in = sandbox.annotate("in.jsonl").remove(0);
+    let [own, tuned] =
+        ["own", "tuned"].map(|name| sandbox.annotate(&format!("in.jsonl --model {name}.model")).remove(0));
+    assert_eq!([&built_in, &own, &tuned].map(|row| &row["facts"][0]["predicate"]), ["near", "have", "have"]);
+    assert_eq!((&own["entities"], &tuned["mentions"]), (&built_in["entities"], &built_in["mentions"]));
+    let support = |row: &serde_json::Value, mention: usize| row["mentions"][mention]["support"].as_f64().unwrap();
+    assert!(support(&own, 0) < support(&own, 1) && support(&own, 0) != support(&built_in, 0), "{own}");
+}

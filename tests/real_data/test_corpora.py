@@ -79,6 +79,40 @@ def test_words_of_place_and_absent_things(entiflow, tmp_path, task, corpus):
     assert figures and figures == pytest.approx({key: documented_figure(key) for key in figures}, abs=SLACK)
 
 
+def test_support_tells_wrong_captions(entiflow, tmp_path):
+    gold = SHARED / "data/wrong-captions/dev.jsonl.gz"
+    entiflow("annotate", gold, "-o", "out")
+    figures = json.loads(tool("caption_score.py", "wrong", gold, tmp_path / "out"))
+    assert len(figures) == 3 and figures == pytest.approx({key: documented_figure(key) for key in figures}, abs=SLACK)
+    ours = entiflow.json("eval", gold, "out")
+    assert {key: ours[f"support_auc_{key}"] for key in figures} == figures
+
+
+def test_facts_on_factual(entiflow, tmp_path):
+    gold = SHARED / "data/factual/test.csv"
+    tool("graph_score.py", "scenes", gold, to=tmp_path / "in.jsonl")
+    entiflow("annotate", "in.jsonl", "-o", "out")
+    entiflow("export", "out", "--format", "factual", "-o", "found.csv")
+    figures = json.loads(tool("graph_score.py", "score", gold, tmp_path / "found.csv"))
+    assert figures == pytest.approx({key: documented_figure(key) for key in figures}, abs=SLACK)
+    assert entiflow.json("eval", gold, "out") == figures | {"images": 1508}
+
+
+def test_chair_is_near_that_of_its_own_word_list(entiflow):
+    """The published method, with its own list of words, on paragraphs that models wrote."""
+    lines = (VAL2017 / "synonyms.txt").read_text().splitlines()
+    category_of = {word.strip(): line.split(",")[0].strip() for line in lines for word in line.split(",")}
+    words = "|".join(map(re.escape, sorted(category_of, key=len, reverse=True)))
+    wrong = []
+    for scene in rows(LONG / "dev.jsonl"):
+        named = re.findall(rf"\b({words})(?:e?s)?\b", scene["captions"][0]["text"].lower())
+        wrong.append([category_of[word] not in {box["category"] for box in scene["regions"]} for word in named])
+    entiflow("annotate", LONG / "dev.jsonl", "-o", "out")
+    audit = entiflow.json("audit", "out")
+    assert audit["chair_s"] == pytest.approx(100 * sum(map(any, wrong)) / len(wrong), abs=5)
+    assert audit["chair_i"] == pytest.approx(100 * sum(map(sum, wrong)) / sum(map(len, wrong)), abs=2)
+
+
 def test_lvis_names_lose_little(entiflow, tmp_path):
     names = json.loads((Path(__file__).parent / "lvis_names.json").read_text())
     scenes = rows(DEV)

@@ -29,6 +29,7 @@ def rows(entiflow, tmp_path):
         region["category"] = category
     scenes[1]["captions"] = ["A man in a hat stands by a boat.", "A picture of a man."]
     scenes[2]["captions"][0]["text"] = " \n" + scenes[2]["captions"][0]["text"]
+    scenes[4]["captions"] = ["A girl rides a brown horse past a giraffe."]
     scenes[3]["file_name"] = "odd\ufffe<name>.jpg"
     (tmp_path / "in.jsonl").write_text("".join(json.dumps(scene) + "\n" for scene in scenes))
     return entiflow.annotate("in.jsonl")
@@ -134,8 +135,10 @@ def test_a_filter_on_image_id_skips_row_groups(entiflow, tmp_path):
     assert len(ranges) > 3 and sum(bounds.min <= "3333" <= bounds.max for bounds in ranges) == 1
 
 
-def test_the_readmes_query_runs(entiflow, tmp_path, monkeypatch):
-    entiflow("annotate", REPOSITORY / "examples/scenes.jsonl", "-o", "out")
+def test_the_readmes_queries_run(entiflow, tmp_path, monkeypatch):
+    (tmp_path / "rider.jsonl").write_text(json.dumps({"image_id": "rider", "captions": ["A girl riding a pony."]}))
+    entiflow("annotate", REPOSITORY / "examples/scenes.jsonl", "rider.jsonl", "-o", "out")
     monkeypatch.chdir(tmp_path)
-    query = re.search(r'duckdb -c "(.*?)"', (REPOSITORY / "README.md").read_text(), re.DOTALL)[1]
-    assert dict(duckdb.sql(query).fetchall())["woman"] == 2
+    labels, riders = re.findall(r'duckdb -c "(.*?)"', (REPOSITORY / "README.md").read_text(), re.DOTALL)
+    assert duckdb.sql(riders).fetchall() == [("girl", "pony", 1)]
+    assert dict(duckdb.sql(labels).fetchall())["woman"] == 2

@@ -64,7 +64,7 @@ def test_a_written_file_gives_the_clean_result(entiflow, tmp_path, name):
 def decisions(value):
     """Without the confidences, whose last digit depends on which scenes share a batch."""
     if isinstance(value, dict):
-        return {key: decisions(item) for key, item in value.items() if "confidence" not in key}
+        return {key: decisions(item) for key, item in value.items() if "confidence" not in key and key != "support"}
     return [decisions(item) for item in value] if isinstance(value, list) else value
 
 

@@ -87,6 +87,22 @@ def test_pointing_searching_and_moving(review, page, tmp_path):
         expect(page.locator("#title")).to_have_text("dogs")
 
 
+def test_facts_and_support_are_shown_and_follow_a_correction(entiflow, review, page, tmp_path):
+    wrong = SCENE | {"captions": [*CAPTIONS[:3], "A giraffe watches a dog."]}
+    (tmp_path / "wrong.jsonl").write_text(json.dumps(wrong))
+    entiflow("update", "out", "wrong.jsonl")
+    with review():
+        expect(page.locator(".mention.unsupported")).to_have_text(["A giraffe"])
+        expect(page.locator("#entities")).to_contain_text("no giraffe box")
+        expect(page.locator("#facts")).to_contain_text("giraffe watch dog")
+        page.locator(".fact", has_text="chase").get_by_text("frisbee").hover()
+        expect(page.locator(".mention.lit")).to_have_text(["a frisbee"])
+        mention(page, "A giraffe").click()
+        page.keyboard.press("n")
+        await_corrections(page, 1)
+        expect(page.locator("#facts")).not_to_contain_text("giraffe")
+
+
 def test_a_correction_outlives_a_restart_and_an_update(entiflow, review, page, tmp_path):
     with review():
         mention(page, "A puppy").click()
