@@ -15,6 +15,7 @@ PYTHON ?= python3
 WORDNET ?= /usr/share/wordnet
 DICTIONARY ?= /usr/share/dict/american-english-huge
 TRAINING := $(addprefix .work/gold/,coco-val2017.jsonl coco-more.jsonl long-captions.jsonl refcoco.jsonl refcoco-more.jsonl written.jsonl places.jsonl)
+GRAPHS := .work/gold/graphs.csv .work/gold/plain-sentences.csv models/labels/graphs-written.csv
 TOOLS := .work/python/bin
 WITH_HIGHS := PKG_CONFIG_PATH=$(CURDIR)/.work/highs/lib/pkgconfig LD_LIBRARY_PATH=$(CURDIR)/.work/highs/lib
 
@@ -25,7 +26,7 @@ WHEELS += nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
 endif
 
 .PHONY: libtorch build light install run test lint tools schemas test-system test-install test-highs test-real model pixel-heads facts-and-support variants
-.PHONY: bench-speed bench-long-captions bench-decisions bench-memory bench-relations bench-pictures bench-update bench-scale
+.PHONY: bench-speed bench-facts bench-long-captions bench-decisions bench-memory bench-relations bench-pictures bench-update bench-scale
 .DELETE_ON_ERROR:
 
 # build.rs checks the version too, but torch-sys's C++ may fail before it runs.
@@ -104,8 +105,8 @@ pixel-heads: build .work/gold/pictured-places.jsonl | $(PICTURES)
 	$(ENTIFLOW) train $(FLICKR)/train-pictures-600.txt $(SHARED)/data/coco-labelled/train.jsonl \
 		.work/gold/pictured-places.jsonl --pipeline pixel-heads --model models/entiflow.model --images $(PICTURES) --cache .work/seen -o models/entiflow.model
 
-facts-and-support: build .work/gold/graphs.csv .work/gold/wrong-captions.jsonl
-	$(ENTIFLOW) train $(SHARED)/data/factual/train.csv .work/gold/graphs.csv models/labels/graphs-written.csv \
+facts-and-support: build $(GRAPHS) .work/gold/wrong-captions.jsonl
+	$(ENTIFLOW) train $(SHARED)/data/factual/train.csv $(GRAPHS) \
 		--support $(SHARED)/data/coco-more/scenes.jsonl.gz --support .work/gold/wrong-captions.jsonl \
 		--pipeline models/recipe/built-in.toml --device cpu --model models/entiflow.model -o models/entiflow.model
 
@@ -118,6 +119,9 @@ bench-speed: light | $(LIBTORCH) $(ENTIFLOW_RELEASED) $(FLICKR) .work/peer
 
 bench-long-captions: | $(LIBTORCH) .work/peer
 	PEER_PYTHON=.work/peer/bin/python cargo bench --bench long_captions
+
+bench-facts: light | $(LIBTORCH) $(ENTIFLOW_RELEASED) .work/peer/bin/.scene-graph-parser
+	PEER_PYTHON=.work/peer/bin/python cargo bench --bench facts
 
 bench-decisions: light | $(LIBTORCH) $(ENTIFLOW_RELEASED) $(FLICKR)
 	cargo bench --bench decisions
@@ -164,6 +168,10 @@ node_modules: package.json
 .work/peer:
 	micromamba create --quiet -y -p $(CURDIR)/$@ -c conda-forge python=3.12 spacy spacy-model-en_core_web_sm click
 
+.work/peer/bin/.scene-graph-parser: | .work/peer
+	.work/peer/bin/python -m pip install --quiet SceneGraphParser==0.1.0
+	touch $@
+
 $(FLICKR):
 	mkdir -p $@.partial
 	tar -xf $(SHARED)/data/flickr30k/annotations.tar.xz -C $@.partial
@@ -205,6 +213,9 @@ CORPUS_refcoco-more := $(CORPUS_refcoco)
 
 .work/gold/graph%.csv: models/labels/graph%.jsonl | .work/gold
 	$(PYTHON) models/recipe/join_graphs.py $(SHARED)/data $< > $@
+
+.work/gold/plain-sentences.csv: models/recipe/plain_sentences.py | .work/gold
+	$(PYTHON) $< 800 > $@
 
 .work/gold/wrong-captions.jsonl: models/labels/wrong-captions.jsonl | .work/gold
 	$(PYTHON) models/recipe/join_wrong_captions.py $(COCO_MORE) $< > $@

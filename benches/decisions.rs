@@ -10,6 +10,8 @@ use serde_json::Value;
 use support::{Build, flickr_test, shared, stdout_of};
 
 const FIGURES: [&str; 5] = ["mention_f1", "coref_f1", "subset_f1", "b3_f1", "grounding_f1"];
+/// What version 2 of the table adds.
+const NEWER: [&str; 4] = ["score", "support", "expected_category", "facts"];
 const VERSION_1: [&str; 2] = ["--model", concat!(env!("CARGO_MANIFEST_DIR"), "/models/v1/entiflow.model")];
 
 fn main() {
@@ -42,7 +44,8 @@ fn decisions(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(decisions).collect(),
         Value::Object(fields) => {
-            let kept = fields.into_iter().filter(|(name, _)| !name.ends_with("confidence"));
+            let kept =
+                fields.into_iter().filter(|(name, _)| !name.ends_with("confidence") && !NEWER.contains(&&**name));
             kept.map(|(name, value)| (name, decisions(value))).collect()
         }
         other => other,

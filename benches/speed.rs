@@ -7,7 +7,7 @@ mod support;
 use std::path::Path;
 
 use serde_json::Value;
-use support::{Build, flickr_test, gzipped_scenes, parse_lines, peer_rate, print_stages, repeated};
+use support::{Build, five_caption_scenes, flickr_test, parse_lines, peer_rate, print_stages, repeated};
 
 /// How often each corpus is repeated under new ids. entiflow keeps nothing from one row to the next.
 const COCO_COPIES: usize = 6;
@@ -52,10 +52,4 @@ fn compare(pipeline: &str, input: &Path, images: usize, output: &Path) -> f64 {
 
     print_stages(output, images);
     rates[2]
-}
-
-/// The scenes of coco-more that have five captions.
-fn five_caption_scenes() -> Vec<Value> {
-    let scenes = gzipped_scenes("data/coco-more/scenes.jsonl.gz").into_iter();
-    scenes.filter(|scene| scene["captions"].as_array().unwrap().len() >= 5).collect()
 }

@@ -107,6 +107,12 @@ pub fn gzipped_scenes(path: &str) -> Vec<Value> {
     parse_lines(&text)
 }
 
+/// The scenes of coco-more that have five captions.
+pub fn five_caption_scenes() -> Vec<Value> {
+    let scenes = gzipped_scenes("data/coco-more/scenes.jsonl.gz").into_iter();
+    scenes.filter(|scene| scene["captions"].as_array().unwrap().len() >= 5).collect()
+}
+
 pub fn parse_lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }

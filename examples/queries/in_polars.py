@@ -33,6 +33,22 @@ def who_wears_what() -> pl.DataFrame:
     return ranked(pairs.group_by("wearer", "garment").agg(times=pl.len()), "times", "wearer", "garment")
 
 
+def who_rides_what() -> pl.DataFrame:
+    rides = table("facts").filter(pl.col("predicate").is_in(["ride", "ride on"]))
+    return ranked(rides.group_by("subject", "object").agg(times=pl.len()), "times", "subject", "object")
+
+
+def colours() -> pl.DataFrame:
+    entities = table("entities").select("image_id", subject_index="entity_index", category="expected_category")
+    facts = table("facts").filter(kind="color").join(entities.drop_nulls("category"), ["image_id", "subject_index"])
+    return ranked(facts.group_by("category", colour="object").agg(times=pl.len()), "times", "category", "colour")
+
+
+def unsupported() -> pl.DataFrame:
+    counts = table("mentions").filter(pl.col("support") < 0.5).group_by("lemma").agg(mentions=pl.len())
+    return ranked(counts, "mentions", "lemma")
+
+
 if __name__ == "__main__":
-    for question in (never_mentioned, names, who_wears_what):
+    for question in (never_mentioned, names, who_wears_what, who_rides_what, colours, unsupported):
         print(question.__name__, question().head(10))
