@@ -11,7 +11,8 @@ SUBJECTS = """man:men woman:women child:children boy:boys girl:girls dog:dogs ca
     player:players skier:skiers zebra:zebras elephant:elephants giraffe:giraffes bear:bears duck:ducks kid:kids
     worker:workers baby:babies person:people puppy:puppies goat:goats dancer:dancers sheep:sheep monkey:monkeys"""
 VERBS = """run walk sleep jump play swim stand sit wait rest smile laugh dance sing eat drink fly graze bark wave talk
-    read work race fight climb fall pose skate ski surf cook paint shout yawn stretch kneel dive roll drive look cheer"""
+    read work race fight climb fall pose skate ski surf cook paint shout yawn stretch kneel dive roll drive
+    look cheer"""
 ADJECTIVES = ["brown", "black", "white", "small", "young", "old", "large", "happy", "wet", "tall"]
 PLACES = ["in:park", "on:beach", "near:fence", "by:river", "under:tree", "on:grass", "behind:house", "in:snow"]
 COUNTS = {"two": "2", "three": "3", "four": "4", "five": "5", "the": "", "some": "", "several": "", "": ""}

@@ -61,6 +61,7 @@ impl Describer {
             let network = NativeParser::new(&reader.weights(), header, reader.lexicon()).in_file(&reader.model.name)?;
             Result::Ok((Arc::new(network), reader))
         };
+        // Categories alone can be read in any model's words.
         let reader = Reader::of(model, model.weights.has_network("support") || !pipeline.support)?;
         let support =
             || NativeSupport::new(&reader.weights(), reader.lexicon()).in_file(&reader.model.name).map(Arc::new);

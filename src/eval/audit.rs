@@ -62,7 +62,8 @@ pub(crate) struct Auditor<'a> {
     unsupported: Counts,
     missing: Counts,
     /// All of COCO's categories that any box stands for, and the keys of the boxes' own.
-    boxed: (CategorySet, FxHashSet<u32>),
+    boxed_of_coco: CategorySet,
+    boxed_keys: FxHashSet<u32>,
 }
 
 #[derive(Default)]
@@ -105,7 +106,8 @@ impl<'a> Auditor<'a> {
             hallucinated: Counts::default(),
             unsupported: Counts::default(),
             missing: Counts::default(),
-            boxed: Default::default(),
+            boxed_of_coco: 0,
+            boxed_keys: FxHashSet::default(),
         }
     }
 
@@ -142,8 +144,8 @@ impl<'a> Auditor<'a> {
         let document = Document::with_mentions(scene, annotation.mentions.iter().map(Mention::span), self.lexicon);
         let boxed = Boxed::new(scene, self.least_score, &self.list, self.lexicon);
         self.audit.images_without_boxes += u64::from(boxed.boxes == 0);
-        self.boxed.0 |= boxed.of_coco;
-        self.boxed.1.extend(boxed.categories().map(|category| category.name.key));
+        self.boxed_of_coco |= boxed.of_coco;
+        self.boxed_keys.extend(boxed.categories().map(|category| category.name.key));
         let mut named: IndexMap<&str, (&KnownCategory, Vec<usize>)> = IndexMap::new();
         let expected = boxed.expected_by_each(&document, annotation, self.lexicon);
         for (mention, category) in annotation.mentions.iter().zip(expected) {
@@ -178,8 +180,9 @@ impl<'a> Auditor<'a> {
     }
 
     pub fn finish(self) -> Audit {
-        let Self { audit, hallucinated, unsupported, missing, top, list, boxed: (of_coco, keys), .. } = self;
-        let is_boxed = |own: &&KnownCategory| own.name.listed & of_coco != 0 || keys.contains(&own.name.key);
+        let Self { audit, hallucinated, unsupported, missing, top, list, boxed_of_coco, boxed_keys, .. } = self;
+        let is_boxed =
+            |own: &&KnownCategory| own.name.listed & boxed_of_coco != 0 || boxed_keys.contains(&own.name.key);
         let has_boxes = audit.images_without_boxes < audit.images;
         let rate = |part: u64, whole: u64| has_boxes.then(|| percent(super::ratio(part as f64, whole as f64)));
         Audit {

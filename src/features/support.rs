@@ -268,10 +268,7 @@ impl Claims {
 }
 
 fn unboxed_modifier(mention: &ParsedMention, document: &Document, boxed: &Boxed, lexicon: &Lexicon) -> Option<Token> {
-    let words = &document.tokens.all[mention.tokens.clone()];
-    let before_noun = words.iter().rev().skip(1 + usize::from(mention.noun.is_compound));
-    let mut naming = before_noun.filter(|token| !lexicon[token.word].is_on(Lists::COLOUR | Lists::YOUNG));
-    naming.find(|token| boxed.lacks_all_of(lexicon[token.word].naming.named)).copied()
+    document.modifiers(mention, lexicon).find(|token| boxed.lacks_all_of(lexicon[token.word].naming.named)).copied()
 }
 
 /// What a caption denies is no witness.

@@ -115,6 +115,13 @@ impl Document {
         Self::with_given_mentions(&marked, lexicon)
     }
 
+    /// A mention's words before its noun that may name a thing, the nearest first. "Orange" and "baby" there do not.
+    pub fn modifiers(&self, mention: &ParsedMention, lexicon: &Lexicon) -> impl Iterator<Item = &Token> {
+        let before_noun =
+            self.tokens.all[mention.tokens.clone()].iter().rev().skip(1 + usize::from(mention.noun.is_compound));
+        before_noun.filter(|word| !lexicon[word.word].is_on(Lists::COLOUR | Lists::YOUNG))
+    }
+
     /// The mentions of the sentence that holds this one, itself included.
     pub fn neighbours(&self, mention: usize) -> Range<usize> {
         self.sentences[self.mentions[mention].sentence].clone()

@@ -21,7 +21,18 @@ pub(super) struct Schedule<'a> {
     pub seed: u64,
 }
 
+/// The share of the usual learning rate that fine-tuning takes.
+const FINE_TUNING_PACE: f64 = 0.3;
+const FEW_EXAMPLES: f64 = 30.0;
+
 impl Schedule<'_> {
+    /// For weights that are trained already. On a few examples, none moves much further than the inverse of `stiffness`.
+    pub fn for_fine_tuning(self, stiffness: f64, examples: usize) -> Self {
+        // The more examples there are, the further they may take the model from what it knew.
+        let weight_decay = stiffness * (FEW_EXAMPLES / examples as f64).sqrt().min(1.0);
+        Self { rate: self.rate * FINE_TUNING_PACE, weight_decay, anchored: true, ..self }
+    }
+
     /// AdamW, with a rate that rises briefly and then falls to nothing.
     pub fn fit<T: Copy>(
         &self,

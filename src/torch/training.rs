@@ -29,10 +29,6 @@ pub(crate) enum Start {
     FineTune(Arc<Model>),
 }
 
-/// The share of the usual learning rate that fine-tuning takes.
-const FINE_TUNING_PACE: f64 = 0.3;
-const FEW_SCENES: f64 = 30.0;
-
 /// How a network is trained.
 #[derive(Clone, Copy)]
 struct Regime {
@@ -40,7 +36,7 @@ struct Regime {
     /// The convention whose scenes it sees most of.
     speciality: Option<Convention>,
     rate: f64,
-    /// In fine-tuning on a few scenes, no weight moves much further than the inverse of this.
+    /// See [`Schedule::for_fine_tuning`].
     stiffness: f64,
 }
 
@@ -130,9 +126,7 @@ pub(crate) fn train(
         let weight_decay = settings.weight_decay;
         let mut schedule = Schedule { network, epochs, batch_size, rate, weight_decay, anchored: false, seed };
         if tuned.is_some() {
-            // The more scenes there are, the further they may take the model from what it knew.
-            let weight_decay = stiffness * (FEW_SCENES / corpus.len() as f64).sqrt().min(1.0);
-            schedule = Schedule { rate: rate * FINE_TUNING_PACE, weight_decay, anchored: true, ..schedule };
+            schedule = schedule.for_fine_tuning(stiffness, corpus.len());
         }
         schedule.fit(store, scenes, progress, loss);
     };

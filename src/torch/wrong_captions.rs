@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::scene::{Scene, Span, slice_chars};
-use crate::text::{CategoryName, CategorySet, Document, Lexicon, Lists, Naming, Noun, categories_in};
+use crate::text::{CategoryName, CategorySet, Document, Lexicon, Naming, Noun, categories_in};
 
 /// So many nouns are drawn, and the most alike is swapped in.
 const DRAWS: [usize; 3] = [3, 15, 60];
@@ -92,9 +92,7 @@ impl<'a> Swapper<'a> {
     fn note_category_words(&mut self, scene: usize, document: &Document, boxed: CategorySet) {
         let lexicon = self.lexicon;
         let modifiers = document.mentions.iter().flat_map(|mention| {
-            let words = document.tokens.all[mention.tokens.clone()].iter().rev();
-            let before_noun = words.skip(1 + usize::from(mention.noun.is_compound));
-            before_noun.filter(|word| !lexicon[word.word].is_on(Lists::COLOUR | Lists::YOUNG)).map(|word| Use {
+            document.modifiers(mention, lexicon).map(|word| Use {
                 scene,
                 span: word.span(mention.span.caption_index),
                 noun: Noun::new(None, word.word, word.lemma_key, lexicon),

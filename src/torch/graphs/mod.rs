@@ -26,6 +26,7 @@ use align::Aligned;
 
 const CAPTIONS_A_STEP: usize = 64;
 const RATE: f64 = 6e-3;
+const STIFFNESS: f64 = 70.0;
 /// What the losses pass over.
 const NO_TARGET: i64 = -1;
 
@@ -79,15 +80,12 @@ pub(crate) fn train_parser(
         network: "parser",
         epochs: settings.parser_epochs,
         batch_size: CAPTIONS_A_STEP.min(graphs.0.len().div_ceil(16)),
-        rate: if is_tuned { RATE / 6.0 } else { RATE },
-        weight_decay: if is_tuned {
-            70.0 * (30.0 / graphs.0.len() as f64).sqrt().min(1.0)
-        } else {
-            settings.weight_decay
-        },
-        anchored: is_tuned,
+        rate: RATE,
+        weight_decay: settings.weight_decay,
+        anchored: false,
         seed: settings.seed.into(),
     };
+    let schedule = if is_tuned { schedule.for_fine_tuning(STIFFNESS, graphs.0.len()) } else { schedule };
     let prepositions = Prepositions::new(&header.prepositions, &model.lexicon);
     let trainer =
         Trainer { parser, prepositions, backend: Torch(store.device()), header: &header, lexicon: &model.lexicon };
