@@ -61,7 +61,7 @@ fn added_cost(folder: &Path) {
     let mut least = [f64::MAX; 4];
     for _ in 0..RUNS {
         for (least, (_, build, pipeline)) in least.iter_mut().zip(&jobs) {
-            *least = least.min(build.annotate(&[&input], pipeline, &folder.join(format!("{build:?}")), 1).cpu_seconds);
+            *least = least.min(build.annotate(&[&input], pipeline, &folder.join("out"), 1).cpu_seconds);
         }
     }
     println!("coco-more, images per CPU-second:");

@@ -44,7 +44,9 @@ impl Build {
     }
 
     pub fn annotate(self, inputs: &[&Path], pipeline: &str, output: &Path, workers: usize) -> Cost {
-        let options = ["--pipeline", pipeline, "--overwrite", "--device", "cpu", "--workers", &workers.to_string()];
+        // The release would refuse to overwrite a folder of a later format.
+        let _ = std::fs::remove_dir_all(output);
+        let options = ["--pipeline", pipeline, "--device", "cpu", "--workers", &workers.to_string()];
         measure(self.command().arg("annotate").args(inputs).args(options).arg("-o").arg(output).stderr(Stdio::null()))
     }
 }
