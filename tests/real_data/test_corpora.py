@@ -175,8 +175,8 @@ def test_no_label_is_of_a_reported_image():
         return {referred_to.get(row["image_id"], row["image_id"].split("-")[0]) for row in rows(path)}
 
     reported = set().union(*map(ids, [DEV, DEV.with_name("reserved.jsonl"), LONG / "dev.jsonl"]))
-    files = [path for path in (REPOSITORY / "models/labels").iterdir() if not path.name.startswith("flickr30k")]
-    assert len(files) == 7 and not any(ids(path) & reported for path in files)
+    files = [path for path in (REPOSITORY / "models/labels").glob("*.jsonl") if not path.name.startswith("flickr30k")]
+    assert len(files) == 11 and not any(ids(path) & reported for path in files)
     assert not ids(REPOSITORY / "models/labels/coco-val2017.jsonl") & ids(DEV.with_name("train.jsonl"))
 
 
