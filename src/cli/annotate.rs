@@ -171,8 +171,8 @@ impl Annotate {
         say(&match already_done {
             true => "already done".to_owned(),
             false => format!(
-                "annotated {} images on {device} in {seconds:.1} s, {} a second",
-                grouped(rows),
+                "annotated {} on {device} in {seconds:.1} s, {} a second",
+                counted(rows, "image", "images"),
                 grouped((rows as f64 / seconds) as u64)
             ),
         });
@@ -182,17 +182,19 @@ impl Annotate {
 
 pub(super) fn contents(report: &Report, output: &Location) -> String {
     let counts = &report.counts;
-    let [rows, mentions, entities, links, relations] =
-        [counts.rows_out, counts.mentions, counts.entities, counts.links, counts.relations].map(grouped);
+    let images = counted(counts.rows_out, "image", "images");
+    let labels = [
+        counted(counts.mentions, "mention", "mentions"),
+        counted(counts.entities, "entity", "entities"),
+        counted(counts.links, "link", "links"),
+        counted(counts.relations, "relation", "relations"),
+    ];
     let parts = if report.is_complete() {
         String::new()
     } else {
         format!(", in {} of {} parts so far", report.parts_done, report.parts)
     };
-    format!(
-        "{} holds {rows} images{parts}: {mentions} mentions, {entities} entities, {links} links, {relations} relations",
-        output.join("scenes")
-    )
+    format!("{} holds {images}{parts}: {}", output.join("scenes"), labels.join(", "))
 }
 
 /// Of the rows and pictures that the folder has lists of.
