@@ -8,6 +8,12 @@ use crate::text::{Lexicon, antecedent};
 
 pub(super) fn apply(features: &Features, scores: &mut Scores, settings: &Inference, lexicon: &Lexicon) {
     let document = &features.document;
+    // Training has too few of these for the scorer to learn them. A box outweighs the words, which may mean "hidden".
+    for (mention, _) in document.mentions.iter().enumerate().filter(|(_, own)| own.said_to_be_absent) {
+        if scores.affinity.row(mention).iter().all(|&affinity| affinity < 0.5) {
+            scores.visual[mention] = 0.0;
+        }
+    }
     if matches!(settings.affinity, Affinity::Heuristic | Affinity::Average) {
         let shared = shared_categories(features);
         let trust = if settings.affinity == Affinity::Average { 0.5 } else { 1.0 };

@@ -22,13 +22,16 @@ pub(crate) enum FactWords {
     Multiples,
     Hedges,
     Intents,
+    /// "Not visible".
+    Absences,
     Wild,
 }
 
 impl FactWords {
     pub fn has(self, word: &str) -> bool {
-        static LISTS: LazyLock<[FxHashSet<&str>; 6]> = LazyLock::new(|| {
-            ["colours", "plurals", "multiples", "hedges", "intents", "wild"].map(|name| list(name).collect())
+        static LISTS: LazyLock<[FxHashSet<&str>; 7]> = LazyLock::new(|| {
+            ["colours", "plurals", "multiples", "hedges", "intents", "absences", "wild"]
+                .map(|name| list(name).collect())
         });
         LISTS[self as usize].contains(word)
     }

@@ -49,6 +49,8 @@ pub(crate) struct ParsedMention {
     pub determiner: Determiner,
     pub denial: Scope,
     pub supposition: Scope,
+    /// "A cat is not visible."
+    pub said_to_be_absent: bool,
     pub placing: Placing,
 }
 
@@ -106,6 +108,7 @@ impl ParsedMention {
             determiner: Determiner::of(words, lexicon),
             denial: Scope::Absent,
             supposition: Scope::Absent,
+            said_to_be_absent: false,
             placing: Placing::default(),
         };
         before.iter().for_each(|token| mention.add_modifier(token, lexicon));
@@ -154,9 +157,9 @@ impl ParsedMention {
         self.pronoun.is_some_and(|kind| kind != PronounType::Indefinite)
     }
 
-    /// "No dogs", "without a hat or a coat".
+    /// "No dogs", "without a hat or a coat", "people are not shown".
     pub fn is_denied(&self) -> bool {
-        self.denial >= Scope::Listed
+        self.denial >= Scope::Listed || self.said_to_be_absent
     }
 
     pub fn is_animate(&self) -> bool {

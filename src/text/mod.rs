@@ -1,5 +1,6 @@
 //! Captions as words and mentions. Nothing here touches a file, a tensor or a worker.
 
+mod absence;
 mod attachments;
 mod categories;
 mod category_name;
@@ -82,6 +83,7 @@ impl Document {
             let members = &mut mentions[members.clone()];
             syntax::mark_settings(members, &tokens.all, sentence.tokens.clone(), lexicon);
             discourse::mark_scopes(members, &tokens.all, lexicon);
+            absence::mark_absences(members, &tokens.all[..sentence.tokens.end], lexicon);
             place::mark_places(members, &tokens.all, sentence.tokens.clone(), lexicon);
             let mut of_type = [0; LexicalType::COUNT];
             members.iter().for_each(|mention| of_type[mention.lexical_type as usize] += 1);

@@ -50,6 +50,45 @@ fn without_evidence_nothing_is_accused() {
 }
 
 #[test]
+fn a_caption_that_says_a_thing_is_absent_is_not_accused_of_it() {
+    let accused: [(&str, &[&str]); 18] = [
+        ("A cat is not visible.", &[]),
+        ("The cat isn't visible in the image, but it is near.", &[]),
+        ("A cat cannot be seen.", &[]),
+        ("People are not present here.", &[]),
+        ("Cars, buses and people are absent.", &[]),
+        ("The cat is not in this picture.", &[]),
+        ("The dog looks at a cat that is not shown.", &[]),
+        ("The sofa is old, and a cat is missing.", &[]),
+        ("A cat sleeps and people are not visible.", &["cat"]),
+        ("There is a cat, and people are not visible.", &["cat"]),
+        ("The food for the cat is not visible.", &["cat"]),
+        ("The bench is absent of any people.", &["bench"]),
+        ("The cat has not shown up.", &["cat"]),
+        ("The cat is not sleeping.", &["cat"]),
+        ("The cat is not fully visible.", &["cat"]),
+        ("The cat is not shown eating.", &["cat"]),
+        ("The cat is missing an ear.", &["cat"]),
+        ("The cat is not in the basket.", &["cat"]),
+    ];
+    let sandbox = Sandbox::new();
+    let row = |(text, _): (&str, _)| scene(text, &[&format!("A dog lies on a sofa. {text}")], &["dog", "couch"]);
+    sandbox.write_rows("in.jsonl", &accused.map(row));
+    sandbox.succeed("annotate in.jsonl -o out");
+    sandbox.succeed("audit out -o captions.parquet");
+    let found = read_parquet(&[sandbox.path("captions.parquet")]);
+    assert_eq!(found.len(), accused.len());
+    for (row, (text, categories)) in found.iter().zip(accused) {
+        assert_eq!(row["hallucinated"], json!(categories), "{text}");
+        assert!(!categories.is_empty() || row["support"].as_f64().unwrap() > 0.5, "{text}");
+    }
+
+    sandbox
+        .write_rows("hidden.jsonl", &[scene("0", &["A dog sleeps. The dog is not visible, only its tail."], &["dog"])]);
+    assert!(support(&sandbox.annotate("hidden.jsonl")[0], "The dog").unwrap() > 0.5);
+}
+
+#[test]
 fn a_captions_own_repeats_are_no_evidence() {
     let sandbox = Sandbox::new();
     sandbox.write_rows(
