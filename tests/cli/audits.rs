@@ -2,22 +2,18 @@
 
 use serde_json::{Value, json};
 
-use crate::facts::scene;
+use crate::facts::{scene, table_of};
 use crate::support::{Sandbox, list, read_parquet};
 
 /// One caption invents a cat and one a laptop. Two captions name a bench that has no box.
 fn corpus() -> Sandbox {
-    let sandbox = Sandbox::new();
     let park = ["A dog chases a frisbee.", "A puppy and a cat play with a frisbee.", "A dog runs after a frisbee."];
     let street = ["A man sits on a bench.", "A person on a bench."];
-    let rows = [
+    table_of(&[
         scene("park", &park, &["dog", "frisbee"]),
         scene("street", &street, &["person"]),
         scene("desk", &["=A laptop beside a cup."], &["cup"]),
-    ];
-    sandbox.write_rows("in.jsonl", &rows);
-    sandbox.succeed("annotate in.jsonl -o out");
-    sandbox
+    ])
 }
 
 fn support(row: &Value, phrase: &str) -> Option<f64> {
@@ -71,10 +67,8 @@ fn a_caption_that_says_a_thing_is_absent_is_not_accused_of_it() {
         ("The cat is missing an ear.", &["cat"]),
         ("The cat is not in the basket.", &["cat"]),
     ];
-    let sandbox = Sandbox::new();
     let row = |(text, _): (&str, _)| scene(text, &[&format!("A dog lies on a sofa. {text}")], &["dog", "couch"]);
-    sandbox.write_rows("in.jsonl", &accused.map(row));
-    sandbox.succeed("annotate in.jsonl -o out");
+    let sandbox = table_of(&accused.map(row));
     sandbox.succeed("audit out -o captions.parquet");
     let found = read_parquet(&[sandbox.path("captions.parquet")]);
     assert_eq!(found.len(), accused.len());

@@ -16,7 +16,7 @@ fn rider() -> Value {
     scene("0", &captions, &["person", "horse"])
 }
 
-fn table_of(rows: &[Value]) -> Sandbox {
+pub fn table_of(rows: &[Value]) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write_rows("in.jsonl", rows);
     sandbox.succeed("annotate in.jsonl -o out");
