@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+use super::counted;
 use super::delimited::dialect::Dialect;
 use super::text::{decoded, unpacked_name};
 use crate::error::{Error, InFile, Result};
@@ -61,7 +62,10 @@ pub(crate) fn read_graphs(name: &str) -> Result<Vec<GraphRow>> {
         }
         let tuples = match record.len() {
             cells if cells == columns => parse_graph(&record[graph]),
-            cells => Err(format!("it has {cells} cells, and the header {columns}; quote a cell that has a comma")),
+            cells => Err(format!(
+                "it has {}, and the header {columns}; quote a cell that has a comma",
+                counted(cells, "cell")
+            )),
         };
         let tuples = tuples.map_err(|cause| Error::file(name, format!("row {}: {cause}", rows.len() + 1)))?;
         rows.push(GraphRow { caption: record[caption].to_owned(), tuples });
