@@ -40,6 +40,7 @@ mod table;
 mod text;
 #[cfg(feature = "torch")]
 mod torch;
+mod wording;
 
 pub use annotator::Annotator;
 /// The version of Arrow whose batches [`Engine`] takes and gives.

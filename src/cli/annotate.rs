@@ -8,17 +8,17 @@ use clap::builder::NonEmptyStringValueParser;
 
 use super::export::export_with_progress;
 use super::progress::Progress;
-use super::{EngineOptions, check_and_tell, cores, dry_run, grouped, open_table, say, warn};
+use super::{EngineOptions, check_and_tell, cores, dry_run, open_table, say, warn};
 use crate::dataflow::{self, Hosts, Job, MOST_WORKERS, Outcome};
 use crate::engine::Pipeline;
 use crate::error::{Error, InFile, Result};
 use crate::formats::export::{Filters, Format, Target};
 use crate::formats::{Cutting, Input, Options, PictureFolder, Reading, TableVersion};
-use crate::scene::Region;
 use crate::setup::Setup;
 use crate::storage::{Location, STANDARD_STREAM};
 use crate::table::folder::REJECTS;
-use crate::table::{Counts, Reject, Report, Shard, format_of_run, keep_former_defaults, manifest_near, open_input};
+use crate::table::{Reject, Report, Shard, format_of_run, keep_former_defaults, manifest_near, open_input};
+use crate::wording::{counted, grouped};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -166,8 +166,7 @@ impl Annotate {
         let Outcome { rows, already_done, report, warnings } = outcome?;
         warnings.iter().for_each(|warning| warn(warning));
         let seconds = started.elapsed().as_secs_f64();
-        warn_of_faults(&report);
-        tell_of_boxes(&report.counts, has_min_score);
+        warn_of_faults(&report, has_min_score);
         say(&match already_done {
             true => "already done".to_owned(),
             false => format!(
@@ -219,37 +218,7 @@ pub(super) fn warn_of_rejects(report: &Report, output: &Location) {
     }
 }
 
-pub(super) fn tell_of_boxes(counts: &Counts, has_min_score: bool) {
-    let boxes = |count| counted(count, "box", "boxes");
-    if counts.unusable_regions > 0 {
-        warn(&format!(
-            "gave no link to {} with a missing number or no area in the picture",
-            boxes(counts.unusable_regions)
-        ));
-    }
-    if counts.misfit_regions > 0 {
-        let misfits = boxes(counts.misfit_regions);
-        warn(&format!(
-            "found {misfits} well past the picture's edge or inside its first pixel; are --boxes and --box-units right?"
-        ));
-    }
-    if counts.regions_with_category_ids > 0 {
-        let unnamed = boxes(counts.regions_with_category_ids);
-        warn(&format!("found {unnamed} whose category is an id and not a name; --categories gives a list"));
-    }
-    if has_min_score {
-        say(&format!("left out {} under --min-score", boxes(counts.regions_under_min_score)));
-    } else if counts.doubtful_regions > 0 {
-        let least = Region::DOUBTFUL_SCORE;
-        warn(&format!(
-            "gave no link to {} with a score under {least}; --min-score sets another bar",
-            boxes(counts.doubtful_regions)
-        ));
-    }
-}
-
-pub(super) fn warn_of_faults(report: &Report) {
-    let counts = &report.counts;
+pub(super) fn warn_of_faults(report: &Report, has_min_score: bool) {
     super::update::warn_of_unapplied(&report.unapplied_corrections);
     if let Some(id) = report.repeated_image_ids.first() {
         warn(&format!(
@@ -257,14 +226,8 @@ pub(super) fn warn_of_faults(report: &Report) {
             counted(report.repeated_rows, "row", "rows")
         ));
     }
-    if counts.scenes_out_of_budget > 0 {
-        warn(&format!(
-            "the solver's budget ran out on {}, marked solved = 'budget'",
-            counted(counts.scenes_out_of_budget, "scene", "scenes")
-        ));
+    report.counts.warnings(has_min_score).iter().for_each(|warning| warn(warning));
+    if has_min_score {
+        say(&format!("left out {} under --min-score", counted(report.counts.regions_under_min_score, "box", "boxes")));
     }
-}
-
-pub(super) fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{} {}", grouped(count), if count == 1 { one } else { many })
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::annotate::counted;
 use super::{print, printable};
 use crate::engine::Pipeline;
 use crate::engine::rows::BoxUnits;
 use crate::error::Result;
 use crate::formats::{Description, Input, Row};
 use crate::scene::{ParsedRow, Region, Scene};
+use crate::wording::counted;
 
 const SHOWN: usize = 8;
 

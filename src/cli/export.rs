@@ -2,7 +2,6 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::annotate::counted;
 use super::progress::Progress;
 use super::{open_table, probability, say, warn};
 use crate::error::{Error, Result};
@@ -10,6 +9,7 @@ use crate::formats::Input;
 use crate::formats::export::{Filters, Format, Summary, Target, export};
 use crate::storage::{Location, STANDARD_STREAM};
 use crate::table::Folder;
+use crate::wording::counted;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -219,7 +219,3 @@ fn say_labelled(label: &str, colour: AnsiColor, text: &str) {
 fn printable(text: &str) -> String {
     text.replace(|letter: char| letter.is_control() && letter != '\n', " ")
 }
-
-fn grouped(count: u64) -> String {
-    indicatif::HumanCount(count).to_string()
-}

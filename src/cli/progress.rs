@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::{grouped, say};
+use super::say;
 use crate::error::{Error, Result};
+use crate::wording::grouped;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 

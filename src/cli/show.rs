@@ -2,8 +2,8 @@ use anstyle::{AnsiColor, Style};
 use clap::Args;
 
 use super::{open_table, print, printable};
-use crate::error::{Error, InFile, Result};
-use crate::scene::{Fact, Gold, Limits, Mention, RegionIndex, RelationKind, slice_chars};
+use crate::error::Result;
+use crate::scene::{Fact, Gold, Mention, RegionIndex, RelationKind, slice_chars};
 
 const COLOURS: [AnsiColor; 6] =
     [AnsiColor::Red, AnsiColor::Green, AnsiColor::Blue, AnsiColor::Yellow, AnsiColor::Magenta, AnsiColor::Cyan];
@@ -20,18 +20,7 @@ pub(super) struct Show {
 
 impl Show {
     pub fn run(self) -> Result<()> {
-        let input = open_table(&self.table)?;
-        for unit in 0..input.units() {
-            if let Some(gold) =
-                input.ids(unit)?.contains(&self.id).then(|| input.find_in(unit, &self.id)).transpose()?.flatten()
-            {
-                gold.check(&Limits::LOOSEST).in_file(&self.table)?;
-                return print(&as_text(&gold));
-            }
-        }
-        let fault = input.read(0)?.rows.iter().find_map(|row| row.fault().map(str::to_owned));
-        let hint = fault.map(|fault| format!("; a row could not be read: {fault}")).unwrap_or_default();
-        Err(Error::file(&self.table, format!("no row has the image_id {}{hint}", self.id)))
+        print(&as_text(&open_table(&self.table)?.find(&self.table, &self.id)?))
     }
 }
 

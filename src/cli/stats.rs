@@ -1,11 +1,12 @@
 use clap::Args;
 
-use super::{grouped, open_table, print, print_json, printable};
+use super::{open_table, print, print_json, printable};
 use crate::error::Result;
 use crate::scene::Limits;
 use crate::storage::Location;
 use crate::table;
 use crate::table::stats::{Stats as Figures, Tallies};
+use crate::wording::grouped;
 
 /// Print a corpus's figures: mentions, entities, facts, and how much is grounded and supported
 #[derive(Args)]

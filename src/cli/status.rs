@@ -1,10 +1,11 @@
 use clap::Args;
 
-use super::annotate::{contents, tell_of_boxes, warn_of_faults, warn_of_rejects};
-use super::{grouped, print, print_json, printable};
+use super::annotate::{contents, warn_of_faults, warn_of_rejects};
+use super::{print, print_json, printable};
 use crate::error::Result;
 use crate::storage::Location;
 use crate::table;
+use crate::wording::grouped;
 
 /// Tell how far a run is, and which shards are missing
 #[derive(Args)]
@@ -31,8 +32,7 @@ impl Status {
         }
         let report = &status.report;
         warn_of_rejects(report, &output);
-        warn_of_faults(report);
-        tell_of_boxes(&report.counts, report.counts.regions_under_min_score > 0);
+        warn_of_faults(report, report.counts.regions_under_min_score > 0);
         let state = match status.complete {
             true if report.epoch > 0 => format!("complete, and updated to epoch {}", report.epoch),
             true => "complete".to_owned(),

@@ -3,10 +3,9 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::annotate::counted;
 use super::input_options::InputOptions;
 use super::progress::Progress;
-use super::{cores, grouped, note, say, warn};
+use super::{cores, note, say, warn};
 use crate::dataflow::{Applied, Changes, MOST_WORKERS, UPDATE_REJECTS, Updater};
 use crate::engine::Pipeline;
 use crate::error::{Error, Result};
@@ -14,6 +13,7 @@ use crate::formats::Options;
 use crate::model::Device;
 use crate::storage::Location;
 use crate::table::{Finished, MovedPaths};
+use crate::wording::{counted, grouped};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod audit;
+mod audit_text;
 mod captions;
 mod chains;
 mod detection;

@@ -2,13 +2,14 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::Options;
 use super::description::{Description, as_read, listed};
 use super::discover::{Discovered, Opened};
 use super::join::{HeldImages, hold, share_images};
 use super::search::Findings;
-use super::{Options, counted};
 use crate::engine::rows::{Shape, Slot};
 use crate::error::{Error, Result};
+use crate::wording::counted;
 
 pub(super) struct Arranged {
     pub streamed: Vec<Opened>,
@@ -90,7 +91,7 @@ fn tables_of(sources: &[Opened]) -> Vec<Vec<Opened>> {
 fn subject_of(shards: &[Opened]) -> String {
     match shards.len() {
         1 => shards[0].name.clone(),
-        count => format!("{} and {}", shards[0].name, counted(count - 1, "other file")),
+        count => format!("{} and {}", shards[0].name, counted(count as u64 - 1, "other file", "other files")),
     }
 }
 

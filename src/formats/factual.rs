@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::counted;
 use super::delimited::dialect::Dialect;
 use super::text::{decoded, unpacked_name};
 use crate::error::{Error, InFile, Result};
 use crate::storage::Location;
 use crate::text::{entries, split_words};
+use crate::wording::counted;
 
 /// A noun alone, or a subject, a predicate and an object.
 #[derive(Debug, Clone, PartialEq)]
@@ -64,7 +64,7 @@ pub(crate) fn read_graphs(name: &str) -> Result<Vec<GraphRow>> {
             cells if cells == columns => parse_graph(&record[graph]),
             cells => Err(format!(
                 "it has {}, and the header {columns}; quote a cell that has a comma",
-                counted(cells, "cell")
+                counted(cells as u64, "cell", "cells")
             )),
         };
         let tuples = tuples.map_err(|cause| Error::file(name, format!("row {}: {cause}", rows.len() + 1)))?;

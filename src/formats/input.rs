@@ -96,6 +96,11 @@ impl Input {
         self.sources.iter().filter_map(|opened| opened.source.shape()).any(|shape| shape.columns.contains_key(name))
     }
 
+    /// Whether it has captions, and none of the labels that it was opened for.
+    pub fn is_unannotated(&self) -> bool {
+        !self.has_column("entities") && ["captions", "caption"].iter().any(|name| self.has_column(name))
+    }
+
     /// Each source's that has one.
     pub(super) fn first_pieces(&self) -> Vec<usize> {
         (0..self.pieces.len()).filter(|&piece| self.pieces[piece].1 == 0).collect()
@@ -276,6 +281,21 @@ impl Input {
     /// A unit's first row with this id.
     pub fn find_in(&self, unit: usize, image_id: &str) -> Result<Option<Gold>> {
         Ok(self.read(unit)?.rows.into_iter().filter_map(Row::into_gold).find(|gold| gold.scene.image_id == image_id))
+    }
+
+    /// The first row with this id, checked. `name` is the input's, for messages.
+    pub fn find(&self, name: &str, image_id: &str) -> Result<Gold> {
+        for unit in 0..self.units() {
+            if self.ids(unit)?.iter().any(|id| id == image_id)
+                && let Some(gold) = self.find_in(unit, image_id)?
+            {
+                gold.check(&Limits::LOOSEST).in_file(name)?;
+                return Ok(gold);
+            }
+        }
+        let fault = self.read(0)?.rows.iter().find_map(|row| row.fault().map(str::to_owned));
+        let hint = fault.map(|fault| format!("; a row could not be read: {fault}")).unwrap_or_default();
+        Err(Error::file(name, format!("no row has the image_id {image_id}{hint}")))
     }
 
     /// The same for as long as the rows of a unit of one piece are.

@@ -173,11 +173,6 @@ impl Size {
     pub const FULL: Self = Self { rows: 1024, bytes: 8 << 20 };
 }
 
-/// As in "2 images", for a noun whose plural ends in s.
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 trait Source: Send + Sync {
     fn pieces(&self) -> usize;
 

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::counts::Counts;
 use super::folder::{Folder, Listing, PICTURE_FAULTS, REJECTS, REPORT};
 use super::inventory::{PartRecord, is_updated};
-use super::receipt::{Costs, Counts, PictureFault, Receipt, Reject, Stage, id_hash};
+use super::receipt::{Costs, PictureFault, Receipt, Reject, Stage, id_hash};
 use super::report::Report;
 use super::stats::Tallies;
 use crate::error::{InFile, Result};

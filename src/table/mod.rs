@@ -4,6 +4,7 @@
 
 mod claim;
 mod corrections;
+mod counts;
 mod finished;
 pub(crate) mod folder;
 mod inventory;
@@ -20,6 +21,7 @@ pub(crate) mod stats;
 
 pub(crate) use claim::Claim;
 pub(crate) use corrections::Log;
+pub(crate) use counts::Counts;
 pub(crate) use finished::{Finished, MovedPaths};
 pub(crate) use folder::Folder;
 pub(crate) use folder::manifest_near;
@@ -28,7 +30,7 @@ pub(crate) use ledger::{Ledger, json_lines};
 pub(crate) use locked::LockedTable;
 pub(crate) use manifest::{Manifest, Shard};
 pub(crate) use parts::{NewRow, Parts};
-pub(crate) use receipt::{Costs, Counts, PictureFault, Receipt, Reject, Stage, default_reject_limit};
+pub(crate) use receipt::{Costs, PictureFault, Receipt, Reject, Stage, default_reject_limit};
 pub(crate) use report::{Report, Status};
 pub(crate) use resume::{format_of_run, keep_former_defaults};
 pub(crate) use state::{State, stored_tallies};

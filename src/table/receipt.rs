@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::counts::Counts;
 use super::inventory::PartRecord;
 use super::stats::Tallies;
-use crate::engine::rows::is_category_id;
 use crate::engine::{PixelUse, Solution};
 use crate::formats::Place;
 use crate::inference::Effort;
-use crate::scene::{Region, Scene, Solved};
+use crate::scene::Scene;
 
 /// In the order that receipts store their costs in.
 #[derive(Debug, Clone, Copy)]
@@ -66,29 +66,6 @@ pub(crate) struct Receipt {
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Counts {
-    pub rows_in: u64,
-    pub rows_out: u64,
-    pub rejects: u64,
-    pub mentions: u64,
-    pub entities: u64,
-    pub links: u64,
-    pub relations: u64,
-    pub unusable_regions: u64,
-    pub scenes_out_of_budget: u64,
-    pub picture_faults: u64,
-    /// Runs of table version 1 have none of these.
-    #[serde(default)]
-    pub misfit_regions: u64,
-    #[serde(default)]
-    pub doubtful_regions: u64,
-    #[serde(default)]
-    pub regions_with_category_ids: u64,
-    #[serde(default)]
-    pub regions_under_min_score: u64,
-}
-
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Cost {
     pub seconds: f64,
     /// Of the networks' dense layers.
@@ -119,28 +96,12 @@ pub(crate) fn id_hash(image_id: &str) -> String {
 }
 
 impl Receipt {
-    pub fn add_row(&mut self, scene: &Scene, Solution { annotation, effort, pixel_use }: &Solution) {
+    pub fn add_row(&mut self, scene: &Scene, solution: &Solution) {
+        let Solution { annotation, effort, pixel_use } = solution;
         if let PixelUse::Failed(reason) = pixel_use {
             self.picture_faults.push(PictureFault { image_id: scene.image_id.clone(), reason: reason.clone() });
         }
-        let regions =
-            |holds: &dyn Fn(&Region) -> bool| scene.regions.iter().filter(|region| holds(region)).count() as u64;
-        self.counts += Counts {
-            rows_in: 1,
-            rows_out: 1,
-            rejects: 0,
-            mentions: annotation.mentions.len() as u64,
-            entities: annotation.entities.len() as u64,
-            links: annotation.entities.iter().map(|entity| entity.links.len() as u64).sum(),
-            relations: annotation.relations.len() as u64,
-            unusable_regions: regions(&|region| scene.visible_rect(region).is_none()),
-            scenes_out_of_budget: (annotation.solved == Solved::Budget).into(),
-            picture_faults: matches!(pixel_use, PixelUse::Failed(_)).into(),
-            misfit_regions: regions(&|region| scene.is_misfit(region)),
-            doubtful_regions: regions(&|region| region.scores_under(Region::DOUBTFUL_SCORE)),
-            regions_with_category_ids: regions(&|region| region.category.as_deref().is_some_and(is_category_id)),
-            regions_under_min_score: 0,
-        };
+        self.counts += Counts::of_row(scene, solution);
         self.solver += *effort;
         self.tallies.add_scene(scene, annotation);
         self.id_hashes += &id_hash(&scene.image_id);
@@ -154,25 +115,6 @@ impl Receipt {
     pub fn ids(&self) -> impl Iterator<Item = u64> {
         let digits = self.id_hashes.as_bytes().chunks(16);
         digits.filter_map(|digits| u64::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok())
-    }
-}
-
-impl std::ops::AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.rows_in += other.rows_in;
-        self.rows_out += other.rows_out;
-        self.rejects += other.rejects;
-        self.mentions += other.mentions;
-        self.entities += other.entities;
-        self.links += other.links;
-        self.relations += other.relations;
-        self.unusable_regions += other.unusable_regions;
-        self.scenes_out_of_budget += other.scenes_out_of_budget;
-        self.picture_faults += other.picture_faults;
-        self.misfit_regions += other.misfit_regions;
-        self.doubtful_regions += other.doubtful_regions;
-        self.regions_with_category_ids += other.regions_with_category_ids;
-        self.regions_under_min_score += other.regions_under_min_score;
     }
 }
 

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
+use super::counts::Counts;
 use super::folder::{Folder, SUCCESS};
 use super::inventory::{committed_parts, is_updated};
 use super::manifest::Shard;
-use super::receipt::{Cost, Counts, PictureFault, Reject};
+use super::receipt::{Cost, PictureFault, Reject};
 use super::state::{STATE, State};
 use super::stats::Group;
 use super::{Ledger, locks};

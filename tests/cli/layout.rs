@@ -3,10 +3,11 @@
 use std::path::Path;
 
 /// A module may import only those before it, so there is no cycle.
-const LAYERS: [&str; 18] = [
+const LAYERS: [&str; 19] = [
     "scene",
     "error",
     "grid",
+    "wording",
     "text",
     "features",
     "inference",
@@ -23,7 +24,7 @@ const LAYERS: [&str; 18] = [
     "annotator",
     "cli",
 ];
-const CORE: &[&str] = LAYERS.split_at(8).0;
+const CORE: &[&str] = LAYERS.split_at(9).0;
 
 /// What the core may not name: files, threads, the network, the environment and state that outlives a call.
 const EFFECTS: [&str; 9] =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Train;
-use crate::cli::{check_and_tell, grouped, say};
+use crate::cli::{check_and_tell, say};
 use crate::engine::{Engine, Pipeline};
 use crate::error::{InFile, Result};
 use crate::formats::factual::{GraphRow, is_graph_file, read_graphs};
@@ -13,6 +13,7 @@ use crate::scene::{ParsedRow, Scene};
 use crate::setup::Setup;
 use crate::table::open_input;
 use crate::torch::{Graphs, Progress, train_parser, train_support};
+use crate::wording::grouped;
 
 /// What the parser and the support network are trained on. Either may be empty.
 pub(super) struct Lessons {

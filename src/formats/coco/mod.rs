@@ -14,11 +14,12 @@ use serde::Deserialize;
 use super::description::Description;
 use super::join::{HeldFile, Image};
 use super::text::whole_text_of;
-use super::{Options, category_file, counted, json_row};
+use super::{Options, category_file, json_row};
 use crate::engine::rows::scalar::Scalar;
 use crate::engine::rows::{BoxTraits, CategoryNames};
 use crate::error::{Error, InFile, Result};
 use crate::storage::File;
+use crate::wording::counted;
 use annotations::Annotations;
 use images::{Entry, Listing};
 
@@ -157,7 +158,7 @@ impl CocoFile {
         }
         annotated.retain(|id, _| !listed.contains_key(id));
         if let Some((id, _)) = annotated.first().filter(|_| is_listing) {
-            let images = counted(annotated.len(), "image");
+            let images = counted(annotated.len() as u64, "image", "images");
             self.warnings
                 .push(format!("{}: annotations name {images} that its `images` lack, such as {id}", self.held.name));
         }

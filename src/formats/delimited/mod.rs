@@ -20,11 +20,12 @@ use super::handover::Cursor;
 use super::in_memory::{PIECE_ROWS, piece_size};
 use super::passed::{Partition, constants};
 use super::text::decoded;
-use super::{Loaded, Options, Place, Row, Size, Source, Unit, counted};
+use super::{Loaded, Options, Place, Row, Size, Source, Unit};
 use crate::engine::rows::{BoxTraits, Column, Kind, Passing, Record, RowReader, Shape, Slot, cell};
 use crate::error::{Error, InFile, Result};
 use crate::scene::ParsedRow;
 use crate::storage::File;
+use crate::wording::counted;
 use cells::DecimalMark;
 use dialect::{Dialect, Header};
 
@@ -197,7 +198,7 @@ impl DelimitedTable {
             count if count == 1 || first_caption.is_some_and(|at| count <= at) => (count, "line break"),
             _ => return None,
         };
-        let cells = counted(count, "cell");
+        let cells = counted(count as u64, "cell", "cells");
         Some(format!("it has {cells}, and the header {columns}; a caption with a {mark} in it needs quotation marks"))
     }
 
@@ -259,7 +260,7 @@ impl Source for DelimitedTable {
     fn notes(&self) -> Vec<String> {
         match self.dialect.header {
             Header::Named { titles: titles @ 1.., .. } => {
-                vec![format!("passed over {} above the header", counted(titles, "line"))]
+                vec![format!("passed over {} above the header", counted(titles as u64, "line", "lines"))]
             }
             _ => Vec::new(),
         }

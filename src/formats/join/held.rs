@@ -11,9 +11,10 @@ use crate::engine::rows::{BoxForm, BoxTraits, CategoryNames, Sides};
 use crate::error::{Error, Result};
 use crate::formats::handover::Cursor;
 use crate::formats::search::Findings;
-use crate::formats::{Loaded, Place, Row, Size, Source, Unit, counted};
+use crate::formats::{Loaded, Place, Row, Size, Source, Unit};
 use crate::scene::{Caption, ParsedRow, Region, Scene};
 use crate::storage::File;
+use crate::wording::counted;
 
 /// Stored runs depend on this, since it fixes their parts.
 const PIECE_IMAGES: usize = 512;
@@ -183,7 +184,7 @@ impl HeldImages {
 
     /// Of so many images that have captions and no entry among the boxes.
     pub(super) fn lack_of_images(&self, count: usize, first_id: &str) -> String {
-        let (boxes, images) = (self.name_of_boxes(), counted(count, "image"));
+        let (boxes, images) = (self.name_of_boxes(), counted(count as u64, "image", "images"));
         format!("{boxes} lacks {images} of the captions, such as {first_id}; they get no boxes")
     }
 
@@ -304,7 +305,7 @@ impl UntakenImages {
         if let Some(first) = images.iter().copied().find(is_uncaptioned) {
             let (id, image) = held.images.get_index(first).expect("it is one of them");
             let file = &held.files[image.first_file as usize].name;
-            let count = counted(images.iter().copied().filter(is_uncaptioned).count(), "image");
+            let count = counted(images.iter().copied().filter(is_uncaptioned).count() as u64, "image", "images");
             let fate = if keeps_uncaptioned { "each gets a row with no captions" } else { "they are left as they are" };
             findings.warnings.push(format!("{file} has {count} that the captions lack, such as {id}; {fate}"));
         }
