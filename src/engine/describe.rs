@@ -86,6 +86,10 @@ impl Describer {
         }
     }
 
+    pub fn with_least_score(&self, least_score: f64) -> Self {
+        Self { least_score, ..self.clone() }
+    }
+
     /// Fills in the facts, each entity's expected category and each mention's support.
     pub fn describe(&self, scene: &Scene, document: &Document, annotation: &mut Annotation) {
         if let Some((network, reader)) = &self.parser {

@@ -6,6 +6,7 @@
 //! Nothing here touches a file, a thread or libtorch. What needs those is handed in, as a [`Scorer`] or a
 //! [`PixelStage`], by `setup.rs`.
 
+mod batches;
 mod correct;
 pub(crate) mod corrections;
 mod describe;
@@ -16,6 +17,7 @@ mod stages;
 #[cfg(test)]
 mod tests;
 
+pub use batches::BadRow;
 pub(crate) use correct::Corrected;
 pub(crate) use describe::Describer;
 pub(crate) use pipeline::Pipeline;
@@ -23,13 +25,9 @@ pub(crate) use stages::{Attempt, Batch, PixelStage, PixelUse, Scored, Solution, 
 
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch};
-use arrow::datatypes::{Schema, SchemaRef};
-
-use crate::error::{Error, InFile, Result};
+use crate::error::{InFile, Result};
 use crate::model::{Instructions, Model, NativeScorer, NativeTagger, NativeWeights, Scorer};
-use crate::scene::{Annotation, ParsedRow, Scene};
-use rows::{BatchReader, BoxTraits, CategoryNames, Column, HUGGING_FACE, Options, Slot, TableVersion, kept_rows};
+use rows::TableVersion;
 
 /// Annotates Arrow batches, on the calling thread.
 ///
@@ -106,67 +104,10 @@ impl Engine {
         Self { describer: describer.map(|describer| describer.with_input_categories(categories)), ..self.clone() }
     }
 
-    /// The scene table of these scenes, a row for each. The input's other columns follow the table's own, untouched.
-    ///
-    /// docs/scene-table.md lists the columns that are read. It fails at the first row that is malformed or past the
-    /// pipeline's limits, with an [`Error::Scene`] that names the row.
-    pub fn annotate(&self, scenes: &RecordBatch) -> Result<RecordBatch> {
-        self.annotate_rows(scenes, |_, fault| Err(fault))
-    }
-
-    /// The same, but a bad row is left out. `skipped` is told its index and what is wrong with it.
-    pub fn annotate_or_skip(&self, scenes: &RecordBatch, mut skipped: impl FnMut(usize, Error)) -> Result<RecordBatch> {
-        self.annotate_rows(scenes, |row, fault| {
-            skipped(row, fault);
-            Ok(())
-        })
-    }
-
-    fn annotate_rows(
-        &self,
-        batch: &RecordBatch,
-        mut bad_row: impl FnMut(usize, Error) -> Result<()>,
-    ) -> Result<RecordBatch> {
-        let schema = batch.schema();
-        let classes = schema.metadata().get(HUGGING_FACE).map(String::as_str);
-        let options = Arc::new(Options::of(&self.pipeline));
-        let reader = BatchReader::new(schema.fields(), &[], classes, options.clone()).map_err(Error::Usage)?;
-        let shape = &reader.rows.shape;
-        let Some(Column { name, .. }) = shape.column_for(Slot::Captions) else {
-            return Err(Error::Usage(shape.lack_of_captions()));
-        };
-        if shape.row_per_caption {
-            return Err(Error::Usage(format!("a row is an image, so `{name}` should hold a list of its captions")));
-        }
-        let mut traits = BoxTraits::default();
-        let parsed = reader
-            .scenes(batch, &mut traits, |row| row.to_string())
-            .map_err(|cause| Error::Usage(format!("the batch cannot be read as scenes: {cause}")))?;
-        let mut conventions = options.conventions.clone();
-        if traits.has_coco_ids {
-            conventions.categories.get_or_insert_with(|| Arc::new(CategoryNames::coco()));
-        }
-        let ids: Vec<_> = parsed.iter().map(|row| Some(row.as_ref().ok()?.image_id().to_owned())).collect();
-        let scene = |row: Result<ParsedRow, String>| {
-            let mut scene = row?.into_scene()?;
-            conventions.apply(&mut scene, shape.is_output).map(|_| scene)
-        };
-        let own_list = reader.rows.categories.as_ref().map(CategoryNames::list);
-        let engine = self.for_table(TableVersion::NEWEST, own_list.as_deref());
-        let solved = engine.run(parsed.into_iter().map(|row| scene(row).map_err(Error::Scene)))?;
-
-        let kept: BooleanArray = solved.iter().map(|row| Some(row.is_ok())).collect();
-        let mut rows: Vec<(Scene, Annotation)> = Vec::with_capacity(solved.len());
-        for (row, (result, id)) in solved.into_iter().zip(ids).enumerate() {
-            match (result, id) {
-                (Ok((scene, solution)), _) => rows.push((scene, solution.annotation)),
-                (Err(fault), Some(id)) => bad_row(row, Error::Scene(format!("row {row}, image {id}: {fault}")))?,
-                (Err(fault), None) => bad_row(row, Error::Scene(format!("row {row}: {fault}")))?,
-            }
-        }
-        let schema: SchemaRef = Arc::new(Schema::new([TableVersion::NEWEST.fields(), reader.passed_fields()].concat()));
-        kept_rows(&reader.passed_columns(batch), &kept)
-            .and_then(|passed| RecordBatch::try_new(schema, [TableVersion::NEWEST.columns(&rows), passed].concat()))
-            .map_err(|cause| Error::Failed(format!("cannot build the scene table: {cause}")))
+    /// For boxes that were already sifted by this score.
+    pub(crate) fn with_min_score(&self, min_score: f64) -> Self {
+        let pipeline = Arc::new(Pipeline { min_score: Some(min_score), ..Pipeline::clone(&self.pipeline) });
+        let describer = self.describer.as_ref().map(|describer| describer.with_least_score(min_score));
+        Self { pipeline, describer, ..self.clone() }
     }
 }

@@ -82,9 +82,19 @@ pub(crate) fn batch_end(scenes: &VecDeque<Result<(Scene, ())>>, size: usize) -> 
 impl Engine {
     /// All the stages, for any number of scenes.
     pub(crate) fn run(&self, scenes: impl IntoIterator<Item = Result<Scene>>) -> Result<Batch<Solution>> {
+        self.run_while(scenes, &mut || Ok(()))
+    }
+
+    /// The same, but an error of `go_on`, which is called before each batch, ends it.
+    pub(crate) fn run_while(
+        &self,
+        scenes: impl IntoIterator<Item = Result<Scene>>,
+        go_on: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Batch<Solution>> {
         let mut waiting: VecDeque<_> = scenes.into_iter().map(|scene| Ok((scene?, ()))).collect();
         let mut solved = Vec::with_capacity(waiting.len());
         while !waiting.is_empty() {
+            go_on()?;
             let batch = waiting.drain(..batch_end(&waiting, self.batch_size)).collect();
             solved.extend(self.solve(self.prepare(batch)?));
         }

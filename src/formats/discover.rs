@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::arrow_input::ArrowTable;
 use super::coco::{self, CocoFile};
 use super::delimited::DelimitedTable;
 use super::in_memory::InMemoryRows;
@@ -94,6 +95,10 @@ enum Read {
 pub(super) fn open(names: &[String], options: &Arc<Options>, reading: &Reading) -> Result<(Discovered, Findings)> {
     let (found, mut findings) = search(names, options, reading)?;
     let mut discovered = Discovered::default();
+    for table in &reading.tables {
+        let source = ArrowTable::open(table.clone(), options.clone())?;
+        discovered.sources.push(Opened::new(table.name.clone(), "Arrow", source, Origin::Whole(Vec::new())));
+    }
     let mut empty = Vec::new();
     let mut passed_over = Vec::new();
     for read in in_parallel(&found, |found| read(found, options, reading.cutting))? {

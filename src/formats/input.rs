@@ -172,6 +172,11 @@ impl Input {
         self.completion.caption_rows.first_stray.as_deref()
     }
 
+    /// Whether any image's captions are in several rows.
+    pub fn has_merged_rows(&self) -> bool {
+        self.completion.caption_rows.has_merged
+    }
+
     /// Whether a unit is its file's first.
     pub fn starts_file(&self, unit: usize) -> bool {
         self.pieces[self.units[unit].start].1 == 0

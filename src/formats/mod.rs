@@ -5,6 +5,7 @@
 //! run splittable and resumable.
 
 mod arrange;
+mod arrow_input;
 mod caption_rows;
 mod category_file;
 mod checks;
@@ -44,6 +45,7 @@ mod tests;
 mod text;
 
 pub(crate) use crate::engine::rows::{Options, PassthroughColumns, TableVersion};
+pub(crate) use arrow_input::GivenTable;
 pub(crate) use category_file::read_categories;
 pub(crate) use description::Description;
 pub(crate) use input::Input;
@@ -158,6 +160,8 @@ pub(crate) struct Reading {
     pub skips_uncaptioned: bool,
     /// Finds an output folder's parts. Without it, those that are there are taken on trust.
     pub output_folder: Option<fn(Location) -> Result<OutputFolder>>,
+    /// They come before the files.
+    pub tables: Vec<GivenTable>,
 }
 
 /// What a piece fills of a unit.

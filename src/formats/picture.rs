@@ -26,6 +26,15 @@ pub(crate) struct Picture {
     pub frame: [f64; 2],
 }
 
+impl Picture {
+    pub fn as_jpeg(&self) -> Result<Vec<u8>> {
+        let mut bytes = Cursor::new(Vec::new());
+        let written = self.pixels.write_to(&mut bytes, ImageFormat::Jpeg);
+        written.map_err(|cause| Error::Failed(format!("cannot encode the picture: {cause}")))?;
+        Ok(bytes.into_inner())
+    }
+}
+
 impl PictureFolder {
     pub fn open(name: &str) -> Result<Self> {
         match Location::parse(name)? {

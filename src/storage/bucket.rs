@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -30,10 +30,19 @@ pub(crate) struct Bucket {
     store: AmazonS3,
 }
 
+/// A forked process has none of its parent's threads, so it starts a runtime of its own.
+fn runtime() -> io::Result<&'static Runtime> {
+    static STARTED: Mutex<Option<(u32, &'static Runtime)>> = Mutex::new(None);
+    let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, runtime)) = started.filter(|&(process, _)| process == std::process::id()) {
+        return Ok(runtime);
+    }
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    Ok(started.insert((std::process::id(), Box::leak(Box::new(runtime)))).1)
+}
+
 fn wait<T>(request: impl Future<Output = object_store::Result<T>>) -> io::Result<T> {
-    static RUNTIME: LazyLock<io::Result<Runtime>> =
-        LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
-    RUNTIME.as_ref().map_err(io::Error::other)?.block_on(request).map_err(|error| match error {
+    runtime()?.block_on(request).map_err(|error| match error {
         object_store::Error::NotFound { .. } => io::Error::new(io::ErrorKind::NotFound, error),
         object_store::Error::AlreadyExists { .. } => io::Error::new(io::ErrorKind::AlreadyExists, error),
         object_store::Error::Precondition { .. } => io::Error::other("the object changed while it was being read"),

@@ -35,7 +35,7 @@ pub(crate) use region::BoxTraits;
 pub(crate) use region_field::RegionField;
 pub(crate) use shape::{Column, FACTS, Passing, Shape, Slot};
 pub(crate) use value::next_key;
-pub(crate) use write::{TableVersion, kept_rows};
+pub(crate) use write::{TableVersion, input_batch, kept_rows};
 
 /// An input's other columns by name, with a value for each of its rows.
 pub(crate) type PassthroughColumns = Vec<(String, arrow::array::ArrayRef)>;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use serde::de::{DeserializeSeed, MapAccess, SeqAccess};
 
 use super::categories::CategoryNames;
@@ -47,6 +47,25 @@ impl BatchReader {
         Ok(Self { fields: fields.clone(), rows: RowReader { options, shape, categories } })
     }
 
+    /// Of batches that are in memory, and so carry their own metadata.
+    pub fn of_schema(schema: &Schema, options: Arc<Options>) -> Result<Self, String> {
+        Self::new(schema.fields(), &[], schema.metadata().get(HUGGING_FACE).map(String::as_str), options)
+    }
+
+    /// The same, but it needs captions.
+    pub fn of_scenes(schema: &Schema, options: Arc<Options>) -> Result<Self, String> {
+        let reader = Self::of_schema(schema, options)?;
+        match reader.rows.shape.column_for(Slot::Captions) {
+            Some(_) => Ok(reader),
+            None => Err(reader.rows.shape.lack_of_captions()),
+        }
+    }
+
+    /// The only ones that [`Self::scenes`] needs.
+    pub fn read_columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns().filter(|column| column.slot.is_some_and(|slot| self.rows.options.labels || !slot.is_label()))
+    }
+
     /// In the order of the fields.
     fn columns(&self) -> impl Iterator<Item = &Column> {
         self.rows.shape.columns.values()
@@ -73,20 +92,18 @@ impl BatchReader {
         traits: &mut BoxTraits,
         place: impl Fn(usize) -> String,
     ) -> Result<Vec<Result<ParsedRow, String>>, String> {
-        let mut read = Vec::new();
+        let read: Vec<&Column> = self.read_columns().collect();
         let mut fields = Vec::new();
         let mut arrays = Vec::new();
-        for (column, values) in self.columns().zip(batch.columns()) {
-            if column.slot.is_some_and(|slot| self.rows.options.labels || !slot.is_label()) {
-                let values = match values.as_struct_opt().filter(|_| column.kind.is_picture()) {
-                    Some(picture) => picture.column_by_name("path").unwrap_or(values),
-                    None => values,
-                };
-                let values = cast(values, &readable(values.data_type())).map_err(|_| unreadable([column]))?;
-                fields.push(Arc::new(Field::new(&column.name, values.data_type().clone(), true)));
-                arrays.push(values);
-                read.push(column);
-            }
+        for &column in &read {
+            let values = batch.column_by_name(&column.name).ok_or_else(|| format!("it lacks `{}`", column.name))?;
+            let values = match values.as_struct_opt().filter(|_| column.kind.is_picture()) {
+                Some(picture) => picture.column_by_name("path").unwrap_or(values),
+                None => values,
+            };
+            let values = cast(values, &readable(values.data_type())).map_err(|_| unreadable([column]))?;
+            fields.push(Arc::new(Field::new(&column.name, values.data_type().clone(), true)));
+            arrays.push(values);
         }
         let table = serde_arrow::Deserializer::from_arrow(&fields, &arrays).map_err(|_| {
             let fails =

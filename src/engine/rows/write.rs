@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Float32Array, Float64Array, Int32Array, ListArray, StringBuilder, StructArray,
+    ArrayRef, BooleanArray, Float32Array, Float64Array, Int32Array, ListArray, RecordBatch, StringBuilder, StructArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::filter;
@@ -43,6 +43,19 @@ impl TableVersion {
     pub fn columns(self, rows: &[(Scene, Annotation)]) -> Vec<ArrayRef> {
         scene_columns(rows, self).into_iter().map(|(_, values)| values).collect()
     }
+
+    pub fn batch(self, rows: &[(Scene, Annotation)]) -> RecordBatch {
+        StructArray::from(scene_columns(rows, self)).into()
+    }
+}
+
+/// Scenes as a table that is read back as the same scenes.
+pub(crate) fn input_batch(scenes: &[Scene]) -> RecordBatch {
+    let scenes: Vec<&Scene> = scenes.iter().collect();
+    let mut columns = image_columns(&scenes, TableVersion::NEWEST);
+    columns.push(optional("mentions", lists(&scenes, |scene| scene.mentions.as_deref(), spans)));
+    columns.push(optional("extra", texts(&scenes, |scene| scene.extra.as_deref())));
+    StructArray::from(columns).into()
 }
 
 type Column = (FieldRef, ArrayRef);
@@ -52,16 +65,22 @@ pub(crate) fn kept_rows(passed: &[(String, ArrayRef)], kept: &BooleanArray) -> R
     passed.iter().map(|(_, column)| filter(column, kept)).collect()
 }
 
+fn image_columns(scenes: &[&Scene], version: TableVersion) -> Vec<Column> {
+    vec![
+        required("image_id", texts(scenes, |scene| Some(&scene.image_id))),
+        optional("file_name", texts(scenes, |scene| scene.file_name.as_deref())),
+        optional("image_width", pixels(scenes, |scene| scene.image_width)),
+        optional("image_height", pixels(scenes, |scene| scene.image_height)),
+        required("captions", lists(scenes, |scene| Some(&scene.captions), captions)),
+        required("regions", lists(scenes, |scene| Some(&scene.regions), |items| regions(items, version))),
+    ]
+}
+
 fn scene_columns(rows: &[(Scene, Annotation)], version: TableVersion) -> Vec<Column> {
     let scenes: Vec<&Scene> = rows.iter().map(|(scene, _)| scene).collect();
     let annotations: Vec<&Annotation> = rows.iter().map(|(_, annotation)| annotation).collect();
-    let mut columns = vec![
-        required("image_id", texts(&scenes, |scene| Some(&scene.image_id))),
-        optional("file_name", texts(&scenes, |scene| scene.file_name.as_deref())),
-        optional("image_width", pixels(&scenes, |scene| scene.image_width)),
-        optional("image_height", pixels(&scenes, |scene| scene.image_height)),
-        required("captions", lists(&scenes, |scene| Some(&scene.captions), captions)),
-        required("regions", lists(&scenes, |scene| Some(&scene.regions), |items| regions(items, version))),
+    let mut columns = image_columns(&scenes, version);
+    columns.extend([
         required(
             "mentions",
             lists(&annotations, |annotation| Some(&annotation.mentions), |items| mentions(items, version)),
@@ -75,7 +94,7 @@ fn scene_columns(rows: &[(Scene, Annotation)], version: TableVersion) -> Vec<Col
         optional("reviewed", texts(&annotations, |annotation| annotation.reviewed.map(Reviewed::name))),
         optional("given_mentions", lists(&scenes, |scene| scene.mentions.as_deref(), spans)),
         optional("extra", texts(&scenes, |scene| scene.extra.as_deref())),
-    ];
+    ]);
     if version >= TableVersion::V2 {
         columns.push(required("facts", lists(&annotations, |annotation| Some(&annotation.facts), facts)));
     }

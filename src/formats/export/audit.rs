@@ -5,6 +5,7 @@ use std::io::BufWriter;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use parquet::arrow::ArrowWriter;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,13 @@ pub(crate) struct AuditedCaption {
     pub categories: Vec<String>,
     /// Those of them that have no box and are in no other caption.
     pub hallucinated: Vec<String>,
+}
+
+impl AuditedCaption {
+    pub fn batch(rows: Vec<Self>) -> Result<RecordBatch> {
+        tables::batch(rows.into_iter())
+            .map_err(|cause| Error::Failed(format!("cannot build the audit's table: {cause}")))
+    }
 }
 
 enum Writer {
