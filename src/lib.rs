@@ -22,6 +22,8 @@
 )]
 
 mod annotator;
+#[doc(hidden)]
+pub mod binding;
 mod cli;
 mod dataflow;
 mod engine;

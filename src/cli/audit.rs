@@ -77,8 +77,8 @@ impl Audit {
 
         let findings = auditor.finish();
         findings.blind_spots().iter().for_each(|warning| warn(warning));
-        if self.categories.is_some() && findings.mentions_with_support > 0 {
-            warn("support is as `annotate` stored it; for that to go by this list too, annotate with --categories");
+        if let Some(doubt) = findings.doubt_of_other_list().filter(|_| self.categories.is_some()) {
+            warn(&doubt);
         }
         if let Some(path) = &self.output {
             say(&format!("wrote {} to {}", counted(findings.captions, "caption", "captions"), path.display()));

@@ -14,6 +14,7 @@ mod status;
 mod train;
 mod update;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -29,6 +30,7 @@ use crate::model::{Device, Model};
 use crate::setup::{Pictures, Setup};
 use crate::table::open_input;
 use input_options::InputOptions;
+pub(crate) use show::as_text as scene_as_text;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -133,11 +135,20 @@ fn warn_of_unused_gpu(device: Device) {
 
 /// Runs the `entiflow` command on the process's arguments.
 pub fn main() -> ExitCode {
-    let command = Arguments::parse().command;
-    // A panic is caught and worded below, or where it means a damaged file or a lost peer.
+    run(std::env::args_os().collect()).into()
+}
+
+/// A panic is caught and worded where it ends a command, or where it means a damaged file or a lost peer.
+pub fn silence_panics() {
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|_| {}));
     }
+}
+
+/// Returns the exit code. The first argument is the command's own name.
+pub fn run(arguments: Vec<OsString>) -> u8 {
+    let command = Arguments::parse_from(arguments).command;
+    silence_panics();
     let outcome = std::panic::catch_unwind(|| match command {
         Command::Annotate(command) => command.run(),
         Command::Update(command) => command.run(),
@@ -155,13 +166,13 @@ pub fn main() -> ExitCode {
         Command::Train(command) => command.run(),
         Command::Eval(command) => command.run(),
     });
-    let Err(error) = outcome.unwrap_or_else(|panic| Err(Error::bug(&*panic))) else { return ExitCode::SUCCESS };
+    let Err(error) = outcome.unwrap_or_else(|panic| Err(Error::bug(&*panic))) else { return 0 };
     say_labelled("error", AnsiColor::Red, &error.to_string());
-    ExitCode::from(match error {
+    match error {
         Error::Usage(_) => 2,
         Error::TooManyRejects(_) => 3,
         _ => 1,
-    })
+    }
 }
 
 /// Labelled scenes, read as the pipeline says and checked.

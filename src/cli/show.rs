@@ -32,7 +32,7 @@ fn one_line(text: &str) -> String {
     printable(text).replace('\n', " ")
 }
 
-fn as_text(gold: &Gold) -> String {
+pub(crate) fn as_text(gold: &Gold) -> String {
     let scene = &gold.scene;
     let bold = Style::new().bold();
     let mut lines = vec![

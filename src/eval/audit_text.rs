@@ -34,6 +34,12 @@ impl Audit {
         warnings
     }
 
+    /// What to say if the audit was given a list of categories of its own.
+    pub fn doubt_of_other_list(&self) -> Option<String> {
+        let doubt = "support is as `annotate` stored it; for that to go by this list too, annotate with --categories";
+        (self.mentions_with_support > 0).then(|| doubt.into())
+    }
+
     pub fn as_text(&self) -> String {
         let mut lines = vec![format!(
             "{}, {}, {} list of {}\n",

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 /// A module may import only those before it, so there is no cycle.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 20] = [
     "scene",
     "error",
     "grid",
@@ -23,6 +23,7 @@ const LAYERS: [&str; 19] = [
     "review",
     "annotator",
     "cli",
+    "binding",
 ];
 const CORE: &[&str] = LAYERS.split_at(9).0;
 
