@@ -1,0 +1,69 @@
+"""The types of what python/src/ defines."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from threading import Event
+from typing import Any, TypeAlias, final
+
+import pyarrow as pa
+from typing_extensions import Self
+
+__all__ = [
+    "VERSION",
+    "run_command",
+    "cores",
+    "plain_batch",
+    "resolve_settings",
+    "Batch",
+    "Engine",
+    "TableAnnotator",
+    "SceneReader",
+    "LabelledScenes",
+]
+
+# Notes and warnings.
+_Remarks: TypeAlias = tuple[list[str], list[str]]
+_Tables: TypeAlias = list[tuple[pa.Schema, list[pa.RecordBatch]]]
+
+VERSION: str
+
+def run_command(arguments: list[str]) -> int: ...
+def cores() -> int: ...
+def plain_batch(rows: list[Any]) -> pa.RecordBatch | None: ...
+def resolve_settings(pipeline: str, options: str) -> tuple[str, Path | None]: ...
+
+@final
+class Batch:
+    def __new__(cls, batch: pa.RecordBatch) -> Self: ...
+
+@final
+class Engine:
+    def __new__(cls, settings: str, model: tuple[str, bytes] | None) -> Self: ...
+
+@final
+class TableAnnotator:
+    def __new__(cls, engine: Engine, schema: pa.Schema) -> Self: ...
+    def read_columns(self) -> list[str]: ...
+    def passed_columns(self) -> list[tuple[str, str]]: ...
+    def has_row_per_caption(self) -> bool: ...
+    def check(self, sample: Batch) -> _Remarks: ...
+    def annotate(
+        self, batch: Batch, row_numbers: Sequence[int], stop: Event | None
+    ) -> tuple[pa.RecordBatch, list[tuple[int, str | None, str]]]: ...
+    def warnings(self) -> list[str]: ...
+
+@final
+class SceneReader:
+    def __new__(cls, names: list[str], tables: _Tables, settings: str, pictures: str | None) -> Self: ...
+    def schema(self) -> pa.Schema: ...
+    def remarks(self) -> _Remarks: ...
+    def next_batch(self) -> tuple[pa.RecordBatch, list[tuple[str, str | None, str]]] | None: ...
+
+@final
+class LabelledScenes:
+    def __new__(cls, names: list[str], tables: _Tables) -> Self: ...
+    def remarks(self) -> _Remarks: ...
+    def audit(self, settings: str, top: int) -> tuple[str, str, list[pa.RecordBatch], list[str]]: ...
+    def find(
+        self, image_id: str, pictures: str | None
+    ) -> tuple[pa.RecordBatch, str, tuple[bytes, list[float]] | None, str | None]: ...
