@@ -1,12 +1,18 @@
-"""Fixtures for the checks that need other tools. `make test-system` and `make test-real` run them."""
+"""Fixtures for the checks that need other tools. `make test-system`, `test-python` and `test-real` run them."""
 
 import json
 import os
 import random
+import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pyarrow.parquet
 import pytest
+from playwright.sync_api import expect, sync_playwright
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 class Entiflow:
@@ -62,3 +68,27 @@ def made_up_scene(number, caption_copies=1):
 @pytest.fixture
 def entiflow(tmp_path):
     return Entiflow(tmp_path, os.environ["ENTIFLOW"])
+
+
+@pytest.fixture
+def command(tmp_path):
+    """The one that the Python package installs."""
+    return Entiflow(tmp_path, Path(sys.executable).with_name("entiflow"))
+
+
+@pytest.fixture
+def scenes():
+    return lambda count, caption_copies=1: [made_up_scene(number, caption_copies) for number in range(count)]
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
+        expect.set_options(timeout=30_000)
+        faults = []
+        page.on("pageerror", lambda fault: faults.append(fault))
+        page.on("dialog", lambda dialog: faults.append(dialog))
+        page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+        yield page
+        assert not faults

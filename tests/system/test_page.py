@@ -2,16 +2,14 @@
 
 import contextlib
 import json
-import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 CAPTIONS = [
     "🐕 Two dogs chase a frisbee in a park.",
     "A brown dog runs.",
@@ -21,19 +19,6 @@ CAPTIONS = [
 BOXES = [("dog", 20, 200), ("dog", 260, 160), ("frisbee", 500, 60)]
 SCENE = {"image_id": "dogs", "file_name": "dogs.jpg", "image_width": 640, "image_height": 480, "captions": CAPTIONS}
 SCENE["regions"] = [{"category": name, "bbox": [x, 100, side, side]} for name, x, side in BOXES]
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
-        expect.set_options(timeout=30_000)
-        faults = []
-        page.on("pageerror", lambda fault: faults.append(fault))
-        page.on("dialog", lambda dialog: faults.append(dialog))
-        page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
-        yield page
-        assert not faults
 
 
 @pytest.fixture

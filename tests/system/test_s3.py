@@ -9,6 +9,7 @@ import os
 import select
 import socket
 import subprocess
+import sys
 import threading
 import time
 
@@ -87,6 +88,25 @@ def test_shards_read_and_write_a_bucket(entiflow, tmp_path, server):
     assert "holds other data" in entiflow("annotate", "a.jsonl", "-o", "s3://data/in put", code=1, **options)
     wrong = environment(port) | {"AWS_SECRET_ACCESS_KEY": "wrong"}
     assert "s3://data/new" in entiflow("annotate", "a.jsonl", "-o", "s3://data/new", code=1, env=wrong)
+
+
+FORKED = """
+import entiflow, os, signal
+def rows():
+    return entiflow.read("s3://data/forked.jsonl").read_all().num_rows
+assert rows() == 50
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(rows())
+raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+def test_python_reads_a_bucket_before_and_after_a_fork(entiflow, tmp_path, server):
+    port, store = server
+    entiflow.write_scenes("in.jsonl", 50)
+    upload(store, tmp_path / "in.jsonl", "data/forked.jsonl")
+    assert subprocess.run([sys.executable, "-c", FORKED], env=environment(port)).returncode == 50
 
 
 def forward(listener, port, puts, linger):
