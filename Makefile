@@ -9,6 +9,7 @@ RELEASE := 742d7dc
 RELEASE_ROOT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/entiflow/$(RELEASE)
 export ENTIFLOW_RELEASED := $(RELEASE_ROOT)/bin/entiflow
 export TRANSFORMERS_PYTHON := $(CURDIR)/.work/transformers/bin/python
+export TORCH_PYTHON := $(CURDIR)/.work/beside-torch/bin/python
 export PICTURES := $(CURDIR)/.work/pictures
 PREFIX ?= /usr/local
 PYTHON ?= python3
@@ -25,8 +26,9 @@ ifeq ($(shell uname -sm),Linux x86_64)
 WHEELS += nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85
 endif
 
-.PHONY: libtorch build light install run test lint tools schemas test-system test-install test-highs test-real model pixel-heads facts-and-support variants
-.PHONY: bench-speed bench-facts bench-long-captions bench-decisions bench-memory bench-relations bench-pictures bench-update bench-scale
+.PHONY: libtorch build light wheel install-wheel install run test lint tools schemas
+.PHONY: test-system test-python test-install test-highs test-real model pixel-heads facts-and-support variants
+.PHONY: bench-speed bench-facts bench-long-captions bench-decisions bench-memory bench-relations bench-pictures bench-update bench-scale bench-python
 .DELETE_ON_ERROR:
 
 # build.rs checks the version too, but torch-sys's C++ may fail before it runs.
@@ -41,6 +43,15 @@ build: libtorch
 light:
 	CARGO_BUILD_BUILD_DIR=target cargo build --release --locked --no-default-features --target-dir target/light
 	cp -f target/light/release/entiflow $(ENTIFLOW_LIGHT)
+
+# It shares all that the light build has compiled.
+wheel: $(TOOLS)/.installed
+	rm -rf target/wheels
+	$(TOOLS)/maturin build --release
+
+# Into the environment of the tools, for the tests and benchmarks.
+install-wheel: wheel
+	$(TOOLS)/pip install --quiet --force-reinstall --no-deps target/wheels/*.whl
 
 # The libraries keep their places relative to each other, as they find each other by them.
 install: INTO = $(DESTDIR)$(PREFIX)
@@ -67,20 +78,28 @@ lint: libtorch $(TOOLS)/.installed node_modules
 	cargo fmt --check
 	cargo clippy --all-targets -- -D warnings
 	cargo clippy --no-default-features -- -D warnings
+	cargo fmt --check -p entiflow-python
+	cargo clippy -p entiflow-python -- -D warnings
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
-	$(TOOLS)/mypy --strict --ignore-missing-imports models/recipe benches examples
+	$(TOOLS)/mypy --strict --ignore-missing-imports models/recipe benches examples python/entiflow
 	npm run --silent lint
 
 schemas: | $(LIBTORCH)
 	UPDATE_SCHEMAS=1 cargo test --release --lib schemas
 
 # Other tools' files and readers, Chromium, an S3 server, network namespaces and a full disk. The last two need root.
-test-system: build light $(TOOLS)/.installed | .work/seaweedfs
+test-system: build light install-wheel | .work/seaweedfs
 	PATH=$(CURDIR)/.work/seaweedfs/bin:$$PATH $(TOOLS)/pytest tests/system
 
-test-install: libtorch
+# The Python package beside other libraries, in a notebook, and in Ray and Spark. Those two need root, and Spark needs Java 17.
+test-python: install-wheel | .work/beside-torch
+	$(TORCH_PYTHON) -m pip install --quiet --force-reinstall --no-deps target/wheels/*.whl
+	$(TOOLS)/pytest tests/python
+
+test-install: libtorch wheel
 	tests/install.sh
+	tests/install_python.sh
 
 # Optimising the crate would take far longer than these few tests do.
 test-highs: | $(LIBTORCH) .work/highs
@@ -89,7 +108,7 @@ test-highs: | $(LIBTORCH) .work/highs
 # Real data
 
 # Fetches all that the checks need, so that it can be done while cargo builds.
-tools: $(TOOLS)/.installed node_modules | .work/seaweedfs .work/highs .work/transformers $(PICTURES)
+tools: $(TOOLS)/.installed node_modules | .work/seaweedfs .work/highs .work/beside-torch $(PICTURES)
 
 test-real: build $(TOOLS)/.installed | $(PICTURES) .work/transformers
 	$(TOOLS)/pytest -ra tests/real_data
@@ -142,6 +161,9 @@ bench-update: light | $(LIBTORCH)
 bench-scale: light $(TOOLS)/.installed .work/val2017.jsonl
 	$(TOOLS)/python benches/scale.py $(ENTIFLOW_LIGHT) .work/val2017.jsonl $(BEFORE:%=--before %)
 
+bench-python: install-wheel .work/val2017.jsonl
+	$(TOOLS)/python benches/python_package.py .work/val2017.jsonl
+
 # What the targets above fetch or derive
 
 $(CURDIR)/.libtorch/torch:
@@ -164,6 +186,10 @@ node_modules: package.json
 
 .work/transformers:
 	micromamba create --quiet -y -p $(CURDIR)/$@ -c conda-forge python=3.12 pytorch-cpu torchvision transformers pillow
+
+.work/beside-torch: | .work/transformers
+	$(TRANSFORMERS_PYTHON) -m venv --system-site-packages $@
+	$(TORCH_PYTHON) -m pip install --quiet --no-compile $$(grep '^pyarrow==' requirements-dev.txt)
 
 .work/peer:
 	micromamba create --quiet -y -p $(CURDIR)/$@ -c conda-forge python=3.12 spacy spacy-model-en_core_web_sm click
