@@ -9,8 +9,8 @@ use super::columns::FieldNames;
 use super::scalar::Scalar;
 use super::value::{Read, ValueReader, too_many};
 use crate::scene::{
-    Fact, FactKind, Gold, GoldEntity, LexicalType, Limits, RegionIndex, RelationKind, Reviewed, Scene, Solved, Span,
-    StoredFields, Words,
+    Caption, Fact, FactKind, Gold, GoldEntity, LexicalType, Limits, RegionIndex, RelationKind, Reviewed, Scene, Solved,
+    Span, StoredFields, Words,
 };
 
 const fn named(field: usize, ours: &'static str) -> FieldNames<usize> {
@@ -35,6 +35,16 @@ pub(super) struct MentionRecord {
     unlabelled: Scalar,
     words: Option<Words>,
     support: Scalar,
+}
+
+impl MentionRecord {
+    /// Whether it was found in another text than these captions have, as its head shows.
+    pub fn is_stale(&self, captions: &[Caption]) -> bool {
+        let Span { caption_index, char_start, char_end } = self.span;
+        let text = captions.get(caption_index).map_or("", |caption| &caption.text);
+        let phrase: String = text.chars().take(char_end).skip(char_start).collect();
+        self.words.as_ref().is_some_and(|words| !phrase.contains(&words.head))
+    }
 }
 
 /// The value of a row's `mentions`.

@@ -121,7 +121,8 @@ impl<'a> Record<'a> {
     fn finish(mut self, place: impl FnOnce() -> String) -> Result<ParsedRow, String> {
         let RowReader { options, shape, .. } = self.reader;
         // A change's place in its file says nothing of which image it is, and nor does a caption's or a box's.
-        let goes_by_place = !shape.has_ids && !options.changes && shape.has_captions && !shape.row_per_caption;
+        let is_whole_image = !shape.row_per_caption || shape.has_lone_captions;
+        let goes_by_place = !shape.has_ids && !options.changes && shape.has_captions && is_whole_image;
         let image_id = self.image_id()?.or_else(|| goes_by_place.then(place)).ok_or("image_id is missing")?;
         if self.deleted.flag("deleted")? {
             return Ok(ParsedRow::Deletion(image_id));
@@ -136,6 +137,10 @@ impl<'a> Record<'a> {
         if let Some(values) = self.own_box {
             Regions { list: &mut self.regions, reader: self.reader, traits: self.traits }
                 .add_one_or_several(*values)?;
+        }
+        let keeps_own_spans = shape.is_output && !options.labels && !options.is_of_version_1();
+        if keeps_own_spans && self.mentions.iter().flatten().any(|mention| mention.is_stale(&captions)) {
+            return Err("its captions have changed since its `mentions` were found; leave that column out".into());
         }
         let scene = Scene {
             image_id,

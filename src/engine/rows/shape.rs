@@ -115,6 +115,8 @@ pub(crate) struct Shape {
     pub has_captions: bool,
     pub has_boxes: bool,
     pub row_per_caption: bool,
+    /// Whether a row of one caption that names no picture is an image of its own.
+    pub has_lone_captions: bool,
     pub guesses_file_name: bool,
     /// Whether entiflow wrote it, so that its boxes are in its own form and units.
     pub is_output: bool,
