@@ -11,6 +11,8 @@ export ENTIFLOW_RELEASED := $(RELEASE_ROOT)/bin/entiflow
 export TRANSFORMERS_PYTHON := $(CURDIR)/.work/transformers/bin/python
 export TORCH_PYTHON := $(CURDIR)/.work/beside-torch/bin/python
 export PICTURES := $(CURDIR)/.work/pictures
+# The tools are installed without bytecode, and Ray and Spark start many processes that would each compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
 PREFIX ?= /usr/local
 PYTHON ?= python3
 WORDNET ?= /usr/share/wordnet

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from itertools import chain
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from entiflow._annotator import Annotator, as_table
-from entiflow._errors import InputError, OnError
+from entiflow._errors import InputError, OnError, warn
 from entiflow._options import InputOptions, PathName
 from entiflow._tables import Table, empty_batch
 
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 def annotate(
     scenes: Table,
-    pipeline: PathName = "coco",
     *,
+    pipeline: PathName = "coco",
     model: PathName | None = None,
     workers: int | None = None,
     on_error: OnError = "raise",
@@ -30,6 +31,7 @@ def annotate(
     Args:
         scenes: What `read` gives; a table of pyarrow, Polars, pandas, DuckDB or Hugging Face `datasets`; anything else
             with `__arrow_c_stream__`; or a list of dicts. A row is an image, or one caption of an image.
+            Captions and boxes that are apart go through `read` first.
         pipeline: A built-in pipeline, such as "flickr30k", or a TOML file.
         model: A model file, in place of the pipeline's or the built-in one.
         workers: How many threads work, without the GIL. The default is one a core.
@@ -41,13 +43,15 @@ def annotate(
         InputError: The table as a whole cannot be read, or its first rows show that an option is needed.
     """
     annotator = Annotator(pipeline, model=model, workers=workers, on_error=on_error, **options)
-    return as_table(annotator._annotate(scenes, is_whole=True))
+    table = as_table(annotator._annotate(scenes, is_whole=True))
+    _warn_of_repeated_ids(table)
+    return table
 
 
 def stream(
     scenes: Table,
-    pipeline: PathName = "coco",
     *,
+    pipeline: PathName = "coco",
     model: PathName | None = None,
     workers: int | None = None,
     on_error: OnError = "raise",
@@ -62,6 +66,14 @@ def stream(
     first = next(batches)
     schema = first.schema
     return pa.RecordBatchReader.from_batches(schema, chain([first], (_fitted(batch, schema) for batch in batches)))
+
+
+def _warn_of_repeated_ids(table: pa.Table) -> None:
+    counts = Counter(table["image_id"].to_pylist() if len(table) > 1 else [])
+    if repeated := counts.total() - len(counts):
+        ((example, _),) = counts.most_common(1)
+        rows = "1 row" if repeated == 1 else f"{repeated:,} rows"
+        warn([f"kept {rows} with an earlier row's image_id, such as {example}"])
 
 
 def _fitted(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

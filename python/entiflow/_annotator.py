@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -18,7 +17,7 @@ from entiflow import _native
 from entiflow._errors import InputError, OnError, reject, tell, warn
 from entiflow._options import InputOptions, PathName, check_on_error, resolve
 from entiflow._read import held, open_scenes
-from entiflow._tables import BATCH_ROWS, Rows, Table, compact, empty_batch, rows_of, runs_of_one_schema
+from entiflow._tables import BATCH_ROWS, Rows, Table, compact, empty_batch, passed_metadata, rows_of, runs_of_one_schema
 from entiflow._workers import map_in_order
 
 if TYPE_CHECKING:
@@ -61,11 +60,11 @@ class Annotator:
         **options: Unpack[InputOptions],
     ) -> None:
         check_on_error(on_error)
-        if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MOST_WORKERS):
+        if workers is not None and workers not in range(1, MOST_WORKERS + 1):
             raise InputError(f"workers is {workers!r}, and must be from 1 to {MOST_WORKERS}, or None for one a core")
         self._settings, own_model = resolve(pipeline, options)
         self._model = _read_model(own_model if model is None else model)
-        self._workers = workers
+        self._workers = None if workers is None else int(workers)
         self._on_error = on_error
         self._engine = _engine(self._settings, self._model)
 
@@ -96,23 +95,26 @@ class Annotator:
         given = [(name, frame.schema[source]) for source, name in passed]
         return StructType(own + [StructField(name, old.dataType, old.nullable, old.metadata) for name, old in given])
 
-    def _annotate(self, scenes: Table, *, is_whole: bool = False) -> Iterator[pa.RecordBatch]:
-        """If `scenes` `is_whole`, and no batch of something larger, its captions can be grouped by image."""
+    def _annotate(self, scenes: Table, *, is_whole: bool = False, unit: str = "row") -> Iterator[pa.RecordBatch]:
+        """If `scenes` `is_whole`, and no batch of something larger, its captions can be grouped by image.
+
+        `unit` is what messages call a row.
+        """
         runs = runs_of_one_schema(rows_of(scenes, self._on_error))
         for schema, run in runs:
             table = _native.TableAnnotator(self._engine, schema)
             if is_whole and table.has_row_per_caption():
                 rest = held(chain(run, (rows for _, later in runs for rows in later)))
-                yield from self._annotate(open_scenes([], rest, self._settings, None, self._on_error))
+                yield from self._annotate(open_scenes([], rest, self._settings, None, self._on_error), unit="scene")
             else:
-                yield from self._annotate_table(table, schema, run)
+                yield from self._annotate_table(table, schema, run, unit)
 
     def _annotate_table(
-        self, table: _native.TableAnnotator, schema: pa.Schema, rows: Iterator[Rows]
+        self, table: _native.TableAnnotator, schema: pa.Schema, rows: Iterator[Rows], unit: str
     ) -> Iterator[pa.RecordBatch]:
         read_columns = table.read_columns()
         passed_columns = table.passed_columns()
-        metadata = _passed_metadata(schema, passed_columns)
+        metadata = passed_metadata(schema, passed_columns)
 
         def imported(batches: Iterable[pa.RecordBatch]) -> _native.Batch:
             return _native.Batch(compact([batch.select(read_columns) for batch in batches]))
@@ -131,7 +133,7 @@ class Annotator:
         with closing(map_in_order(annotate, pieces, workers)) as results:
             for piece, (own, bad_rows) in results:
                 for index, image_id, cause in bad_rows:
-                    reject(f"row {piece.numbers[index]}", image_id, cause, self._on_error)
+                    reject(f"{unit} {piece.numbers[index]}", image_id, cause, self._on_error)
                 others = _without(piece.batch, [index for index, _, _ in bad_rows])
                 for source, name in passed_columns:
                     own = own.append_column(schema.field(source).with_name(name), others.column(source))
@@ -184,13 +186,3 @@ def _without(batch: pa.RecordBatch, indices: list[int]) -> pa.RecordBatch:
     # pyarrow cannot filter every type that it can slice.
     starts = [0, *(index + 1 for index in indices)]
     return compact([batch[start:end] for start, end in zip(starts, [*indices, batch.num_rows], strict=True)])
-
-
-def _passed_metadata(schema: pa.Schema, passed_columns: list[tuple[str, str]]) -> dict[str, str] | None:
-    """What Hugging Face knows of the columns that pass through, such as that one holds pictures."""
-    described = (schema.metadata or {}).get(b"huggingface")
-    if described is None:
-        return None
-    features = json.loads(described).get("info", {}).get("features", {})
-    kept = {name: features[source] for source, name in passed_columns if source in features}
-    return {"huggingface": json.dumps({"info": {"features": kept}})}

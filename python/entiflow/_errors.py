@@ -41,9 +41,9 @@ class SkippedRowWarning(InputWarning):
         self.image_id = image_id
 
 
-# The engine's messages name the command's flags. A column's name may have spaces, so the next verb ends it.
+# The engine's messages name the command's flags. A space need not end a column's name, but their next word does.
 _FLAGS_AS_KEYWORDS = [
-    (r"--column (\w+)=(.*?)(?= (?:names|reads|joins|does|or)\b|[,;]|$)", r'columns={"\1": "\2"}'),
+    (r"--column (\w+)=(.*?)(?= (?:names|reads|joins|does|or|four)\b|[,;]|$)", r'columns={"\1": "\2"}'),
     (r"--boxes (xywh|xyxy|cxcywh)\b", r'boxes="\1"'),
     (r"--box-units (pixels|fraction|percent)\b", r'box_units="\1"'),
     (r"--categories (coco)\b", r'categories="\1"'),

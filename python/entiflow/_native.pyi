@@ -23,7 +23,7 @@ __all__ = [
 
 # Notes and warnings.
 _Remarks: TypeAlias = tuple[list[str], list[str]]
-_Tables: TypeAlias = list[tuple[pa.Schema, list[pa.RecordBatch]]]
+_Tables: TypeAlias = Sequence[tuple[pa.Schema, Sequence[tuple[pa.RecordBatch, Sequence[int]]]]]
 
 VERSION: str
 

@@ -28,6 +28,8 @@ def resolve(pipeline: PathName, options: InputOptions) -> tuple[str, Path | None
     known = InputOptions.__annotations__
     for keyword in options.keys() - known:
         raise TypeError(f"unexpected keyword {keyword!r}; those for reading the input are {', '.join(known)}")
+    if isinstance(categories := options.get("categories"), Mapping):
+        options = options | {"categories": {str(number): name for number, name in categories.items()}}
     try:
         text = json.dumps(options, default=_as_plain, allow_nan=False) if options else "{}"
     except (TypeError, ValueError) as cause:

@@ -11,12 +11,12 @@ import pyarrow as pa
 from entiflow import _native
 from entiflow._errors import OnError, reject, tell
 from entiflow._options import InputOptions, PathName, check_on_error, resolve
-from entiflow._tables import BATCH_ROWS, Rows, Table, compact, rows_of, runs_of_one_schema
+from entiflow._tables import BATCH_ROWS, Rows, Table, compact, passed_metadata, rows_of, runs_of_one_schema
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-HeldTable = tuple[pa.Schema, list[pa.RecordBatch]]
+HeldTable = tuple[pa.Schema, list[Rows]]
 
 
 def read(
@@ -75,18 +75,18 @@ def held(rows: Iterable[Rows]) -> list[HeldTable]:
     return [(schema, list(_evened(run))) for schema, run in runs_of_one_schema(rows)]
 
 
-def _evened(rows: Iterable[Rows]) -> Iterator[pa.RecordBatch]:
-    waiting = []
-    count = 0
+def _evened(rows: Iterable[Rows]) -> Iterator[Rows]:
+    batches = []
+    numbers: list[int] = []
     for piece in (piece for part in rows for piece in part.cut(BATCH_ROWS)):
-        waiting.append(piece.batch)
-        count += len(piece.numbers)
-        if count >= BATCH_ROWS:
-            yield compact(waiting)
-            waiting = []
-            count = 0
-    if count > 0:
-        yield compact(waiting)
+        batches.append(piece.batch)
+        numbers += piece.numbers
+        if len(numbers) >= BATCH_ROWS:
+            yield Rows(compact(batches), numbers)
+            batches = []
+            numbers = []
+    if numbers:
+        yield Rows(compact(batches), numbers)
 
 
 def open_scenes(
@@ -94,11 +94,14 @@ def open_scenes(
 ) -> pa.RecordBatchReader:
     reader = _native.SceneReader(names, tables, settings, None if images is None else os.fspath(images))
     tell(reader.remarks())
+    schema = reader.schema()
+    passed = [(name, name) for name in schema.names[schema.names.index("extra") + 1 :]]
+    metadata = next(filter(None, (passed_metadata(own, passed) for own, _ in tables)), None)
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch, bad_rows in iter(reader.next_batch, None):
             for place, image_id, cause in bad_rows:
                 reject(place, image_id, cause, on_error)
-            yield batch
+            yield batch.replace_schema_metadata(metadata)
 
-    return pa.RecordBatchReader.from_batches(reader.schema(), batches())
+    return pa.RecordBatchReader.from_batches(schema.with_metadata(metadata or {}), batches())

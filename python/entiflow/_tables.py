@@ -1,5 +1,6 @@
 """Other libraries' tables as Arrow batches. None of those libraries is imported here."""
 
+import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,10 +10,11 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from entiflow._dicts import batch_of_dicts
-from entiflow._errors import InputError, OnError
+from entiflow._errors import InputError, OnError, warn
 
 # The size of the batches that are made here.
 BATCH_ROWS = 1024
+_SPENT = "the reader has no rows left, as it can be gone through only once; read again, or keep its read_all()"
 
 
 class ArrowStream(Protocol):
@@ -75,6 +77,16 @@ def compact(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
     return pa.concat_batches(batches)
 
 
+def passed_metadata(schema: pa.Schema, passed_columns: list[tuple[str, str]]) -> dict[str, str] | None:
+    """What Hugging Face knows of the columns that pass through, such as that one holds pictures."""
+    described = (schema.metadata or {}).get(b"huggingface")
+    if described is None:
+        return None
+    features = json.loads(described).get("info", {}).get("features", {})
+    kept = {name: features[source] for source, name in passed_columns if source in features}
+    return {"huggingface": json.dumps({"info": {"features": kept}})}
+
+
 def _is_a(value: object, library: str, *classes: str) -> bool:
     module = sys.modules.get(library)
     return module is not None and isinstance(value, tuple(getattr(module, name, ()) for name in classes))
@@ -88,13 +100,16 @@ def _parts(table: Any) -> Iterator[pa.RecordBatch | list[Any]]:
         yield from table.to_batches() or [empty_batch(table.schema)]
     elif isinstance(table, pa.RecordBatchReader):
         # By way of the C interface, its exceptions would lose their types.
-        yield from _at_least_one(table, table.schema)
+        yield from _at_least_one(table, table.schema, if_none=_SPENT if _is_from_read(table.schema) else None)
     elif isinstance(table, list) and table and isinstance(table[0], Mapping):
         yield table
     elif _is_a(table, "pandas", "DataFrame"):
         yield from _parts_of_pandas(table)
+    elif _is_a(table, "polars", "DataFrame"):
+        # Its stream has string views, which much of pyarrow cannot sort, filter or write.
+        yield from _parts(table.to_arrow())
     elif hasattr(table, "__arrow_c_stream__"):
-        yield from _parts(pa.RecordBatchReader.from_stream(table))
+        yield from _parts(_as_reader(table))
     elif _is_a(table, "datasets", "Dataset", "IterableDataset"):
         yield from _parts_of_dataset(table)
     elif _is_a(table, "polars", "LazyFrame"):
@@ -103,27 +118,48 @@ def _parts(table: Any) -> Iterator[pa.RecordBatch | list[Any]]:
     elif isinstance(table, str | bytes | os.PathLike):
         raise TypeError(f"{table!r} is no table; entiflow.read(path) reads a file")
     elif isinstance(table, Mapping):
-        raise TypeError("a dict is no table; give [scene] for one scene, pyarrow.table(columns), or a dataset's split")
+        raise TypeError(
+            "a dict is no table; give [scene] for one scene, or pyarrow.table(columns). "
+            'A Hugging Face dataset needs its split, and with_format("arrow") before map(..., batched=True)'
+        )
     elif isinstance(table, Iterable):
         yield from _parts_of_iterable(table)
     else:
         raise TypeError(f"a {type(table).__name__} is no table; give one with __arrow_c_stream__, or a list of dicts")
 
 
-def _at_least_one(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+def _as_reader(stream: ArrowStream) -> pa.RecordBatchReader:
+    try:
+        return pa.RecordBatchReader.from_stream(stream)
+    except pa.ArrowInvalid as cause:
+        raise TypeError(f"a {type(stream).__name__} is no table that pyarrow can read: {cause}") from None
+
+
+def _is_from_read(schema: pa.Schema) -> bool:
+    return any(b"entiflow.provenance" in (field.metadata or {}) for field in schema)
+
+
+def _at_least_one(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, if_none: str | None = None
+) -> Iterator[pa.RecordBatch]:
     batches = iter(batches)
     first = next(batches, None)
+    if first is None and if_none is not None:
+        warn([if_none])
     yield empty_batch(schema) if first is None else first
     del first
     yield from batches
 
 
 def _parts_of_pandas(frame: Any) -> Iterator[pa.RecordBatch | list[Any]]:
+    # pyarrow would drop an index whose values are evenly spaced, even if they are the images' ids.
+    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(level=named)
     try:
         table = pa.Table.from_pandas(frame)
     except (pa.ArrowException, OverflowError, UnicodeError):
         # A column of objects has values of unlike kinds. As dicts, the odd rows can be named.
-        yield (frame.reset_index() if frame.index.name else frame).to_dict("records")
+        yield frame.to_dict("records")
     except ValueError as cause:
         raise InputError(f"the table: {cause}") from None
     else:

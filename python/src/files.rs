@@ -12,10 +12,12 @@ use crate::waiting::{abandonable, stoppable};
 use crate::{PyRemarks, exception, remarks};
 
 type PyBatch = PyArrowType<RecordBatch>;
-type PyTable = (PyArrowType<Schema>, Vec<PyBatch>);
+type PyTable = (PyArrowType<Schema>, Vec<(PyBatch, Vec<u64>)>);
 
 fn sources(names: Vec<String>, tables: Vec<PyTable>) -> Sources {
-    let table = |(schema, batches): PyTable| (Arc::new(schema.0), batches.into_iter().map(|batch| batch.0).collect());
+    let table = |(schema, batches): PyTable| {
+        (Arc::new(schema.0), batches.into_iter().map(|(batch, numbers)| (batch.0, numbers)).collect())
+    };
     Sources { names, tables: tables.into_iter().map(table).collect() }
 }
 

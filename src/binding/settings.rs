@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 use crate::engine::rows::columns::{ColumnNames, check_column_names};
 use crate::engine::rows::{BoxForm, BoxUnits, Categories};
@@ -36,8 +37,12 @@ impl Settings {
     pub fn new(pipeline: &str, options: &str) -> Result<Self> {
         let mut pipeline = Pipeline::open(pipeline)?;
         pipeline.require_consistent()?;
-        // By way of a value, so that a fault names no line and column.
-        let options: InputOptions = serde_json::from_str(options).and_then(serde_json::from_value).map_err(misuse)?;
+        let options: Map<String, Value> = serde_json::from_str(options).map_err(misuse)?;
+        // Each alone first, so that a fault can name its option.
+        for (name, value) in &options {
+            InputOptions::deserialize(json!({ name: value })).map_err(|cause| misuse(format!("{name}: {cause}")))?;
+        }
+        let options = InputOptions::deserialize(Value::Object(options)).map_err(misuse)?;
         if let Some(score) = options.min_score.filter(|score| !(0.0..=1.0).contains(score)) {
             return Err(misuse(format!("min_score is {score}, and must be from 0 to 1")));
         }
@@ -45,7 +50,12 @@ impl Settings {
         pipeline.box_units = options.box_units.or(pipeline.box_units);
         pipeline.min_score = options.min_score.or(pipeline.min_score);
         pipeline.columns.extend(options.columns.unwrap_or_default());
-        check_column_names(&pipeline.columns).map_err(|fault| misuse(fault.replace("[columns]", "columns")))?;
+        check_column_names(&pipeline.columns).map_err(|fault| {
+            misuse(format!(
+                "{} Its keys are the scene table's names, and its values the input's.",
+                fault.replace("[columns]", "columns")
+            ))
+        })?;
         match options.categories {
             Some(Categories::File(file)) => pipeline.read_categories(&file)?,
             Some(names) => pipeline.categories = Some(names),

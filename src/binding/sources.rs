@@ -1,6 +1,6 @@
 //! Files and tables in memory, opened as the command opens its input.
 
-use arrow::array::RecordBatch;
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
 
 use super::Settings;
@@ -15,9 +15,12 @@ use crate::table::{manifest_near, open_input};
 pub struct Sources {
     /// Files, folders and globs.
     pub names: Vec<String>,
-    /// Each with its batches.
-    pub tables: Vec<(SchemaRef, Vec<RecordBatch>)>,
+    /// Those that it holds in memory.
+    pub tables: Vec<HeldTable>,
 }
+
+/// A schema and its batches, each with its rows' numbers.
+pub type HeldTable = (SchemaRef, Vec<(RecordBatch, Vec<u64>)>);
 
 impl Sources {
     /// For messages.
@@ -29,17 +32,28 @@ impl Sources {
         if self.tables.len() == 1 { "the table".into() } else { format!("table {}", index + 1) }
     }
 
-    /// The pipeline to read them by.
-    pub(super) fn fit(&self, Settings(pipeline): &Settings) -> Result<Pipeline> {
-        self.provenance_of_table().map_or_else(|| Ok(pipeline.clone()), |earlier| earlier.rest_of(pipeline))
+    fn is_one(&self) -> bool {
+        self.names.len() + self.tables.len() == 1
     }
 
-    /// If they are one table that has been read before.
-    pub(super) fn provenance_of_table(&self) -> Option<Provenance> {
-        match (&self.tables[..], &self.names[..]) {
-            ([(schema, _)], []) => Provenance::of(schema),
-            _ => None,
+    /// The pipeline to read them by. Boxes that have been read before must not be converted again.
+    pub(super) fn fit(&self, Settings(pipeline): &Settings) -> Result<Pipeline> {
+        match self.provenance_of_table() {
+            None => Ok(pipeline.clone()),
+            Some(earlier) if self.is_one() => earlier.rest_of(pipeline),
+            // The options are for the other sources, and cannot spare this one.
+            Some(_) => Provenance::default().rest_of(pipeline),
         }
+    }
+
+    /// Of a table that has been read before, unless it gives only captions to other sources' boxes.
+    pub(super) fn provenance_of_table(&self) -> Option<Provenance> {
+        let has_boxes = |(batch, _): &(RecordBatch, _)| {
+            let regions = batch.column_by_name("regions").and_then(|column| column.as_list_opt::<i32>());
+            regions.is_some_and(|regions| !regions.values().is_empty())
+        };
+        let mut tables = self.tables.iter().filter(|(_, batches)| self.is_one() || batches.iter().any(has_boxes));
+        tables.find_map(|(schema, _)| Provenance::of(schema))
     }
 
     /// That, or the run's if they are one output folder.
@@ -50,16 +64,14 @@ impl Sources {
     }
 
     pub(super) fn open(&self, options: Options, reading: Reading) -> Result<Input> {
-        let table = |(index, (schema, batches)): (usize, &(SchemaRef, Vec<RecordBatch>))| GivenTable {
+        let table = |(index, (schema, batches)): (usize, &HeldTable)| GivenTable {
             name: self.name_of_table(index),
             schema: schema.clone(),
             batches: batches.clone(),
+            is_alone: self.is_one(),
             is_sample: false,
         };
-        open_input(
-            &self.names,
-            options,
-            Reading { tables: self.tables.iter().enumerate().map(table).collect(), ..reading },
-        )
+        let tables = self.tables.iter().enumerate().map(table).collect();
+        open_input(&self.names, options, Reading { tables, ..reading })
     }
 }

@@ -43,7 +43,8 @@ impl TableAnnotator {
             }
         }
         let conventions = options.conventions.clone();
-        let reader = BatchReader::of_scenes(&schema, Arc::new(options)).in_file(NAME)?;
+        let mut reader = BatchReader::of_scenes(&schema, Arc::new(options)).in_file(NAME)?;
+        reader.allow_lone_captions();
         Ok(Self { engine, schema, reader, conventions, provenance, counts: Mutex::default() })
     }
 
@@ -69,8 +70,10 @@ impl TableAnnotator {
             return Ok(Remarks::default());
         }
         let has_rows = sample.num_rows() > 0;
+        let numbers = (0..sample.num_rows() as u64).collect();
+        let batches = vec![(sample, numbers)];
         let table =
-            GivenTable { name: NAME.into(), schema: self.schema.clone(), batches: vec![sample], is_sample: true };
+            GivenTable { name: NAME.into(), schema: self.schema.clone(), batches, is_alone: true, is_sample: true };
         let reading = Reading { tables: vec![table], ..Reading::default() };
         let mut input = Input::open_as(&[], Options::clone(&self.reader.rows.options), reading)?;
         input.check()?;

@@ -25,7 +25,7 @@ impl Audit {
             self.boxed_categories
         ));
         }
-        if self.mentions_with_support == 0 {
+        if self.mentions_with_support == 0 && self.captions > 0 {
             warnings.push(NO_SUPPORT.into());
         } else if self.unjudged_captions > 0 {
             let captions = counted(self.unjudged_captions, "caption", "captions");

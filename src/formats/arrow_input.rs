@@ -15,7 +15,10 @@ pub(crate) struct GivenTable {
     /// For messages.
     pub name: String,
     pub schema: SchemaRef,
-    pub batches: Vec<RecordBatch>,
+    /// Each with its rows' numbers, as the caller counts them.
+    pub batches: Vec<(RecordBatch, Vec<u64>)>,
+    /// Whether it is the whole input, so that a row's number can be its id and match no other.
+    pub is_alone: bool,
     /// Whether it is only to be checked, and its batches have just the columns that are read.
     pub is_sample: bool,
 }
@@ -27,20 +30,22 @@ pub(super) struct ArrowTable {
 
 impl ArrowTable {
     pub fn open(table: GivenTable, options: Arc<Options>) -> Result<Self> {
-        let rows = BatchReader::of_schema(&table.schema, options).in_file(&table.name)?;
+        let mut rows = BatchReader::of_schema(&table.schema, options).in_file(&table.name)?;
+        if table.is_alone {
+            rows.allow_lone_captions();
+        }
         Ok(Self { table, rows })
     }
 
-    /// Rows count from 0 here, as they do in the program that holds the table.
     fn parse(&self, piece: usize) -> Result<Unit> {
-        let GivenTable { name, batches, is_sample, .. } = &self.table;
-        let batch = &batches[piece];
-        let first_row: usize = batches[..piece].iter().map(RecordBatch::num_rows).sum();
+        let GivenTable { name, batches, is_alone, is_sample, .. } = &self.table;
+        let (batch, numbers) = &batches[piece];
+        let prefix = if *is_alone { String::new() } else { format!("{name}#") };
         let mut unit = Unit::default();
-        let scenes = self.rows.scenes(batch, &mut unit.box_traits, |index| (first_row + index).to_string());
+        let scenes = self.rows.scenes(batch, &mut unit.box_traits, |index| format!("{prefix}{}", numbers[index]));
         let source = Arc::from(name.as_str());
-        let row = |(row, parsed)| Row { place: Place { row: Some(row), ..Place::of(&source) }, parsed };
-        unit.rows = (first_row as u64..).zip(scenes.in_file(name)?).map(row).collect();
+        let row = |(&row, parsed)| Row { place: Place { row: Some(row), ..Place::of(&source) }, parsed };
+        unit.rows = numbers.iter().zip(scenes.in_file(name)?).map(row).collect();
         if !is_sample {
             unit.passed = self.rows.passed_columns(batch);
         }
@@ -54,12 +59,12 @@ impl Source for ArrowTable {
     }
 
     fn size(&self, piece: usize) -> Size {
-        let batch = &self.table.batches[piece];
+        let (batch, _) = &self.table.batches[piece];
         Size { rows: batch.num_rows(), bytes: batch.get_array_memory_size() as u64 }
     }
 
     fn rows(&self) -> u64 {
-        self.table.batches.iter().map(|batch| batch.num_rows() as u64).sum()
+        self.table.batches.iter().map(|(batch, _)| batch.num_rows() as u64).sum()
     }
 
     fn shape(&self) -> Option<&Shape> {

@@ -109,7 +109,8 @@ def test_a_column_of_another_name_is_suggested_as_a_keyword():
         ({"model": __file__}, "not an entiflow model"),
         ({"workers": 0}, "workers is 0"),
         ({"on_error": "ignore"}, "on_error is 'ignore'"),
-        ({"boxes": "ltrb"}, "`xyxy`"),
+        ({"boxes": "ltrb"}, "^boxes: .*`xyxy`"),
+        ({"columns": {"captions": 0}}, "^columns: "),
         ({"min_score": 50}, "min_score is 50"),
         ({"min_score": float("nan")}, "min_score"),
         ({"categories": "missing.txt"}, "no such file"),
@@ -124,3 +125,32 @@ def test_a_wrong_option_is_named(options, words):
 def test_an_unknown_keyword_is_a_type_error():
     with pytest.raises(TypeError, match="'box'"):
         entiflow.annotate([], box="xyxy")
+
+
+def test_repeated_ids_and_other_spellings_are_told(scenes):
+    with pytest.warns(entiflow.InputWarning, match="kept 2 rows with an earlier row's image_id"):
+        entiflow.annotate(scenes(2) * 2)
+    with pytest.warns(entiflow.InputWarning, match="some rows have `caption` and no `captions`"):
+        entiflow.annotate([*scenes(2), {"image_id": "other", "caption": "A cat naps."}])
+
+
+def test_the_mentions_of_other_captions_are_not_kept():
+    frame = entiflow.annotate([{"image_id": 1, "captions": ["A dog on a bed."]}]).to_pandas()
+    assert entiflow.annotate(frame)["mentions"][0][0]["phrase"].as_py() == "A dog"
+    frame["captions"] = [["Two women ride horses on a beach."]]
+    with pytest.raises(entiflow.SceneError, match="leave that column out"):
+        entiflow.annotate(frame)
+    assert entiflow.annotate(frame.drop(columns="mentions"))["mentions"][0][0]["phrase"].as_py() == "Two women"
+
+
+def test_a_bad_caption_is_named_by_its_own_row():
+    rows = [
+        {"image_id": image, "caption": text} for image, text in [(1, "A dog."), (1, ["A", "cat"]), (None, "A cow.")]
+    ]
+    with pytest.warns(entiflow.SkippedRowWarning) as told:
+        entiflow.annotate([*rows, {"image_id": 2, "caption": "a " * 9000}], on_error="skip")
+    assert [str(warning.message).split(":")[0] for warning in told] == [
+        "skipped row 1, image 1",
+        "skipped the table, row 2",
+        "skipped scene 1, image 2",
+    ]

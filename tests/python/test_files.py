@@ -41,7 +41,7 @@ def files(tmp_path, monkeypatch):
 def test_files_give_the_commands_rows(command, files, names, flags, options):
     expected = command.annotate(*names.split(), *flags.split())
     pipeline = options.get("pipeline", "coco")
-    assert entiflow.annotate(entiflow.read(*names.split(), **options), pipeline).to_pylist() == expected
+    assert entiflow.annotate(entiflow.read(*names.split(), **options), pipeline=pipeline).to_pylist() == expected
     # Nothing is converted twice.
     assert entiflow.annotate(entiflow.read(*names.split(), **options), **options).to_pylist() == expected
 
@@ -99,3 +99,17 @@ def test_an_audit_is_the_commands_and_goes_by_the_inputs_categories(command, fil
     assert entiflow.audit(table[:0]).captions.num_rows == 0
     with pytest.raises(entiflow.InputError, match="not annotated"):
         entiflow.audit(entiflow.read("captions.json"))
+
+
+def test_boxes_that_were_read_are_not_converted_again_in_a_join(files):
+    boxes = entiflow.read("captions.json", "instances.json").read_all().drop_columns(["captions", "mentions"])
+    with pytest.raises(entiflow.InputError, match="read these boxes already"):
+        entiflow.read("captions.csv", boxes, boxes="xyxy")
+    assert not entiflow.audit(entiflow.annotate(entiflow.read("captions.csv", boxes))).figures["assumes_coco"]
+
+
+def test_a_spent_reader_says_so(files):
+    scenes = entiflow.read("captions.json", "instances.json")
+    assert entiflow.annotate(scenes).num_rows == 4
+    with pytest.warns(entiflow.InputWarning, match="only once"):
+        entiflow.annotate(scenes)

@@ -5,6 +5,7 @@ import decimal
 import os
 import random
 import uuid
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -171,8 +172,50 @@ def test_duckdb_and_polars_read_a_stream(scenes):
         ({"captions": ["A dog."]}, r"\[scene\]"),
         (["A dog."], "a str is no scene"),
         (3, "int"),
+        (pd.Series([1]), "a Series is no table"),
     ],
 )
 def test_what_is_no_table_is_refused(given, words):
     with pytest.raises(TypeError, match=words):
         entiflow.annotate(given)
+
+
+def test_a_named_index_is_a_column():
+    frame = pd.DataFrame({"image_id": [10, 20, 30], "rank": [1, 2, 3], "captions": [["A dog runs."]] * 3})
+    for index in ("image_id", "rank", ["image_id", "rank"]):
+        assert entiflow.annotate(frame.set_index(index)) == entiflow.annotate(frame)
+
+
+def test_pyarrow_can_work_with_what_came_from_polars(tmp_path):
+    frame = pl.DataFrame({"image_id": [2, 1], "captions": [["A dog runs."]] * 2, "tags": [["b"], ["a"]]})
+    table = entiflow.annotate(frame.with_columns(split=pl.lit("val", pl.Categorical))).sort_by("image_id")
+    pq.write_table(table, tmp_path / "out.parquet")
+    assert table.to_pandas()["tags"].map(list).tolist() == [["a"], ["b"]]
+
+
+def test_pictures_with_one_caption_each_need_no_names():
+    features = datasets.Features(image=datasets.Image(), text=datasets.Value("string"))
+    rows = [{"image": np.zeros((4, 4, 3), "uint8"), "text": text} for text in ("A dog runs.", "A cat naps.")]
+    dataset = datasets.Dataset.from_list(rows, features)
+    for annotate in (entiflow.annotate, entiflow.Annotator()):
+        with pytest.warns(entiflow.InputWarning):
+            output = datasets.Dataset(annotate(dataset))
+        assert [(row["image_id"], row["entities"][0]["label"], row["image"].size) for row in output] == [
+            ("0", "dog", (4, 4)),
+            ("1", "cat", (4, 4)),
+        ]
+
+
+def test_dicts_may_hold_arrays_paths_and_cocos_annotations():
+    row = {"image_id": "a", "file_name": "a.jpg", "captions": ["Two dogs run."]}
+    boxes = [[300.0, 10.0, 90.0, 80.0], [20.0, 200.0, 95.0, 85.0]]
+    expected = entiflow.annotate([row | {"regions": [{"bbox": box, "category": "dog"} for box in boxes]}])
+    masks = [[[1.0, 2.0, 3.0]], {"counts": [1, 2], "size": [9, 9]}]
+    annotations = [
+        {"bbox": box, "category": "dog", "segmentation": mask} for box, mask in zip(boxes, masks, strict=True)
+    ]
+    with pytest.warns(entiflow.InputNote, match="segmentation"):
+        assert entiflow.annotate([row | {"regions": annotations}]) == expected
+    assert all("segmentation" in box for box in annotations)
+    arrays = {"bbox": np.array(boxes), "category": ("dog", "dog")}
+    assert entiflow.annotate([row | {"regions": arrays, "file_name": Path("a.jpg")}]) == expected

@@ -61,6 +61,12 @@ impl BatchReader {
         }
     }
 
+    /// For a table that is joined to none. If nothing could say which captions belong together, each stands alone.
+    pub fn allow_lone_captions(&mut self) {
+        let shape = &mut self.rows.shape;
+        shape.has_lone_captions = shape.column_for(Slot::FileName).is_none_or(|column| column.kind.is_picture());
+    }
+
     /// The only ones that [`Self::scenes`] needs.
     pub fn read_columns(&self) -> impl Iterator<Item = &Column> {
         self.columns().filter(|column| column.slot.is_some_and(|slot| self.rows.options.labels || !slot.is_label()))
