@@ -43,6 +43,12 @@ impl Constraints {
         }
     }
 
+    /// By mention and region, `None` where a link is free. They have to fit the relations that they are used with.
+    pub fn of_links(links: &Grid<Option<bool>>) -> Self {
+        let those = |linked| Grid::from_fn(links.rows(), links.columns(), |m, r| links[(m, r)] == Some(linked));
+        Self { linked: those(true), unlinked: those(false), ..Self::new(links.rows(), links.columns()) }
+    }
+
     /// Adds a fact unless it contradicts those before it, and says whether it did.
     pub fn add(&mut self, fact: Fact) -> bool {
         match fact {

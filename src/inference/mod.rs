@@ -28,7 +28,7 @@ pub(crate) use attachments::favour_containment;
 pub(crate) use constraints::{Constraints, Fact};
 pub(crate) use facts::facts_of;
 pub(crate) use program::Solver;
-pub(crate) use schemes::{Affinity, Givens, Inference, Pronouns, decide, decide_quickly};
+pub(crate) use schemes::{Affinity, Givens, Inference, Pronouns, decide, decide_quickly, ground};
 pub(crate) use scores::{CARDINALITIES, Scores};
 
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,11 @@ pub(crate) struct Decisions {
 }
 
 impl Decisions {
+    /// The entities, as lists of mentions.
+    pub fn chains(&self) -> Vec<Vec<usize>> {
+        chains(&self.labels, &self.visual)
+    }
+
     /// Equation 4.1.
     pub fn relation_objective(&self, scores: &Scores) -> f64 {
         let ordered = cells(scores.mentions(), scores.mentions()).filter(|(i, j)| i != j);

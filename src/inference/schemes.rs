@@ -160,6 +160,14 @@ pub(crate) fn decide_quickly(scores: &Scores, givens: Givens, settings: &Inferen
     (is_final || settings.budget <= QUICK).then_some(decisions)
 }
 
+/// Chooses the links again, for the same entities and subsets.
+pub(crate) fn ground(decisions: Decisions, scores: &Scores, givens: Givens, settings: &Inference) -> Decisions {
+    let Decisions { visual, labels, effort, .. } = decisions;
+    let mut deciding = Deciding { scores, settings, givens, budget: Budget(settings.budget), effort, visual };
+    let (labels, links) = deciding.ground_entities(labels);
+    Decisions { visual: deciding.visual, labels, links, effort: deciding.effort }
+}
+
 fn decide_on(budget: &mut Budget, scores: &Scores, givens: Givens, settings: &Inference) -> Decisions {
     let visual = vec![true; scores.mentions()];
     let mut deciding =

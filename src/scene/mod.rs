@@ -63,6 +63,18 @@ pub struct Span {
     pub char_end: usize,
 }
 
+impl Span {
+    /// How many characters two spans share.
+    pub(crate) fn overlap(self, other: Self) -> usize {
+        let shared = self.char_end.min(other.char_end).saturating_sub(self.char_start.max(other.char_start));
+        if self.caption_index == other.caption_index { shared } else { 0 }
+    }
+
+    pub(crate) fn overlaps(self, other: Self) -> bool {
+        self.overlap(other) > 0
+    }
+}
+
 /// The largest scene that is annotated.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

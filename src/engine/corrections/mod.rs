@@ -2,14 +2,26 @@
 //!
 //! A correction names captions by their text and boxes by their place, never by an index. So it still
 //! holds when a scene gains a caption, or another model finds other mentions.
+//!
+//! Corrections are [steps](steps) that are taken in order on a [`Draft`] of the scene, so each changes only what it
+//! names. An acceptance, and a log's corrections of format 1, are [constraints](resolve) on the scene's programs
+//! instead. They give the draft that the steps start from.
 
+mod draft;
 mod resolve;
+mod seen;
+mod steps;
 
-pub(crate) use resolve::Resolution;
+pub(crate) use draft::{Draft, Regrounding};
+pub(crate) use resolve::{OF_LATER_CORRECTIONS, Resolution};
 
 use serde::{Deserialize, Serialize};
 
 use crate::scene::{Annotation, Region, RegionIndex, RelationKind, Scene, Span};
+
+const NO_CAPTION: &str = "its caption has changed or is gone";
+const NO_REGION: &str = "its box has moved, is gone or has no area";
+const FOR_THE_REST: &str = "a caption has changed or is gone, and the other mentions are still one entity";
 
 /// One line of the log.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,15 +59,26 @@ pub(crate) enum Edit {
         part: MentionKey,
         whole: MentionKey,
         holds: bool,
+        /// The mentions of each one's entity, as the person saw it. Format 1 has none.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        part_entity: Vec<MentionKey>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        whole_entity: Vec<MentionKey>,
     },
     Link {
         mention: MentionKey,
         region: RegionKey,
         linked: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        entity: Vec<MentionKey>,
     },
     Accept(Accepted),
     Undo {
         undone: u64,
+    },
+    /// Puts an undone correction back in its place.
+    Redo {
+        redone: u64,
     },
 }
 
@@ -91,11 +114,27 @@ pub(crate) struct RegionKey {
 pub(crate) struct Unapplied {
     pub number: u64,
     pub reason: String,
+    /// Whether it holds for all that is left of the scene, so that nobody has to look at it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partly: bool,
 }
 
 impl Correction {
     pub fn all_unapplied(corrections: &[Self], reason: &str) -> Vec<Unapplied> {
-        corrections.iter().map(|correction| Unapplied { number: correction.number, reason: reason.into() }).collect()
+        corrections.iter().map(|correction| correction.unapplied(reason)).collect()
+    }
+
+    fn unapplied(&self, reason: &str) -> Unapplied {
+        Unapplied { number: self.number, reason: reason.into(), partly: reason == FOR_THE_REST }
+    }
+
+    /// Those that are constraints, and the steps after them. An acceptance leaves nothing to the corrections before it.
+    pub fn constraints_and_steps(corrections: &[Self]) -> (&[Self], &[Self]) {
+        let old = corrections.iter().take_while(|correction| correction.format_version == 1).count();
+        match corrections.iter().rposition(|correction| matches!(correction.edit, Edit::Accept(_))) {
+            Some(accept) if accept >= old => (&corrections[accept..=accept], &corrections[accept + 1..]),
+            _ => corrections.split_at(old),
+        }
     }
 }
 
@@ -110,7 +149,7 @@ impl MentionKey {
         (0..scene.captions.len()).filter(|&index| scene.captions[index].text == self.caption).nth(self.occurrence)
     }
 
-    fn find(&self, scene: &Scene) -> Option<Span> {
+    pub fn find(&self, scene: &Scene) -> Option<Span> {
         let fits = self.char_start < self.char_end && self.char_end <= self.caption.chars().count();
         Some(Span {
             caption_index: self.caption_in(scene).filter(|_| fits)?,
@@ -126,23 +165,24 @@ impl RegionKey {
         Self { region_id: region.region_id.clone(), bbox }
     }
 
-    /// The box in the same place, or else the one of the same id that was only mended.
-    fn find(&self, scene: &Scene) -> Option<RegionIndex> {
+    /// Above zero for a box in the same place, and less so for one of the same id that was only mended.
+    pub fn likeness(&self, region: &Region) -> f64 {
         let [x, y, width, height] = self.bbox;
         let own = Region { x, y, width, height, ..Region::default() }.rect();
-        let likeness = |region: &Region| {
-            let overlap = own.zip(region.rect()).map_or(0.0, |(own, other)| own.iou(&other).max(0.0));
-            let same_id = self.region_id.is_some() && self.region_id == region.region_id;
-            let likeness = if overlap > 0.98 {
-                2.0
-            } else if Self::new(region) == *self || same_id && overlap > 0.3 {
-                1.0
-            } else {
-                0.0
-            };
-            likeness * (1.0 + overlap + f64::from(same_id))
+        let overlap = own.zip(region.rect()).map_or(0.0, |(own, other)| own.iou(&other).max(0.0));
+        let same_id = self.region_id.is_some() && self.region_id == region.region_id;
+        let likeness = if overlap > 0.98 {
+            2.0
+        } else if same_id && overlap > 0.3 || Self::new(region) == *self {
+            1.0
+        } else {
+            0.0
         };
-        let likenesses: Vec<f64> = scene.regions.iter().map(likeness).collect();
+        likeness * (1.0 + overlap + f64::from(same_id))
+    }
+
+    pub fn find(&self, scene: &Scene) -> Option<RegionIndex> {
+        let likenesses: Vec<f64> = scene.regions.iter().map(|region| self.likeness(region)).collect();
         Some(crate::grid::argmax(&likenesses))
             .filter(|&best| likenesses.get(best).is_some_and(|&likeness| likeness > 0.0))
             .map(RegionIndex)

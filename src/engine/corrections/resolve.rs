@@ -1,16 +1,16 @@
-//! One scene's corrections as mentions and constraints. Where two contradict each other, the later one wins.
+//! Corrections as mentions and constraints. Where two contradict each other, the later one wins.
 
 use std::collections::BTreeSet;
 
-use super::{Accepted, Correction, Edit, MentionKey, RegionKey, Unapplied};
+use super::{Accepted, Correction, Edit, FOR_THE_REST, MentionKey, NO_CAPTION, NO_REGION, RegionKey, Unapplied};
 use crate::grid::cells;
 use crate::inference::{Constraints, Fact};
-use crate::scene::{RegionIndex, Reviewed, Scene, Span};
+use crate::scene::{RegionIndex, Scene, Span};
 
-const NO_CAPTION: &str = "its caption has changed or is gone";
 const NO_MENTION: &str = "a later correction removed its mention";
-const NO_REGION: &str = "its box has moved, is gone or has no area";
-const OVERRULED: &str = "a later correction contradicts it, in whole or in part";
+/// A person who changes their mind needs no warning. The states of earlier releases hold these reasons.
+pub(crate) const OF_LATER_CORRECTIONS: [&str; 2] =
+    [NO_MENTION, "a later correction contradicts it, in whole or in part"];
 const OUTDATED: &str = "the scene has gained captions or boxes since it was accepted";
 
 pub(crate) struct Resolution<'a> {
@@ -33,7 +33,7 @@ impl Edit {
             Self::Accept(scene) => {
                 scene.mentions.iter().map_while(|&(span, _)| MentionKey::new(&scene.captions, span)).collect()
             }
-            Self::Undo { .. } => Vec::new(),
+            Self::Undo { .. } | Self::Redo { .. } => Vec::new(),
         }
     }
 
@@ -51,10 +51,6 @@ impl Edit {
     }
 }
 
-fn overlap(a: Span, b: Span) -> bool {
-    a.caption_index == b.caption_index && a.char_start < b.char_end && b.char_start < a.char_end
-}
-
 impl<'a> Resolution<'a> {
     /// Edits the mentions that the scene was given, or that the tagger found.
     pub fn new(corrections: &'a [Correction], scene: &Scene, found: impl IntoIterator<Item = Span>) -> Self {
@@ -65,7 +61,7 @@ impl<'a> Resolution<'a> {
             match edit {
                 Edit::Span { from: Some(from), to } => {
                     moved = from.find(scene).map(|from| (from, to.as_ref().and_then(|to| to.find(scene))));
-                    spans.retain(|&span| !moved.is_some_and(|(from, _)| overlap(span, from)));
+                    spans.retain(|&span| !moved.is_some_and(|(from, _)| span.overlaps(from)));
                 }
                 Edit::Accept(Accepted { captions, .. }) => {
                     let key =
@@ -77,7 +73,7 @@ impl<'a> Resolution<'a> {
                 _ => {}
             }
             for named in edit.mentions().iter().filter_map(|mention| mention.find(scene)) {
-                spans.retain(|&span| !overlap(span, named));
+                spans.retain(|&span| !span.overlaps(named));
                 spans.insert(named);
             }
             moves.push(moved);
@@ -89,14 +85,18 @@ impl<'a> Resolution<'a> {
     pub fn constraints(&self, scene: &Scene, usable: &[RegionIndex]) -> (Constraints, Vec<Unapplied>) {
         let mut constraints = Constraints::new(self.spans.len(), usable.len());
         let mut unapplied = Vec::new();
-        for (at, Correction { number, edit, .. }) in self.corrections.iter().enumerate().rev() {
+        for (at, correction) in self.corrections.iter().enumerate().rev() {
+            let edit = &correction.edit;
             let mut reading = Reading { scene, usable, fault: None };
             let mentions: Vec<_> =
                 edit.mentions().iter().map(|key| reading.note(self.mention(key, at, scene))).collect();
             for fact in reading.facts(edit, &mentions) {
-                reading.note(constraints.add(fact).then_some(()).ok_or(OVERRULED));
+                constraints.add(fact);
             }
-            unapplied.extend(reading.fault.map(|reason| Unapplied { number: *number, reason: reason.into() }));
+            let is_merged = matches!(edit, Edit::Merge { .. }) && mentions.iter().flatten().count() > 1;
+            unapplied.extend(
+                reading.fault.map(|reason| correction.unapplied(if is_merged { FOR_THE_REST } else { reason })),
+            );
         }
         unapplied.reverse();
         (constraints, unapplied)
@@ -111,12 +111,6 @@ impl<'a> Resolution<'a> {
         );
         span.and_then(|span| self.spans.binary_search(&span).ok()).ok_or(NO_MENTION)
     }
-
-    pub fn reviewed(&self, unapplied: &[Unapplied]) -> Option<Reviewed> {
-        let last = self.corrections.last()?;
-        let stands = matches!(last.edit, Edit::Accept(_)) && unapplied.iter().all(|fault| fault.number != last.number);
-        Some(if stands { Reviewed::Accepted } else { Reviewed::Corrected })
-    }
 }
 
 /// One correction being read against a scene, with the first thing that did not fit.
@@ -128,7 +122,8 @@ struct Reading<'a> {
 
 impl Reading<'_> {
     fn note<T>(&mut self, found: Result<T, &'static str>) -> Option<T> {
-        found.map_err(|fault| self.fault.get_or_insert(fault)).ok()
+        self.fault = self.fault.or(found.as_ref().err().copied().filter(|&fault| fault != NO_MENTION));
+        found.ok()
     }
 
     fn region(&self, key: &RegionKey) -> Result<usize, &'static str> {
