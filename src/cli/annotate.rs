@@ -219,6 +219,7 @@ pub(super) fn warn_of_rejects(report: &Report, output: &Location) {
 }
 
 pub(super) fn warn_of_faults(report: &Report, has_min_score: bool) {
+    super::update::warn_of_unapplied(&report.partly_applied_corrections);
     super::update::warn_of_unapplied(&report.unapplied_corrections);
     if let Some(id) = report.repeated_image_ids.first() {
         warn(&format!(

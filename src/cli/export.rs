@@ -3,12 +3,16 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::progress::Progress;
-use super::{open_table, probability, say, warn};
+use super::update::PATIENCE;
+use super::{cores, note, open_table, probability, say, warn};
+use crate::dataflow::Updater;
 use crate::error::{Error, Result};
 use crate::formats::Input;
 use crate::formats::export::{Filters, Format, Summary, Target, export};
+use crate::model::Device;
 use crate::storage::{Location, STANDARD_STREAM};
-use crate::table::Folder;
+use crate::table::folder::SCENES;
+use crate::table::{Finished, Folder, MovedPaths, pending_warning};
 use crate::wording::counted;
 
 const EXAMPLES: &str = "\
@@ -61,6 +65,7 @@ impl Export {
         if path.is_none() && self.format.is_folder() {
             return Err(Error::Usage("this format is a folder, which standard output cannot take".into()));
         }
+        take_in_corrections(&self.table)?;
         let input = open_table(&self.table)?;
         path.map_or(Ok(()), |path| check_destination(path, &input))?;
         let Self { min_confidence, min_support, skip_pronouns, skip_crowd, skip_unsure_captions, accepted, .. } = self;
@@ -104,6 +109,29 @@ impl Export {
             ));
         }
     }
+}
+
+/// Those that a review has saved in its last moments. If they cannot be taken in, opening the table warns of them.
+fn take_in_corrections(table: &str) -> Result<()> {
+    let location = Location::parse(table)?;
+    if pending_warning(&location).is_some() {
+        let update = || {
+            let table = Finished::open(location.parent_if_named(SCENES).unwrap_or(location))?;
+            let engine = table.setup(MovedPaths::default(), Device::Cpu, cores())?.engine;
+            Updater::open(table.folder(), engine, cores(), PATIENCE)?.apply_corrections(&mut |_, _| Ok(()))
+        };
+        match update() {
+            Ok(applied) => {
+                applied.warnings.iter().for_each(|warning| warn(warning));
+                note(&format!(
+                    "first put the corrections of {} in the table",
+                    counted(applied.replaced, "image", "images")
+                ));
+            }
+            Err(fault) => warn(&format!("cannot put the latest corrections in the table: {fault}")),
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a place that is no disk's, or that is part of a table.

@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::{open_table, print, print_json, printable};
+use super::{open_table, print, print_json, printable, warn};
 use crate::error::Result;
 use crate::scene::Limits;
 use crate::storage::Location;
@@ -21,8 +21,12 @@ pub(super) struct Stats {
 
 impl Stats {
     pub fn run(self) -> Result<()> {
-        let figures = Figures::from(&match table::stored_tallies(Location::parse(&self.table)?)? {
-            Some(stored) => stored,
+        let location = Location::parse(&self.table)?;
+        let figures = Figures::from(&match table::stored_tallies(location.clone())? {
+            Some(stored) => {
+                table::pending_warning(&location).iter().for_each(|warning| warn(warning));
+                stored
+            }
             None => self.count()?,
         });
         if self.json { print_json(&figures) } else { print(&printable(&as_text(&figures))) }

@@ -5,7 +5,7 @@ use super::{print, print_json, printable};
 use crate::error::Result;
 use crate::storage::Location;
 use crate::table;
-use crate::wording::grouped;
+use crate::wording::{counted, grouped};
 
 /// Tell how far a run is, and which shards are missing
 #[derive(Args)]
@@ -34,6 +34,10 @@ impl Status {
         warn_of_rejects(report, &output);
         warn_of_faults(report, report.counts.regions_under_min_score > 0);
         let state = match status.complete {
+            true if let Some(first) = status.pending_corrections.first() => format!(
+                "annotated, but the corrections of {}, such as {first}, are not in the table yet; `entiflow update {output}` puts them there",
+                counted(status.pending_corrections.len() as u64, "image", "images")
+            ),
             true if report.epoch > 0 => format!("complete, and updated to epoch {}", report.epoch),
             true => "complete".to_owned(),
             false => format!(

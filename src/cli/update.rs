@@ -25,7 +25,7 @@ Examples:
 A row adds or replaces its image. The row {\"image_id\": \"42\", \"deleted\": true} deletes one.";
 
 /// Long enough for `entiflow review` to finish storing a correction.
-const PATIENCE: Duration = Duration::from_secs(1);
+pub(super) const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Add, replace and delete images of a table, annotating only what changed
 #[derive(Args)]
@@ -134,6 +134,10 @@ pub(super) fn warn_of_unapplied(
 ) {
     const SHOWN: usize = 10;
     let all = unapplied.iter().flat_map(|(image, faults)| faults.iter().map(move |fault| (image, fault)));
+    for (image, fault) in all.clone().filter(|(_, fault)| fault.partly).take(SHOWN) {
+        note(&format!("correction {} of image {image} holds in part: {}", fault.number, fault.reason));
+    }
+    let all = all.filter(|(_, fault)| !fault.partly);
     for (image, fault) in all.clone().take(SHOWN) {
         warn(&format!("correction {} of image {image} does not apply: {}", fault.number, fault.reason));
     }

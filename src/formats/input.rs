@@ -271,16 +271,21 @@ impl Input {
 
     /// The ids of a unit's rows, which in Parquet costs far less than the rows.
     pub fn ids(&self, unit: usize) -> Result<Vec<String>> {
+        Ok(self.ids_and_soundness(unit)?.into_iter().filter_map(|(id, is_sound)| is_sound.then_some(id)).collect())
+    }
+
+    /// The same with those of the rows that are known to be bad.
+    pub fn ids_and_soundness(&self, unit: usize) -> Result<Vec<(String, bool)>> {
         let pieces = &self.units[unit];
         let opened = self.source_of(pieces.start);
         if pieces.len() == 1
             && !opened.has_row_per_caption()
             && let Some(ids) = opened.source.ids(self.pieces[pieces.start].1)?
         {
-            return Ok(ids);
+            return Ok(ids.into_iter().map(|id| (id, true)).collect());
         }
-        let rows = self.read(unit)?.rows.into_iter();
-        Ok(rows.filter(|row| row.fault().is_none()).filter_map(|row| row.image_id().map(Into::into)).collect())
+        let rows = self.read(unit)?.rows;
+        Ok(rows.iter().filter_map(|row| Some((row.image_id()?.into(), row.fault().is_none()))).collect())
     }
 
     /// A unit's first row with this id.

@@ -51,8 +51,8 @@ pub(crate) use description::Description;
 pub(crate) use input::Input;
 pub(crate) use part::{Part, PassthroughValues, StoredRow};
 pub(crate) use picture::{PictureFolder, without_picture_extension};
-pub(crate) use picture_key::ByPicture;
-pub(crate) use search::{OutputFolder, is_input_name, is_table_name};
+pub(crate) use picture_key::{ByPicture, picture_key};
+pub(crate) use search::{Findings, OutputFolder, is_input_name, is_table_name};
 pub(crate) use signature::Signature;
 pub(crate) use table::{PartEncoder, PartRows, row_as_json};
 

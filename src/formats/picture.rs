@@ -88,6 +88,18 @@ impl PictureFolder {
         Ok((bytes, format.ok_or_else(|| unusable("is not a JPEG, PNG or WebP picture"))?.to_mime_type()))
     }
 
+    /// The same as [`Self::read`], but so that a browser shows it the way up that the scene's boxes were drawn.
+    pub fn read_for_browser(&self, scene: &Scene) -> Result<(Bytes, &'static str)> {
+        let (bytes, media_type) = self.read(scene.file_name.as_deref())?;
+        let is_wide = |[width, height]: [u32; 2]| width > height;
+        match scene.size().zip(size(&bytes).ok()) {
+            Some((declared, shown)) if is_wide(declared) != is_wide(shown) => {
+                Ok((self.decode(scene)?.as_jpeg()?.into(), ImageFormat::Jpeg.to_mime_type()))
+            }
+            _ => Ok((bytes, media_type)),
+        }
+    }
+
     /// Its errors are as those of [`Self::read`].
     pub fn decode(&self, scene: &Scene) -> Result<Picture> {
         let (bytes, _) = self.read(scene.file_name.as_deref())?;

@@ -4,7 +4,7 @@ use super::picture::without_picture_extension;
 
 /// The same for `42`, `000000000042.jpg`, `val2014/COCO_val2014_000000000042.jpg`, a URL that ends so, and Roboflow's
 /// `42_jpg.rf.HASH.jpg`.
-pub(super) fn picture_key(name: &str) -> String {
+pub(crate) fn picture_key(name: &str) -> String {
     let name = name.rsplit(['/', '\\']).next().unwrap_or_default().trim().to_lowercase();
     let before_roboflow = name.split_once(".rf.").and_then(|(start, _)| Some(start.rsplit_once('_')?.0));
     let stem = before_roboflow.or_else(|| without_picture_extension(&name)).unwrap_or(&name);

@@ -57,6 +57,11 @@ impl Finished {
         Ok(Setup { engine: manifest.fit(&setup.engine), ..setup })
     }
 
+    /// Changes when the folder is overwritten by another run.
+    pub fn run_id(&self) -> &str {
+        &self.0.manifest.run_id
+    }
+
     pub fn is_being_updated(&self) -> bool {
         super::locks::hold(&self.0, Duration::ZERO).is_err()
     }

@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::formats::TableVersion;
 use crate::storage::{File, Location, in_parallel};
 
-pub(super) const SCENES: &str = "scenes";
+pub(crate) const SCENES: &str = "scenes";
 pub(super) const MANIFEST: &str = "_run/manifest.json";
 pub(crate) const REPORT: &str = "_run/report.json";
 pub(crate) const REJECTS: &str = "_run/rejects.jsonl";

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::folder::{Folder, Listing, SCENES, SUCCESS};
-use super::locks;
 use super::state::{FEED, STATE, State};
 use super::stats::Group;
+use super::{locks, pending_warning};
 use crate::error::{Error, Result};
-use crate::formats::{Input, Options, OutputFolder, Part, Reading, is_table_name};
+use crate::formats::{Findings, Input, Options, OutputFolder, Part, Reading, is_table_name};
 use crate::storage::{Committed, File, Location, in_parallel};
 
 pub(super) const INVENTORY: &str = "_run/parts.json";
@@ -80,6 +80,14 @@ pub(crate) fn is_updated(folder: &Folder, listing: &Listing) -> Result<bool> {
 
 /// A command's input, in which each output folder is checked, and stays as it is whatever updates do meanwhile.
 pub(crate) fn open_input(names: &[String], options: Options, reading: Reading) -> Result<Input> {
+    let mut input = open_stored_rows(names, options, reading)?;
+    let Findings { outputs, warnings, .. } = &mut input.findings;
+    warnings.extend(outputs.iter().filter_map(|output| pending_warning(&output.root)));
+    Ok(input)
+}
+
+/// The same, with no look at whether a folder's rows have all its corrections.
+pub(crate) fn open_stored_rows(names: &[String], options: Options, reading: Reading) -> Result<Input> {
     Input::open_as(names, options, Reading { output_folder: Some(snapshot), ..reading })
 }
 

@@ -1,6 +1,6 @@
 //! What a run has done: `_run/report.json` and `entiflow status`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,7 @@ use super::counts::Counts;
 use super::folder::{Folder, SUCCESS};
 use super::inventory::{committed_parts, is_updated};
 use super::manifest::Shard;
+use super::pending::pending_images;
 use super::receipt::{Cost, PictureFault, Reject};
 use super::state::{STATE, State};
 use super::stats::Group;
@@ -35,6 +36,9 @@ pub(crate) struct Report {
     /// How many epochs have changed the table since, and by image the corrections that do not apply.
     pub epoch: u64,
     pub unapplied_corrections: BTreeMap<String, Vec<Unapplied>>,
+    /// Those that hold for all that is left of their scenes.
+    #[serde(default)]
+    pub partly_applied_corrections: BTreeMap<String, Vec<Unapplied>>,
 }
 
 impl Report {
@@ -56,7 +60,14 @@ impl Report {
             self.parts_done = self.parts;
         }
         self.epoch = epoch;
-        self.unapplied_corrections = unapplied;
+        let those = |partly: bool| {
+            let mut by_image = unapplied.clone();
+            by_image.values_mut().for_each(|faults| faults.retain(|fault| fault.partly == partly));
+            by_image.retain(|_, faults| !faults.is_empty());
+            by_image
+        };
+        self.unapplied_corrections = those(false);
+        self.partly_applied_corrections = those(true);
         Ok(())
     }
 }
@@ -70,6 +81,8 @@ pub(crate) struct Status {
     pub estimated_rows: u64,
     /// As `I/N`, for each N that the run has been started with.
     pub missing_shards: Vec<String>,
+    /// The images whose corrections are saved, and not in their rows yet.
+    pub pending_corrections: BTreeSet<String>,
     #[serde(flatten)]
     pub report: Report,
 }
@@ -95,6 +108,7 @@ impl Status {
             damage,
             estimated_rows: if report.is_complete() { report.counts.rows_in } else { folder.manifest.estimated_rows },
             missing_shards: missing.map(|Shard { index, count }| format!("{index}/{count}")).collect(),
+            pending_corrections: pending_images(&folder, State::of(&folder)?.as_ref())?,
             report,
         })
     }

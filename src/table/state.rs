@@ -14,7 +14,7 @@ use super::folder::{Folder, Listing};
 use super::inventory::{INVENTORY, Inventory, PartRecord, RETIRED, committed_parts, is_updated};
 use super::locks;
 use super::stats::Tallies;
-use crate::engine::corrections::Unapplied;
+use crate::engine::corrections::{OF_LATER_CORRECTIONS, Unapplied};
 use crate::error::{InFile, Result};
 use crate::formats::Part;
 use crate::storage::Location;
@@ -46,7 +46,14 @@ pub(crate) struct State {
 impl State {
     /// `None` until the folder's run has finished, and if the file is lost or damaged.
     pub fn of(folder: &Folder) -> Result<Option<Self>> {
-        Ok(folder.read_if_sound::<Self>(STATE)?.filter(|state| state.run_id == folder.manifest.run_id))
+        let mut state = folder.read_if_sound::<Self>(STATE)?.filter(|state| state.run_id == folder.manifest.run_id);
+        if let Some(Self { unapplied, .. }) = &mut state {
+            unapplied
+                .values_mut()
+                .for_each(|faults| faults.retain(|own| !OF_LATER_CORRECTIONS.contains(&&*own.reason)));
+            unapplied.retain(|_, faults| !faults.is_empty());
+        }
+        Ok(state)
     }
 
     /// Gives a finished run a state, unless it has one. The figures and parts are those of its receipts.

@@ -8,7 +8,7 @@ mod watch;
 
 pub(crate) use changes::Changes;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::Duration;
 
@@ -138,10 +138,8 @@ impl<'a> Update<'a> {
     /// Adds the images whose corrections are not those that their rows were solved around.
     fn push_corrections(&mut self) -> Result<()> {
         let table = &mut self.updater.table;
-        let solved_around = &table.state.corrected;
-        let is_due =
-            |&id: &&String| !self.epoch.contains_key(id) && self.log.digest(id).as_ref() != solved_around.get(id);
-        let due: BTreeSet<String> = self.log.live.keys().chain(solved_around.keys()).filter(is_due).cloned().collect();
+        let mut due = self.log.pending(&table.state.corrected);
+        due.retain(|image_id| !self.epoch.contains_key(image_id));
         table.parts.look_up(due.iter().map(String::as_str))?;
         due.into_iter().try_for_each(|image_id| self.push(image_id, Change::Correct))
     }
