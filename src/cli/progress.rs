@@ -43,12 +43,7 @@ impl Progress {
 
     pub fn show(&mut self, done: u64, expected: u64) -> Result<()> {
         if self.bar.is_none() {
-            for signal in [SIGINT, SIGTERM] {
-                // A second signal ends the process at once.
-                signal_hook::flag::register_conditional_default(signal, self.interrupted.clone())
-                    .and_then(|_| signal_hook::flag::register(signal, self.interrupted.clone()))
-                    .map_err(|cause| Error::Failed(format!("cannot listen for signals: {cause}")))?;
-            }
+            listen_for_signals(&self.interrupted)?;
         }
         let (bar, logged) = self.bar.get_or_insert_with(|| (new_bar(), Instant::now()));
         bar.set_length(expected);
@@ -64,6 +59,16 @@ impl Progress {
         }
         Ok(())
     }
+}
+
+/// The first sets the flag, and a second ends the process at once.
+pub(super) fn listen_for_signals(interrupted: &Arc<AtomicBool>) -> Result<()> {
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, interrupted.clone())
+            .and_then(|_| signal_hook::flag::register(signal, interrupted.clone()))
+            .map_err(|cause| Error::Failed(format!("cannot listen for signals: {cause}")))?;
+    }
+    Ok(())
 }
 
 fn new_bar() -> ProgressBar {

@@ -1,12 +1,13 @@
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use clap::Args;
 
+use super::progress::listen_for_signals;
 use super::{cores, print, say, warn};
 use crate::error::Result;
-use crate::formats::PictureFolder;
-use crate::review::{self, Editor, Server};
-use crate::table::MovedPaths;
+use crate::review::{ReviewSite, Server, Settings};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,21 +38,16 @@ pub(super) struct Review {
 
 impl Review {
     pub fn run(self) -> Result<()> {
-        let table = Editor::table(&self.table);
-        let of_run = || PictureFolder::open(table.as_ref().ok()?.0.images()?).ok();
-        let pictures = self.images.as_deref().map(PictureFolder::open).transpose()?.or_else(of_run);
-        let now = MovedPaths { model: self.model.as_deref(), images: self.images.as_deref(), cache: None };
-        let editor = table.and_then(|(table, root)| {
-            Editor::open(table, &root, now, cores(), warn).map_err(|cause| cause.to_string())
-        });
-        let read_only = editor.as_ref().err().cloned();
-        let review = review::ReviewSite::open(&self.table, self.gold.as_deref(), pictures, editor)?;
-        let server = self.port.map_or_else(|| Server::bind(USUAL_PORT).or_else(|_| Server::bind(0)), Server::bind)?;
-        if let Some(reason) = read_only {
+        let Self { table, gold, images, model, port } = self;
+        let review = ReviewSite::open(Settings { table, gold, images, model, threads: cores(), warn })?;
+        let server = port.map_or_else(|| Server::bind(USUAL_PORT).or_else(|_| Server::bind(0)), Server::bind)?;
+        if let Some(reason) = review.read_only() {
             say(&format!("the page is read-only: {reason}"));
         }
+        let interrupted = Arc::default();
+        listen_for_signals(&interrupted)?;
         say("open this in a browser; Ctrl-C stops the server");
         print(&server.url)?;
-        server.serve(review)
+        server.serve(review, || interrupted.load(Ordering::Relaxed))
     }
 }

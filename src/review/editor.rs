@@ -1,9 +1,10 @@
-//! Saves corrections, solves scenes around them, and passes them on to the table.
+//! Saves corrections, works out scenes with them, and passes them on to the table.
 
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crossbeam::channel::{Sender, unbounded};
+use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 
 use super::Current;
 use crate::dataflow::Updater;
@@ -12,89 +13,87 @@ use crate::engine::{Corrected, Engine};
 use crate::error::{InFile, Result};
 use crate::model::Device;
 use crate::scene::{Annotation, Scene};
-use crate::storage::Location;
 use crate::table::{Finished, Log, MovedPaths};
 
 /// Corrections that come this close together reach the table as one epoch.
 const PAUSE: Duration = Duration::from_secs(1);
 
-pub(crate) struct Editor {
+pub(super) struct Editor {
     root: PathBuf,
     engine: Engine,
+    log: Log,
     store: Sender<()>,
+    storing: JoinHandle<()>,
     /// Spares the vision model a second look at a picture that is being corrected.
     _cache: tempfile::TempDir,
 }
 
 impl Editor {
-    /// The folder of a table that may be corrected, or why there is none.
-    pub fn table(name: &str) -> Result<(Finished, PathBuf), String> {
-        match Location::parse(name) {
-            Ok(Location::Disk(root)) if root.join("_run").is_dir() => Finished::open(Location::Disk(root.clone()))
-                .map(|table| (table, root))
-                .map_err(|cause| cause.to_string()),
-            _ => Err("only an output folder on a disk can be corrected".into()),
-        }
-    }
-
     /// `warn` is told why corrections have not reached the table yet.
     pub fn open(table: Finished, root: &Path, now: MovedPaths, threads: usize, warn: fn(&str)) -> Result<Self> {
         let _cache = tempfile::tempdir().in_file(std::env::temp_dir().display())?;
         let engine = table.setup(MovedPaths { cache: Some(_cache.path()), ..now }, Device::Auto, threads)?.engine;
         let log = Log::read(root)?;
-
         log.warnings.iter().for_each(|warning| warn(warning));
-        let store = keep_table_corrected(table, engine.clone(), warn);
+
+        let (store, requests) = unbounded();
+        let own_engine = engine.clone();
+        let storing = std::thread::spawn(move || keep_table_corrected(&table, &own_engine, &requests, warn));
         if root.join(Log::FILE).exists() {
             let _ = store.send(());
         }
-        Ok(Self { root: root.into(), engine, store, _cache })
+        Ok(Self { root: root.into(), engine, log, store, storing, _cache })
     }
 
-    pub(super) fn bring_up_to_date(&self, scene: Scene, annotation: Annotation) -> Result<Current> {
-        let corrections = Log::read(&self.root)?.live.remove(&scene.image_id).unwrap_or_default();
-        if corrections.is_empty() && annotation.reviewed.is_none() {
-            return Ok(Current { scene, annotation, corrections, unapplied: Vec::new() });
+    pub fn bring_up_to_date(&mut self, scene: Scene, annotation: Annotation) -> Result<Current> {
+        self.log.read_again(&self.root)?;
+        let corrections = self.log.of(&scene.image_id).to_vec();
+        let undone = self.log.undone.get(&scene.image_id).cloned().unwrap_or_default();
+        let stored = Current { scene, annotation, corrections, undone, unapplied: Vec::new() };
+        if stored.corrections.is_empty() && stored.annotation.reviewed.is_none() {
+            return Ok(stored);
         }
-        Ok(match self.engine.correct(scene.clone(), &corrections) {
+        Ok(match self.engine.correct(stored.scene.clone(), &stored.corrections) {
             Ok(Corrected { scene, solution, unapplied }) => {
-                Current { scene, annotation: solution.annotation, corrections, unapplied }
+                Current { scene, annotation: solution.annotation, unapplied, ..stored }
             }
             // The stored row is still shown, so that the correction can be undone.
-            Err(fault) => Current {
-                scene,
-                annotation,
-                unapplied: Correction::all_unapplied(&corrections, &fault.to_string()),
-                corrections,
-            },
+            Err(fault) => {
+                Current { unapplied: Correction::all_unapplied(&stored.corrections, &fault.to_string()), ..stored }
+            }
         })
     }
 
-    pub(super) fn save(&self, current: Current, edit: Edit) -> Result<()> {
-        Log::append(&self.root, &current.scene.image_id, edit)?;
+    pub fn save(&mut self, image_id: &str, edit: Edit) -> Result<()> {
+        self.log.append(&self.root, image_id, edit)?;
         let _ = self.store.send(());
         Ok(())
     }
+
+    /// Returns once the last corrections are in the table, or `warn` has been told why not.
+    pub fn close(self) {
+        drop(self.store);
+        let _ = self.storing.join();
+    }
 }
 
-/// A thread that runs an update once corrections pause. While another update has the table, it waits its turn.
-fn keep_table_corrected(table: Finished, engine: Engine, warn: fn(&str)) -> Sender<()> {
-    let (store, requests) = unbounded();
-    std::thread::spawn(move || {
-        while requests.recv().is_ok() {
-            loop {
-                std::thread::sleep(PAUSE);
-                if requests.try_iter().count() == 0 && !table.is_being_updated() {
-                    break;
-                }
-            }
-            let updater = Updater::open(table.folder(), engine.clone(), 1, PAUSE);
-            if let Err(cause) = updater.and_then(|mut updater| updater.apply_corrections(&mut |_, _| Ok(()))) {
-                warn(&format!(
-                    "the corrections are saved, and the next `entiflow update` puts them in the table: {cause}"
-                ));
+/// Runs an update once corrections pause, or the editor is closed. While another update has the table, it waits its turn.
+fn keep_table_corrected(table: &Finished, engine: &Engine, requests: &Receiver<()>, warn: fn(&str)) {
+    while requests.recv().is_ok() {
+        loop {
+            match requests.recv_timeout(PAUSE) {
+                Err(RecvTimeoutError::Timeout) if !table.is_being_updated() => break,
+                Err(RecvTimeoutError::Disconnected) => break,
+                Ok(()) | Err(RecvTimeoutError::Timeout) => {}
             }
         }
-    });
-    store
+        let updater = Updater::open(table.folder(), engine.clone(), 1, PAUSE);
+        let stored = updater.and_then(|mut updater| updater.apply_corrections(&mut |_, _| Ok(())));
+        // A run that overwrites the table takes the corrections in itself.
+        if let Err(cause) = stored
+            && table.folder().check_owner().is_ok()
+        {
+            warn(&format!("the corrections are saved, and the next `entiflow update` puts them in the table: {cause}"));
+        }
+    }
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::net::{Ipv4Addr, TcpListener};
 use std::rc::Rc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
@@ -22,20 +23,48 @@ const LARGEST_BODY: usize = 1 << 20;
 const JSON: &str = "application/json";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const PAGE: [(&str, &str, &str); 12] = [
+macro_rules! scripts {
+    ($($name:literal),*) => {
+        [$((concat!("/", $name, ".js"), SCRIPT, include_str!(concat!("page/", $name, ".js")))),*]
+    };
+}
+
+/// A path, its media type and its content.
+type PageFile = (&'static str, &'static str, &'static str);
+
+const FRAME: &[PageFile] = &[
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
     ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
-    ("/api.js", SCRIPT, include_str!("page/api.js")),
-    ("/differences.js", SCRIPT, include_str!("page/differences.js")),
-    ("/dom.js", SCRIPT, include_str!("page/dom.js")),
-    ("/edits.js", SCRIPT, include_str!("page/edits.js")),
-    ("/facts.js", SCRIPT, include_str!("page/facts.js")),
-    ("/list.js", SCRIPT, include_str!("page/list.js")),
-    ("/main.js", SCRIPT, include_str!("page/main.js")),
-    ("/picture.js", SCRIPT, include_str!("page/picture.js")),
-    ("/scene.js", SCRIPT, include_str!("page/scene.js")),
 ];
+
+const SCRIPTS: &[PageFile] = &scripts![
+    "actions",
+    "address",
+    "api",
+    "captions",
+    "dom",
+    "draw",
+    "edits",
+    "entities",
+    "facts",
+    "input",
+    "labels",
+    "light",
+    "list",
+    "main",
+    "navigation",
+    "notes",
+    "notice",
+    "picture",
+    "queue",
+    "state",
+    "tools",
+    "zoom"
+];
+
+/// How soon it hears that it should stop.
+const TICK: Duration = Duration::from_millis(50);
 
 const HEADERS: [(&str, &str); 4] = [
     ("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"),
@@ -68,20 +97,26 @@ impl Server {
         })
     }
 
-    /// Runs until the process is stopped. Requests are answered one at a time.
-    pub fn serve(self, review: ReviewSite) -> Result<()> {
+    /// Runs until it `is_stopped`, and then closes the site. Requests are answered one at a time.
+    pub fn serve(self, review: ReviewSite, is_stopped: impl Fn() -> bool) -> Result<()> {
         let review = Rc::new(RefCell::new(review));
         let accept = async {
             let listener = tokio::net::TcpListener::from_std(self.listener)?;
-            loop {
-                let (socket, _) = listener.accept().await?;
+            while !is_stopped() {
+                let Ok(connection) = tokio::time::timeout(TICK, listener.accept()).await else { continue };
+                let (socket, _) = connection?;
                 let review = review.clone();
                 let service = service_fn(move |request| respond(review.clone(), request));
                 tokio::task::spawn_local(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
             }
+            Ok(())
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let served = runtime.and_then(|runtime| tokio::task::LocalSet::new().block_on(&runtime, accept));
+        // The connections ended with the runtime, so nothing else holds it.
+        if let Some(review) = Rc::into_inner(review) {
+            review.into_inner().close();
+        }
         served.map_err(|cause| Error::Failed(format!("the server stopped: {cause}")))
     }
 }
@@ -103,7 +138,7 @@ async fn respond(
 }
 
 /// The host's name stops DNS rebinding. Its port is left free, for tunnels. A browser sets the other two headers
-/// itself, and no site can forge them.
+/// itself, and no site can forge them. Any site may link to the page, which is the same for every table.
 fn is_from_own_page(request: &Parts) -> bool {
     let header = |name: &str| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
     let host = header("Host").unwrap_or_default();
@@ -111,36 +146,35 @@ fn is_from_own_page(request: &Parts) -> bool {
     let reads = request.method == Method::GET;
     matches!(name, "127.0.0.1" | "localhost")
         && header("Origin").map_or(reads, |origin| origin.strip_prefix("http://") == Some(host))
-        && header("Sec-Fetch-Site").is_none_or(|site| matches!(site, "same-origin" | "none"))
+        && header("Sec-Fetch-Site")
+            .is_none_or(|site| matches!(site, "same-origin" | "none") || request.uri.path() == "/")
         && (reads || header("Content-Type") == Some(JSON))
 }
 
 fn answer(review: &mut ReviewSite, request: &Parts, body: &[u8]) -> Answer {
     let path = request.uri.path();
     let query = request.uri.query().unwrap_or_default();
-    let query: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
-    let value = |name: &str| query.get(name).map(|value| value.to_string()).unwrap_or_default();
+    let query: HashMap<String, String> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+    let id = query.get("id").cloned().unwrap_or_default();
     let as_json = |value: Value| (200, JSON, value.to_string().into_bytes());
     let outcome = match (&request.method, path) {
         (&Method::POST, "/api/correct") => match serde_json::from_slice(body) {
             Ok(submission) => review.submit(submission).map(as_json),
             Err(cause) => Ok(refusal(400, format!("that is no correction: {cause}"))),
         },
-        (&Method::GET, "/api/about") => Ok(as_json(review.about())),
-        (&Method::GET, "/api/scene") => review.scene(&value("id")).map(as_json),
-        (&Method::GET, "/api/scenes") => {
-            let words = value("words");
-            let lexical_type = value("type");
-            let category = value("category");
-            let by_risk = value("order") == "queue";
-            let with_gold = value("gold") == "true";
-            let offset = value("offset").parse().unwrap_or(0);
-            review.search(&Query { words, lexical_type, category, by_risk, with_gold, offset }).map(as_json)
-        }
+        (&Method::GET, "/api/about") => review.about().map(as_json),
+        (&Method::GET, "/api/scene") => review.scene(&id).map(as_json),
+        (&Method::GET, "/api/scenes") => review.search(&Query::new(query)).map(as_json),
+        (&Method::GET, "/api/picture-fault") => review.picture_of(&id).map(|(folder, scene)| {
+            as_json(json!({ "fault": folder.decode(&scene).err().map(|fault| fault.to_string()) }))
+        }),
         (&Method::GET, "/picture") => {
-            review.picture(&value("id")).map(|(bytes, media_type)| (200, media_type, bytes.into()))
+            let picture = review.picture_of(&id).and_then(|(folder, scene)| folder.read_for_browser(&scene));
+            picture.map(|(bytes, media_type)| (200, media_type, bytes.into()))
         }
-        (&Method::GET, _) if let Some(&(_, media_type, text)) = PAGE.iter().find(|file| file.0 == path) => {
+        (&Method::GET, _)
+            if let Some(&(_, media_type, text)) = FRAME.iter().chain(SCRIPTS).find(|file| file.0 == path) =>
+        {
             Ok((200, media_type, text.into()))
         }
         _ => Ok(refusal(404, "there is no such page")),
