@@ -58,20 +58,34 @@ export const html = (tag, attributes = {}, ...children) => furnish(document.crea
 export const svg = (tag, attributes = {}, ...children) =>
   furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/**
- * A button that its key presses too.
- * @type {(label: string, key: string, click: () => void, attributes?: Attributes) => HTMLElement}
- */
-export const button = (label, key, click, attributes = {}) =>
-  html("button", { click, "data-key": key, ...attributes }, label, html("kbd", { "aria-hidden": true }, key));
+/** @type {Record<string, string>} Each command's key. */
+export const KEYS = {
+  merge: "m",
+  subset: "s",
+  split: "x",
+  visual: "n",
+  remove: "r",
+  span: "e",
+  undo: "u",
+  redo: "y",
+  accept: "a",
+  gold: "g",
+  zoomIn: "+",
+  zoomOut: "-",
+  zoomAll: "0",
+};
 
-let noticeTimer = 0;
+/** @type {(label: string, command: string, attributes?: Attributes) => HTMLElement} One that shows its command's key. */
+export const button = (label, command, attributes = {}) =>
+  html(
+    "button",
+    { "data-command": command, ...attributes },
+    label,
+    html("kbd", { "aria-hidden": true }, KEYS[command]),
+  );
 
-/** @type {(error: unknown) => void} */
-export function complain(error) {
-  const notice = byId("notice");
-  notice.textContent = error instanceof Error ? error.message : String(error);
-  notice.hidden = false;
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => (notice.hidden = true), 6000);
+/** @type {(target: EventTarget | null, name: string) => number | null} The `data-NAME` of it, or of an element around it. */
+export function numberAt(target, name) {
+  const text = target instanceof Element ? target.closest(`[data-${name}]`)?.getAttribute(`data-${name}`) : null;
+  return text ? Number(text) : null;
 }

@@ -1,73 +1,43 @@
-// What a person does on the page, as the corrections that the server stores.
+// What a person does on the page, as the corrections that the server stores. It widens each mention to its entity.
 
-/** @import { Edit, MentionKey, Row, Scene, Span } from "./api.js" */
+import { boxName } from "./picture.js";
+import { mentionAt, overlap } from "./state.js";
+
+/** @import { Edit, Mention, MentionKey, Row, Scene, Span } from "./api.js" */
 
 /** @type {(row: Row, span: Span) => MentionKey} */
-function key(row, { caption_index, char_start, char_end }) {
+export function keyOf(row, { caption_index, char_start, char_end }) {
   const caption = row.captions[caption_index].text;
   const occurrence = row.captions.slice(0, caption_index).filter(({ text }) => text === caption).length;
   return { caption, occurrence, char_start, char_end };
 }
 
-/** @type {(row: Row, mention: number) => number[]} */
-export function chain(row, mention) {
-  const entity = row.mentions[mention].entity_index;
-  return entity === null
-    ? [mention]
-    : [...row.mentions.keys()].filter((at) => row.mentions[at].entity_index === entity);
+/** @type {(row: Row, key: MentionKey) => number | null} The entity that a correction's mention has now. */
+export function entityOfKey(row, { caption, occurrence, char_start, char_end }) {
+  const caption_index = [...row.captions.keys()].filter((at) => row.captions[at].text === caption)[occurrence];
+  return row.mentions[mentionAt(row, { caption_index, char_start, char_end }) ?? -1]?.entity_index ?? null;
 }
 
-/** @type {(row: Row, mention: number, region: number) => boolean} */
-export const isLinked = (row, mention, region) =>
-  row.entities[row.mentions[mention].entity_index ?? -1]?.links.some((link) => link.region_index === region) ?? false;
+/** @type {(row: Row, entity: number | null) => Mention[]} */
+export const chain = (row, entity) => row.mentions.filter((own) => entity !== null && own.entity_index === entity);
 
-/** @type {(row: Row, span: Span) => number} The first mention that overlaps it, or -1. */
-export const overlapped = (row, span) =>
-  row.mentions.findIndex(
-    (own) =>
-      own.caption_index === span.caption_index && own.char_start < span.char_end && span.char_start < own.char_end,
-  );
+/** @type {(row: Row, mention: Mention, region: number) => boolean} */
+export const isLinked = (row, { entity_index }, region) =>
+  row.entities[entity_index ?? -1]?.links.some((link) => link.region_index === region) ?? false;
 
-/** @type {(row: Row, span: Span) => Edit} */
-export function setSpan(row, span) {
-  const old = row.mentions[overlapped(row, span)];
-  return { kind: "span", from: old ? key(row, old) : null, to: key(row, span) };
-}
+/** @type {(scene: Scene, key: object) => number} Or -1. */
+export const regionOfKey = ({ region_keys }, key) =>
+  region_keys.findIndex((own) => JSON.stringify(own) === JSON.stringify(key));
 
 /**
- * The edits of one mention, by its index.
- * @param {Scene} scene
- * @param {number} at
+ * The mention whose edges a stretch of text would move, and the others that it would remove.
+ * @type {(row: Row, span: Span, selected: Span | null) => { moved: Mention | null, removed: Mention[] }}
  */
-export function editsOf({ row, region_keys }, at) {
-  /** @type {(mention: number) => MentionKey} */
-  const named = (mention) => key(row, row.mentions[mention]);
-  const mention = named(at);
-  return {
-    /** @type {() => Edit} */
-    remove: () => ({ kind: "span", from: mention, to: null }),
-    /** @type {() => Edit} */
-    toggleVisual: () => ({ kind: "visual", mention, visual: row.mentions[at].entity_index === null }),
-    /** @type {() => Edit} */
-    split: () => ({
-      kind: "split",
-      mention,
-      from: chain(row, at)
-        .filter((other) => other !== at)
-        .map(named),
-    }),
-    /** @type {(other: number) => Edit} */
-    merge: (other) => ({ kind: "merge", mentions: [...chain(row, at), ...chain(row, other)].map(named) }),
-    /** @type {(whole: number, holds?: boolean) => Edit} */
-    subset: (whole, holds = true) => ({ kind: "subset", part: mention, whole: named(whole), holds }),
-    /** @type {(region: number) => Edit} */
-    toggleLink: (region) => ({
-      kind: "link",
-      mention,
-      region: region_keys[region],
-      linked: !isLinked(row, at, region),
-    }),
-  };
+export function takenBy(row, span, selected) {
+  const touched = row.mentions.filter((mention) => overlap(mention, span) > 0);
+  const isSelected = (/** @type {Mention} */ mention) => selected !== null && overlap(mention, selected) > 0;
+  const moved = touched.find(isSelected) ?? row.mentions[mentionAt(row, span) ?? -1] ?? null;
+  return { moved, removed: touched.filter((mention) => mention !== moved) };
 }
 
 /** @type {() => Span | null} The text that is selected inside one caption, without spaces at its ends. */
@@ -89,8 +59,8 @@ export function selectedSpan() {
   };
 }
 
-/** @type {(edit: Edit) => string} */
-export function describe(edit) {
+/** @type {(scene: Scene, edit: Edit) => string} */
+export function describe(scene, edit) {
   /** @type {(mention: MentionKey) => string} */
   const quoted = ({ caption, char_start, char_end }) => `“${[...caption].slice(char_start, char_end).join("")}”`;
   switch (edit.kind) {
@@ -105,8 +75,12 @@ export function describe(edit) {
       return `${quoted(edit.mention)} is split from its entity`;
     case "subset":
       return `${quoted(edit.part)} is ${edit.holds ? "a" : "no"} subset of ${quoted(edit.whole)}`;
-    case "link":
-      return `${quoted(edit.mention)} ${edit.linked ? "gains" : "loses"} a box`;
+    case "link": {
+      const region = regionOfKey(scene, edit.region);
+      const [x, y] = edit.region.bbox.map((side) => Math.round(side ?? 0));
+      const name = region < 0 ? `the box at ${x}, ${y}` : boxName(scene.row, region);
+      return `${quoted(edit.mention)} ${edit.linked ? "gains" : "loses"} ${name}`;
+    }
     default:
       return "The scene is accepted";
   }
