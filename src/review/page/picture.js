@@ -1,8 +1,9 @@
-// The picture and its boxes, or the boxes alone on a blank canvas.
+// The picture and its boxes, or the boxes alone on a blank canvas. labels.js names them, and zoom.js frames it all.
 
 import { colour, svg } from "./dom.js";
 
 /** @import { Region, Row } from "./api.js" */
+/** @typedef {{ x: number, y: number, width: number, height: number }} Box */
 
 /** @type {(row: Row, region: number) => number[]} The entities that have a box, the most specific first. */
 export function holders(row, region) {
@@ -19,48 +20,52 @@ export const boxName = (row, region) => `${row.regions[region].category ?? "box"
 export const area = ({ x, y, width, height }) =>
   x === null || y === null || (width ?? 0) < 0 ? NaN : (width ?? NaN) * (height ?? NaN);
 
+/** @type {(row: Row) => number[]} */
+export const drawnRegions = (row) => [...row.regions.keys()].filter((at) => area(row.regions[at]) > 0);
+
+/** @type {(row: Row, picture: HTMLImageElement | null) => Box} All of it, in the units of its boxes. */
+export function frameOf(row, picture) {
+  const boxes = drawnRegions(row).map((at) => /** @type {Box} */ (row.regions[at]));
+  /** @type {(edge: (box: Box) => number, least: number) => number} */
+  const reach = (edge, least) => Math.max(least, ...boxes.map((box) => 1.03 * edge(box)));
+  const width = row.image_width || picture?.naturalWidth || reach((box) => box.x + box.width, 400);
+  const height = row.image_height || picture?.naturalHeight || reach((box) => box.y + box.height, 300);
+  return { x: 0, y: 0, width, height };
+}
+
+/** @type {(box: Box, frame: Box) => Box} With no area if they share none. */
+export function clipped(box, frame) {
+  const x = Math.max(box.x, frame.x);
+  const y = Math.max(box.y, frame.y);
+  const right = Math.min(box.x + box.width, frame.x + frame.width);
+  const bottom = Math.min(box.y + box.height, frame.y + frame.height);
+  return { x, y, width: Math.max(0, right - x), height: Math.max(0, bottom - y) };
+}
+
+/** @type {(row: Row, at: number, frame: Box) => SVGElement} */
+function drawBox(row, at, frame) {
+  const region = row.regions[at];
+  const [entity] = holders(row, at);
+  const box = clipped(/** @type {Box} */ (region), frame);
+  const title = [boxName(row, at), region.crowd && "a crowd", region.detected && "detected"].filter(Boolean).join(", ");
+  const isSpare = entity === undefined;
+  return svg(
+    "g",
+    { class: isSpare ? "region spare" : "region", "data-region": at, colour: !isSpare && colour(entity) },
+    svg("title", {}, title),
+    svg("path", { class: "halo", d: `M${box.x} ${box.y}h${box.width}v${box.height}h${-box.width}z` }),
+    svg("rect", box),
+  );
+}
+
 /** @type {(row: Row, picture: HTMLImageElement | null) => SVGElement} */
 export function drawPicture(row, picture) {
-  const drawn = [...row.regions.keys()].filter((at) => area(row.regions[at]) > 0);
-  /** @type {(edge: (region: Region) => number, least: number) => number} */
-  const reach = (edge, least) => Math.max(least, ...drawn.map((at) => 1.03 * edge(row.regions[at])));
-  const width = row.image_width || picture?.naturalWidth || reach((box) => Number(box.x) + Number(box.width), 400);
-  const height = row.image_height || picture?.naturalHeight || reach((box) => Number(box.y) + Number(box.height), 300);
-  const letter = Math.max(width, 1.1 * height) / 48;
+  const frame = frameOf(row, picture);
   // Small boxes go on top, so that each can be pointed at.
-  const boxes = drawn
-    .sort((a, b) => area(row.regions[b]) - area(row.regions[a]))
-    .map((at) => {
-      const [region, entities] = [row.regions[at], holders(row, at)];
-      const [x, y] = [Math.max(0, Number(region.x)), Math.max(0, Number(region.y))];
-      const right = Math.min(width, Number(region.x) + Number(region.width));
-      const bottom = Math.min(height, Number(region.y) + Number(region.height));
-      const name = entities.length > 0 ? `${entities[0]} ${row.entities[entities[0]].label}` : boxName(row, at);
-      const nearEdge = x + 0.6 * letter * name.length > width;
-      const place = {
-        x: nearEdge ? right - letter / 2 : x + letter / 2,
-        y: y > 1.5 * letter ? y - 0.45 * letter : y + 1.25 * letter,
-        "text-anchor": nearEdge ? "end" : "start",
-      };
-      return svg(
-        "g",
-        {
-          class: entities.length > 0 ? "region" : "region spare",
-          "data-region": at,
-          colour: entities.length > 0 && colour(entities[0]),
-        },
-        svg(
-          "title",
-          {},
-          [boxName(row, at), region.crowd && "a crowd", region.detected && "detected"].filter(Boolean).join(", "),
-        ),
-        svg("rect", { x, y, width: Math.max(0, right - x), height: Math.max(0, bottom - y), rx: letter / 5 }),
-        svg("text", { ...place, "font-size": letter }, name),
-      );
-    });
+  const bySize = drawnRegions(row).sort((a, b) => area(row.regions[b]) - area(row.regions[a]));
   const ground = picture
-    ? svg("image", { href: picture.src, width, height, preserveAspectRatio: "none" })
-    : svg("rect", { class: "canvas", width, height, rx: letter / 2 });
-  const frame = { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "xMidYMin", class: picture ? null : "blank" };
-  return svg("svg", { ...frame, role: "img", "aria-label": "The scene's boxes" }, ground, ...boxes);
+    ? svg("image", { href: picture.src, ...frame, preserveAspectRatio: "none" })
+    : svg("rect", { class: "canvas", ...frame });
+  const attributes = { class: picture ? null : "blank", role: "img", "aria-label": "The scene's boxes" };
+  return svg("svg", attributes, ground, ...bySize.map((at) => drawBox(row, at, frame)), svg("g", { id: "labels" }));
 }
