@@ -90,9 +90,9 @@ lint: libtorch $(TOOLS)/.installed node_modules
 schemas: | $(LIBTORCH)
 	UPDATE_SCHEMAS=1 cargo test --release --lib schemas
 
-# Other tools' files and readers, Chromium, an S3 server, network namespaces and a full disk. The last two need root.
-test-system: build light install-wheel | .work/seaweedfs
-	PATH=$(CURDIR)/.work/seaweedfs/bin:$$PATH $(TOOLS)/pytest tests/system
+# Other tools' files and readers, Chromium and Firefox, an S3 server, network namespaces and a full disk. The last two need root.
+test-system: build light install-wheel | .work/seaweedfs .work/geckodriver
+	PATH=$(CURDIR)/.work/seaweedfs/bin:$(CURDIR)/.work/geckodriver/bin:$$PATH $(TOOLS)/pytest tests/system
 
 # The Python package beside other libraries, in a notebook, and in Ray and Spark. Those two need root, and Spark needs Java 17.
 test-python: install-wheel | .work/beside-torch
@@ -110,7 +110,7 @@ test-highs: | $(LIBTORCH) .work/highs
 # Real data
 
 # Fetches all that the checks need, so that it can be done while cargo builds.
-tools: $(TOOLS)/.installed node_modules | .work/seaweedfs .work/highs .work/beside-torch $(PICTURES)
+tools: $(TOOLS)/.installed node_modules | .work/seaweedfs .work/geckodriver .work/highs .work/beside-torch $(PICTURES)
 
 test-real: build $(TOOLS)/.installed | $(PICTURES) .work/transformers
 	$(TOOLS)/pytest -ra tests/real_data
@@ -179,7 +179,7 @@ $(TOOLS)/.installed: requirements-dev.txt
 	$(TOOLS)/pip install --quiet --no-compile -r $<
 	touch $@
 
-.work/highs .work/seaweedfs:
+.work/highs .work/seaweedfs .work/geckodriver:
 	micromamba create --quiet -y -p $(CURDIR)/$@ -c conda-forge $(@F)
 
 node_modules: package.json

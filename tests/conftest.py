@@ -1,5 +1,6 @@
 """Fixtures for the checks that need other tools. `make test-system`, `test-python` and `test-real` run them."""
 
+import contextlib
 import json
 import os
 import random
@@ -84,7 +85,8 @@ def scenes():
 @pytest.fixture
 def page():
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
         expect.set_options(timeout=30_000)
         faults = []
         page.on("pageerror", lambda fault: faults.append(fault))
@@ -92,3 +94,18 @@ def page():
         page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
         yield page
         assert not faults
+
+
+@pytest.fixture
+def serve(entiflow):
+    """Runs `entiflow review` on a table, and gives its address."""
+
+    @contextlib.contextmanager
+    def serve(*arguments):
+        with entiflow.start("review", *arguments, "--port", 0) as server:
+            try:
+                yield server.stdout.readline().strip()
+            finally:
+                server.kill()
+
+    return serve

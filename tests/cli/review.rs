@@ -9,16 +9,13 @@ use crate::support::{Running, Sandbox, await_until, gold_scene, list, scenes};
 
 pub struct Page {
     host: String,
-    _server: Running,
+    server: Running,
 }
 
 impl Page {
     pub fn open(sandbox: &Sandbox, arguments: &str) -> Self {
         let mut server = sandbox.start(&format!("review {arguments} --port 0"));
-        Self {
-            host: server.first_line().trim().trim_start_matches("http://").trim_end_matches('/').into(),
-            _server: server,
-        }
+        Self { host: server.first_line().trim().trim_start_matches("http://").trim_end_matches('/').into(), server }
     }
 
     fn send(&self, line: &str, headers: &str, body: &str) -> (u16, String) {
@@ -117,9 +114,7 @@ fn each_correction_holds_and_the_rest_is_solved_around_it() {
 
     let row = page.correct(json!({ "kind": "merge", "mentions": [key("A brown dog"), key("puppy")] }));
     assert_eq!(entity(&row, "A brown dog"), entity(&row, "puppy"));
-    let overruled: Vec<bool> =
-        list(&page.scene()["corrections"]).iter().map(|correction| correction["fault"].is_string()).collect();
-    assert_eq!(overruled, [true, false, false, false, true, false]);
+    assert!(list(&page.scene()["corrections"]).iter().all(|correction| correction["fault"].is_null()));
 
     (1..=6).for_each(|number| drop(page.correct(json!({ "kind": "undo", "undone": number }))));
     assert_eq!(page.scene()["row"], first);
@@ -258,4 +253,71 @@ fn a_rejected_change_or_a_repeated_id_keeps_no_other_correction_out_of_the_table
     assert!(told.stderr.contains("rejected 2 rows") && !told.stderr.contains("correction 1"), "{told:?}");
     assert_eq!(*entity(&sandbox.rows("out")[0], "a park"), Value::Null);
     sandbox.succeed("annotate in.jsonl -o out --overwrite");
+}
+
+fn chains(row: &Value) -> Vec<&Value> {
+    list(&row["mentions"]).iter().map(|mention| &mention["entity_index"]).collect()
+}
+
+#[test]
+fn a_subset_is_of_whole_entities_under_any_model() {
+    let sandbox = table();
+    let page = Page::open(&sandbox, "out");
+    let first = page.scene()["row"].take();
+    let subset =
+        |whole, holds| json!({ "kind": "subset", "part": key("A puppy"), "whole": key(whole), "holds": holds });
+    let without = page.correct(subset("Two dogs", false));
+    assert_eq!((chains(&without), boxes(&without, "Two dogs")), (chains(&first), vec![0, 1]));
+    assert_eq!(without["relations"], json!([]));
+    let row = page.correct(subset("a park", true));
+    assert_eq!(chains(&row), chains(&first));
+    assert_eq!(row["relations"][0]["confidence"], 1.0);
+    drop(page);
+
+    // This pipeline joins no mentions, but the corrections name a whole chain.
+    sandbox.write("apart.toml", "inference.coreference_weight = 0");
+    sandbox.succeed("annotate in.jsonl -o out --overwrite --pipeline apart.toml");
+    let row = sandbox.rows("out").remove(0);
+    assert_eq!(entity(&row, "A brown dog"), entity(&row, "A puppy"));
+    let is_it = |own: &Value| [&own["source"], &own["target"]] == [entity(&row, "A puppy"), entity(&row, "a park")];
+    assert!(list(&row["relations"]).iter().any(is_it), "{row}");
+}
+
+#[test]
+fn an_undone_correction_is_redone_in_its_place() {
+    let sandbox = table();
+    let page = Page::open(&sandbox, "out");
+    link(&page, "a park", 2, true);
+    let last = link(&page, "a park", 2, false);
+    page.correct(json!({ "kind": "undo", "undone": 1 }));
+    assert_eq!(page.correct(json!({ "kind": "redo", "redone": 1 })), last);
+    page.correct(json!({ "kind": "undo", "undone": 2 }));
+    link(&page, "a park", 0, true);
+    assert_eq!(page.submit(json!({ "edit": { "kind": "redo", "redone": 2 } })).0, 409);
+}
+
+#[test]
+fn corrections_that_have_not_reached_the_table_are_named_or_taken_in() {
+    let sandbox = table();
+    let line = json!({ "format_version": 2, "number": 1, "image_id": "0", "time": 0, "kind": "visual", "mention": key("a park"), "visual": false });
+    sandbox.write_rows("out/corrections.jsonl", &[line]);
+    let pending = "the corrections of 1 image, such as 0, are not in the table yet";
+    assert!(sandbox.succeed("status out").stdout.contains(pending));
+    assert_eq!(sandbox.json("status out")["pending_corrections"], json!(["0"]));
+    for command in ["stats out", "show out 0", "audit out/scenes"] {
+        sandbox.fail(command, 0, pending);
+    }
+    sandbox.fail("export out --format jsonl -o rows.jsonl", 0, "first put the corrections of 1 image in the table");
+    assert_eq!(*entity(&sandbox.read_json("rows.jsonl")[0], "a park"), Value::Null);
+    assert!(sandbox.succeed("status out").stdout.starts_with("complete"));
+}
+
+#[test]
+fn ctrl_c_puts_the_last_corrections_in_the_table() {
+    let sandbox = table();
+    let page = Page::open(&sandbox, "out");
+    assert_eq!(page.submit(json!({ "accept": {} })).0, 200);
+    page.server.signal("INT");
+    page.server.wait().expect(0, "Ctrl-C stops");
+    assert_eq!(sandbox.rows("out")[0]["reviewed"], "accepted");
 }

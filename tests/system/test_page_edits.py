@@ -1,75 +1,9 @@
-"""The review page, in Chromium."""
+"""The review page: a correction does what the person meant, to the scene on the screen."""
 
-import contextlib
 import json
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
-import pytest
-from PIL import Image
 from playwright.sync_api import expect
-
-CAPTIONS = [
-    "🐕 Two dogs chase a frisbee in a park.",
-    "A brown dog runs.",
-    "A puppy jumps.",
-    "A park sign says <img src=x onerror=alert(1)>",
-]
-BOXES = [("dog", 20, 200), ("dog", 260, 160), ("frisbee", 500, 60)]
-SCENE = {"image_id": "dogs", "file_name": "dogs.jpg", "image_width": 640, "image_height": 480, "captions": CAPTIONS}
-SCENE["regions"] = [{"category": name, "bbox": [x, 100, side, side]} for name, x, side in BOXES]
-
-
-@pytest.fixture
-def review(entiflow, tmp_path, page):
-    rows = [SCENE, *entiflow.write_scenes("in.jsonl", 120)]
-    (tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    entiflow("annotate", "in.jsonl", "-o", "out")
-
-    @contextlib.contextmanager
-    def serve(*options):
-        server = entiflow.start("review", "out", "--port", 0, *options)
-        try:
-            url = server.stdout.readline().strip()
-            page.goto(url)
-            expect(page.locator("#title")).to_have_text("dogs")
-            yield url
-        finally:
-            server.kill()
-            server.wait()
-
-    return serve
-
-
-def mention(page, phrase):
-    return page.locator(".mention").get_by_text(phrase, exact=True)
-
-
-def await_corrections(page, count):
-    expect(page.locator("#corrections li")).to_have_count(count)
-
-
-def test_pointing_searching_and_moving(review, page, tmp_path):
-    Image.new("CMYK", (320, 240)).save(tmp_path / "dogs.jpg")
-    with review("--images", "."):
-        expect(page.locator("#captions li")).to_have_text(CAPTIONS)
-        expect(page.locator("#picture image")).to_have_count(1)
-        mention(page, "A puppy").hover()
-        expect(page.locator(".mention.lit")).to_have_text(["A brown dog", "A puppy"])
-        mention(page, "Two dogs").hover()
-        expect(page.locator(".region.lit")).to_have_count(2)
-        expect(page.locator("#entities")).to_contain_text("subset of 0 dog")
-        page.keyboard.press("ArrowRight")
-        expect(page.locator("#title")).to_have_text("0")
-        expect(page.locator("#picture .canvas")).to_have_count(1)
-        page.keyboard.press("/")
-        page.keyboard.type("117")
-        expect(page.locator("#title")).to_have_text("117")
-        page.fill("#words", "")
-        page.select_option("#category", "frisbee")
-        expect(page.locator("#count")).to_have_text("1 of 121 scenes")
-        expect(page.locator("#title")).to_have_text("dogs")
+from review_page import CAPTIONS, SCENE, await_corrections, await_scene, labels, mention, stored, write_rows
 
 
 def test_facts_and_support_are_shown_and_follow_a_correction(entiflow, review, page, tmp_path):
@@ -130,32 +64,158 @@ def test_a_correction_outlives_a_restart_and_an_update(entiflow, review, page, t
     assert 2 in [link["region_index"] for link in row["entities"][entity["A puppy"]]["links"]]
 
 
-def test_differences_from_gold(entiflow, review, page, tmp_path):
-    entiflow("export", "out", "--format", "jsonl", "-o", "gold.jsonl")
-    with review("--gold", "gold.jsonl"):
-        expect(page.locator("#differences")).to_have_text("The same as gold")
-        mention(page, "a frisbee").click()
-        page.locator("#tools").get_by_text("frisbee #2").click()
-        expect(page.locator("#differences li")).to_have_text(["“a frisbee” should have frisbee #2."])
-        expect(page.locator(".differs")).to_have_text("a frisbee")
-        page.keyboard.press("g")
-        expect(page.locator("#entities")).to_contain_text("frisbee #2")
+def entity(page, phrase):
+    return mention(page, phrase).get_attribute("data-entity")
 
 
-def test_another_site_cannot_write(review, page, tmp_path):
-    (tmp_path / "site").mkdir()
-    other = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site"))
-    threading.Thread(target=other.serve_forever, daemon=True).start()
-    post = """([url, body, mode, type]) =>
-        fetch(url + 'api/correct', { method: 'POST', body, mode, headers: { 'Content-Type': type } })
-            .then(r => r.ok, () => false)"""
-    with review() as url:
-        version = page.evaluate("fetch('api/scene?id=dogs').then(answer => answer.json())")["version"]
-        body = json.dumps({"image_id": "dogs", "version": version, "accept": {}})
-        page.goto(f"http://127.0.0.1:{other.server_port}/")
-        for mode, kind in [("no-cors", "text/plain"), ("no-cors", "application/json"), ("cors", "application/json")]:
-            assert not page.evaluate(post, [url, body, mode, kind])
-        assert not (tmp_path / "out/corrections.jsonl").exists()
-        page.goto(url)
-        assert page.evaluate(post, [url, body, "cors", "application/json"])
-    other.shutdown()
+def card(page, phrase):
+    return page.locator(f".entity[data-card='{entity(page, phrase)}']")
+
+
+def test_a_subset_is_of_whole_entities_and_goes_alone(review, page):
+    with review():
+        first = labels(page)
+        card(page, "A puppy").get_by_role("button", name="Not a subset").click()
+        await_corrections(page, 1)
+        assert labels(page)[0] == first[0]
+        expect(page.locator("#entities")).not_to_contain_text("subset")
+        expect(page.locator("#changes")).to_be_empty()
+
+        mention(page, "A puppy").click()
+        page.keyboard.press("s")
+        mention(page, "a park").click()
+        await_corrections(page, 2)
+        assert labels(page)[0] == first[0]
+        expect(card(page, "A brown dog")).to_contain_text("park · 100%")
+        expect(page.locator("#changes li").first).to_contain_text("Now “a park” (caption 1) has dog #")
+
+        last = labels(page)
+        for key, count in [("u", 1), ("u", 0)]:
+            page.keyboard.press(key)
+            await_corrections(page, count)
+        assert labels(page) == first
+        page.reload()
+        await_scene(page, "dogs")
+        page.keyboard.type("yy")
+        await_corrections(page, 2)
+        assert labels(page) == last
+
+
+def test_a_split_after_an_accept_invents_no_subset(review, page):
+    with review():
+        page.keyboard.press("a")
+        expect(page.locator(".badge.accepted")).to_be_visible()
+        mention(page, "A puppy").click()
+        page.keyboard.press("x")
+        await_corrections(page, 2)
+        assert entity(page, "A puppy") != entity(page, "A brown dog")
+        expect(card(page, "A puppy")).not_to_contain_text("subset")
+        expect(page.locator("#entities").get_by_text(f"subset of {entity(page, 'A puppy')} ")).to_have_count(0)
+
+
+def test_letters_in_a_filter_run_no_shortcut(review, page, tmp_path):
+    with review():
+        page.focus("#type")
+        page.keyboard.type("animals")
+        expect(page.locator("#type")).to_have_value("animals")
+        page.focus("#words")
+        page.keyboard.type("a truck")
+        expect(page.locator("#captions")).to_contain_text("truck")
+    assert stored(tmp_path) == []
+
+
+def test_an_action_waits_for_a_save_but_never_for_another_scene(review, page, tmp_path):
+    held = []
+    with review():
+        page.route("**/api/correct", lambda route: held.append(route), times=1)
+        mention(page, "a park").click()
+        with page.expect_request("**/api/correct"):
+            page.keyboard.press("n")
+        for key in ["a", "ArrowRight", "a"]:
+            page.keyboard.press(key)
+        expect(page.locator("#notice")).to_contain_text("not carried out")
+        held.pop().continue_()
+        await_scene(page, "0")
+        assert stored(tmp_path) == [("dogs", "visual"), ("dogs", "accept")]
+
+        page.evaluate("location.hash = 'id=absent'")
+        expect(page.locator("#absence")).to_contain_text("no row has the image_id absent")
+        page.keyboard.press("a")
+        expect(page.locator("#notice")).to_contain_text("not carried out")
+    assert len(stored(tmp_path)) == 2
+
+
+def test_undo_happens_once_or_says_why_not(review, page):
+    with review():
+        for count, phrase in enumerate(["a park", "a frisbee"], 1):
+            mention(page, phrase).click()
+            page.keyboard.press("n")
+            await_corrections(page, count)
+        page.keyboard.press("a")
+        await_corrections(page, 3)
+        page.get_by_role("button", name="Undo correction 1").click()
+        expect(page.locator("#notice")).to_contain_text("undo the acceptance first. Nothing was saved.")
+
+        page.locator("#scene-actions").get_by_role("button", name="Undo").dblclick()
+        expect(page.locator("#notice")).to_be_hidden()
+        page.get_by_role("button", name="Undo correction 1").click()
+        expect(mention(page, "a park")).not_to_contain_class("nonvisual")
+        await_corrections(page, 1)
+        expect(mention(page, "a frisbee")).to_contain_class("nonvisual")
+
+
+def test_a_link_that_is_taken_back_is_no_fault(entiflow, review, page):
+    with review():
+        mention(page, "a park").click()
+        for count in (1, 2):
+            page.locator("#tools").get_by_text("frisbee #2").click()
+            await_corrections(page, count)
+        expect(page.locator("#corrections li").first).to_contain_text("“a park” gains frisbee #2")
+        expect(page.locator("#corrections .fault")).to_have_count(0)
+    entiflow("update", "out")
+    assert entiflow.json("status", "out")["unapplied_corrections"] == {}
+
+
+def test_a_span_is_dragged_from_a_mentions_first_letter_and_names_what_it_removes(review, page):
+    with review():
+        start, end = (mention(page, phrase).bounding_box() for phrase in ("a frisbee", "a park"))
+        page.mouse.move(start["x"] + 4, start["y"] + start["height"] / 2)
+        page.mouse.down()
+        page.mouse.move(end["x"] + end["width"] - 10, end["y"] + end["height"] / 2, steps=8)
+        page.mouse.up()
+        page.get_by_role("button", name="Make this the mention's span, and remove “a park”").click()
+        expect(mention(page, "a frisbee in a park")).to_be_visible()
+        expect(page.locator("#changes")).to_contain_text("Not any more: “a park” (caption 1) is a mention.")
+
+
+def test_the_page_follows_updates_and_an_overwrite(entiflow, review, page, tmp_path):
+    with review():
+        mention(page, "a park").click()
+        page.keyboard.press("m")
+        mention(page, "A puppy").click()
+        await_corrections(page, 1)
+        changed = SCENE | {"captions": [CAPTIONS[0], "A brown dog naps.", *CAPTIONS[2:]]}
+        write_rows(tmp_path / "change.jsonl", [changed, {"image_id": "0", "deleted": True}])
+        entiflow("export", "out", "--format", "jsonl", "-o", "-")
+        entiflow("update", "out", "change.jsonl")
+        expect(page.locator("#captions")).to_contain_text("naps")
+        expect(page.locator("#count")).to_have_text("320 scenes")
+        expect(page.locator("#corrections")).to_contain_text("Holds in part")
+        assert entity(page, "a park") == entity(page, "A puppy")
+        status = entiflow.json("status", "out")
+        assert status["unapplied_corrections"] == {} and list(status["partly_applied_corrections"]) == ["dogs"]
+        page.keyboard.press("ArrowRight")
+        await_scene(page, "1")
+
+        (tmp_path / "plain.toml").write_text("facts = false")
+        entiflow("annotate", "in.jsonl", "-o", "out", "--overwrite", "--pipeline", "plain.toml")
+        expect(page.locator("#count")).to_have_text("321 scenes")
+        expect(page.locator("#facts")).to_be_empty()
+        page.get_by_role("button", name="Accept").click()
+        expect(page.locator(".badge.accepted")).to_be_visible()
+        # Only the server can have put it there.
+        for _ in range(300):
+            if not entiflow.json("status", "out")["pending_corrections"]:
+                break
+            page.wait_for_timeout(100)
+    assert [row["image_id"] for row in entiflow.rows("out") if row["reviewed"] == "accepted"] == ["1"]
