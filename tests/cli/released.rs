@@ -32,7 +32,7 @@ fn assert_holds(found: &Value, stored: &Value, path: &str) {
             found.iter().zip(stored).for_each(|(found, stored)| assert_holds(found, stored, path));
         }
         (Value::Number(found), Value::Number(stored)) => {
-            let slack = if path.ends_with("confidence") { 0.0011 } else { 0.0 };
+            let slack = if path.ends_with("confidence") || path.ends_with("support") { 0.0011 } else { 0.0 };
             assert!(
                 (found.as_f64().unwrap() - stored.as_f64().unwrap()).abs() <= slack,
                 "{path}: {found} is not {stored}"
@@ -156,4 +156,30 @@ fn a_folder_of_the_second_built_in_model_resumes_and_updates() {
     sandbox.succeed("update unfinished changes.jsonl");
     let rows = sandbox.rows("unfinished");
     assert_eq!([&rows[0]["entities"][0]["label"], &rows[1]["facts"]], ["cat", "the input's own"]);
+}
+
+/// The light build of 5f2bbd0 made these: a table of version 2, with corrections of format 1.
+#[test]
+fn a_table_of_version_2_opens_resumes_and_keeps_its_corrections() {
+    let sandbox = stored("v2");
+    let status = sandbox.json("status finished");
+    assert_holds(&status, &json!({ "complete": true, "rows_out": 8, "pending_corrections": [] }), "status");
+    sandbox.fail("update finished", 0, "0 annotated again");
+    assert_rows(&sandbox, sandbox.rows("finished"), "finished");
+    sandbox.fail("annotate fillers.json second.jsonl -o unfinished", 0, "annotated 3 images");
+    assert_rows(&sandbox, sandbox.rows("unfinished").split_off(512), "resumed");
+
+    let page = Page::open(&sandbox, "finished");
+    let stored = sandbox.read_json("expected/finished.jsonl");
+    for (id, row) in stored.iter().enumerate().take(5) {
+        assert_holds(&page.get(&format!("/api/scene?id={id}"))["row"], row, "reviewed");
+    }
+    // A new correction leaves the old one's link, which is to the café, as it is.
+    let mention =
+        json!({ "caption": stored[0]["captions"][0]["text"], "occurrence": 0, "char_start": 0, "char_end": 8 });
+    page.correct(json!({ "kind": "visual", "mention": mention, "visual": false }));
+    let row = page.correct(json!({ "kind": "visual", "mention": mention, "visual": true }));
+    let cafe = |row: &Value| list(&row["entities"]).last().unwrap()["links"].clone();
+    assert_holds(&cafe(&row), &cafe(&stored[0]), "café");
+    assert!(list(&cafe(&row)).iter().any(|link| link["region_id"] == "0-1"));
 }

@@ -1,6 +1,6 @@
 """Stores what a release writes, for tests/cli/released.rs to open with every later one.
 
-    python3 tests/released/freeze.py PATH/TO/RELEASED/entiflow tests/released/v1
+    python3 tests/released/freeze.py PATH/TO/RELEASED/entiflow tests/released/v2 [--no-training]
 
 Run it once for each new format version. What it has stored is never made again.
 """
@@ -126,8 +126,12 @@ correct("finished")
 entiflow("export finished --format jsonl -o expected/finished.jsonl")
 (FOLDER / "expected/stats.json").write_text(entiflow("stats finished --json"))
 
-entiflow("annotate first.jsonl second.jsonl -o unfinished --shard 0/2")
-expect("resumed", "first.jsonl second.jsonl")
+# So many that the second file is a unit of its own.
+fillers = [{"image_id": f"filler {number}", "captions": ["A dog."]} for number in range(512)]
+(FOLDER / "fillers.json").write_text(json.dumps(fillers))
+entiflow("annotate fillers.json second.jsonl -o unfinished --shard 0/2")
+expect("resumed", "second.jsonl")
 
-train()
-expect("trained", "first.jsonl --model trained.model")
+if "--no-training" not in sys.argv:
+    train()
+    expect("trained", "first.jsonl --model trained.model")
