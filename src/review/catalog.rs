@@ -124,15 +124,21 @@ impl Catalog {
         })
     }
 
-    /// Starts to read the summaries that it lacks.
+    /// Starts to read the summaries that it lacks. After a correction those are few, and it waits for them, so that the
+    /// list never has a gap.
     pub fn summarise(&mut self) {
+        const FEW: usize = 4;
         if std::mem::replace(&mut self.is_summarising, true) {
             return;
         }
         let index = Arc::downgrade(&self.index);
-        let shelves = self.shelves.iter().map(|(_, shelf)| shelf.clone()).collect();
+        let shelves: Vec<_> = self.shelves.iter().map(|(_, shelf)| shelf.clone()).collect();
         let gold = self.gold.clone();
-        std::thread::spawn(move || summarise(&index, shelves, gold.as_deref()));
+        if shelves.iter().filter(|shelf| shelf.summaries.get().is_none()).count() <= FEW {
+            summarise(&index, shelves, gold.as_deref());
+        } else {
+            std::thread::spawn(move || summarise(&index, shelves, gold.as_deref()));
+        }
     }
 
     fn reopen(&mut self) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::engine::{Corrected, Engine};
 use crate::error::{InFile, Result};
 use crate::model::Device;
 use crate::scene::{Annotation, Scene};
-use crate::table::{Finished, Log, MovedPaths};
+use crate::table::{Finished, Log, MovedPaths, pending_warning};
 
 /// Corrections that come this close together reach the table as one epoch.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -89,9 +89,9 @@ fn keep_table_corrected(table: &Finished, engine: &Engine, requests: &Receiver<(
         }
         let updater = Updater::open(table.folder(), engine.clone(), 1, PAUSE);
         let stored = updater.and_then(|mut updater| updater.apply_corrections(&mut |_, _| Ok(())));
-        // A run that overwrites the table takes the corrections in itself.
+        // Another update, or a run that overwrites the table, may have taken them in.
         if let Err(cause) = stored
-            && table.folder().check_owner().is_ok()
+            && pending_warning(&table.folder().root).is_some()
         {
             warn(&format!("the corrections are saved, and the next `entiflow update` puts them in the table: {cause}"));
         }

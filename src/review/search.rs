@@ -85,7 +85,10 @@ impl Query {
 
         let place = found.iter().position(|own| own.image_id == self.around);
         let neighbour = |step: isize| Some(&found.get(place?.checked_add_signed(step)?)?.image_id);
-        let neighbours = [neighbour(-1).cloned(), neighbour(1).cloned()];
+        // From a scene that has gone to the end of a queue, the work goes on at its start.
+        let is_done = |own: &Summary| self.rank(own) == f32::MAX;
+        let resumed = found.first().filter(|first| !is_done(first) && place.is_some_and(|place| is_done(found[place])));
+        let neighbours = [neighbour(-1).cloned(), resumed.map(|first| &first.image_id).or(neighbour(1)).cloned()];
         if let Some(place) = place.filter(|&place| !matches(found[place])) {
             found.remove(place);
         }

@@ -60,6 +60,7 @@ const SCRIPTS: &[PageFile] = &scripts![
     "queue",
     "state",
     "tools",
+    "trail",
     "zoom"
 ];
 

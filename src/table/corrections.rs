@@ -26,6 +26,9 @@ pub(crate) struct Log {
     last_number: u64,
     /// All that it was read from, so that reading again need parse only what is new.
     bytes: Vec<u8>,
+    /// By image and number: the edits, as they were made, of those that followed a correction which is now undone, and
+    /// how many such there are. The entities that they saw may be of its making, and naming those would bring it back.
+    loosened: BTreeMap<(String, u64), (Edit, usize)>,
     /// How often it has had each edit of an image at one time, undone or not.
     made: BTreeMap<String, usize>,
 }
@@ -95,12 +98,28 @@ impl Log {
         self.last_number = self.last_number.max(correction.number);
         let undone = self.undone.entry(image_id.clone()).or_default();
         match correction.edit {
-            Edit::Undo { undone: number } => undone.extend(live.extract_if(.., |own| own.number == number)),
-            Edit::Redo { redone } => {
-                for own in undone.extract_if(.., |own| own.number == redone) {
-                    live.insert(live.partition_point(|earlier| earlier.number < redone), own);
+            Edit::Undo { undone: number } if live.iter().any(|own| own.number == number) => {
+                undone.extend(live.extract_if(.., |own| own.number == number));
+                for later in live.iter_mut().chain(undone).filter(|own| own.number > number && own.format_version > 1) {
+                    self.loosened
+                        .entry((image_id.clone(), later.number))
+                        .or_insert_with(|| (later.edit.clone(), 0))
+                        .1 += 1;
+                    later.edit = later.edit.clone().without_entities();
                 }
             }
+            Edit::Redo { redone } if let Some(at) = undone.iter().position(|own| own.number == redone) => {
+                live.insert(live.partition_point(|earlier| earlier.number < redone), undone.remove(at));
+                for later in live.iter_mut().chain(undone).filter(|own| own.number > redone) {
+                    if let Some((as_made, count @ 1..)) = self.loosened.get_mut(&(image_id.clone(), later.number)) {
+                        *count -= 1;
+                        if *count == 0 {
+                            later.edit = as_made.clone();
+                        }
+                    }
+                }
+            }
+            Edit::Undo { .. } | Edit::Redo { .. } => {}
             _ => {
                 undone.clear();
                 live.push(correction);

@@ -321,3 +321,15 @@ fn ctrl_c_puts_the_last_corrections_in_the_table() {
     page.server.wait().expect(0, "Ctrl-C stops");
     assert_eq!(sandbox.rows("out")[0]["reviewed"], "accepted");
 }
+
+#[test]
+fn a_later_correction_does_not_keep_an_undone_merge_alive() {
+    let sandbox = table();
+    let page = Page::open(&sandbox, "out");
+    let first = page.scene()["row"].take();
+    page.correct(json!({ "kind": "merge", "mentions": [key("a park"), key("A puppy")] }));
+    let last = link(&page, "a park", 2, true);
+    let row = page.correct(json!({ "kind": "undo", "undone": 1 }));
+    assert_eq!((chains(&row), boxes(&row, "a park")), (chains(&first), vec![2]));
+    assert_eq!(page.correct(json!({ "kind": "redo", "redone": 1 })), last);
+}

@@ -137,6 +137,8 @@ def test_an_action_waits_for_a_save_but_never_for_another_scene(review, page, tm
         held.pop().continue_()
         await_scene(page, "0")
         assert stored(tmp_path) == [("dogs", "visual"), ("dogs", "accept")]
+        expect(page.locator("#notice")).to_contain_text("not carried out")
+        page.keyboard.press("Escape")
 
         page.evaluate("location.hash = 'id=absent'")
         expect(page.locator("#absence")).to_contain_text("no row has the image_id absent")
@@ -219,3 +221,17 @@ def test_the_page_follows_updates_and_an_overwrite(entiflow, review, page, tmp_p
                 break
             page.wait_for_timeout(100)
     assert [row["image_id"] for row in entiflow.rows("out") if row["reviewed"] == "accepted"] == ["1"]
+
+
+def test_a_drag_or_a_box_in_place_of_a_mention_stores_no_link(review, page, tmp_path):
+    with review():
+        mention(page, "a park").click()
+        box = page.locator(".region[data-region='0'] rect").bounding_box()
+        page.mouse.move(box["x"] + 20, box["y"] + 50)
+        page.mouse.down()
+        page.mouse.move(box["x"] + 50, box["y"] + 50, steps=3)
+        page.mouse.up()
+        page.keyboard.press("m")
+        page.locator(".region[data-region='2'] rect").click()
+        expect(page.locator("#notice")).to_contain_text("Click a mention and not a box")
+    assert stored(tmp_path) == []

@@ -89,6 +89,37 @@ def test_accepting_goes_through_a_queue_in_its_order(entiflow, review, page):
         await_scene(page, listed[3])
         page.keyboard.press("ArrowLeft")
         await_scene(page, listed[2])
+        page.reload()
+        await_scene(page, listed[2])
+        page.keyboard.press("ArrowRight")
+        await_scene(page, listed[3])
+
+
+def test_a_click_wins_over_an_arrow_that_is_under_way(review, page):
+    held = []
+    with review():
+        page.route("**/api/scene?id=0", lambda route: held.append(route))
+        with page.expect_request("**/api/scene?id=0"):
+            page.keyboard.press("ArrowRight")
+        page.locator("#scenes a").nth(5).click()
+        held.pop().continue_()
+        await_scene(page, "4")
+
+
+def test_the_page_goes_on_after_a_restart(entiflow, review, page):
+    with review() as url:
+        pass
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#cut-off")).to_be_visible()
+    with entiflow.start("review", "out", "--port", url.rsplit(":", 1)[1].strip("/")) as server:
+        try:
+            expect(page.locator("#cut-off")).to_be_hidden()
+            expect(page.locator(".mention").first).to_be_visible()
+            shown = page.locator("#title").text_content()
+            page.keyboard.press("ArrowRight")
+            await_scene(page, {"dogs": "0", "0": "1"}[shown])
+        finally:
+            server.kill()
 
 
 def test_searches(entiflow, serve, page, tmp_path):

@@ -124,6 +124,13 @@ impl Draft {
         self.mentions.keys().copied().filter(|own| own.overlaps(span)).max_by_key(|own| own.overlap(span))
     }
 
+    /// The other mentions of the entity at a span.
+    pub(super) fn partners(&self, span: Span) -> Vec<Span> {
+        let entity = self.mention_at(span).and_then(|own| self.entity_of(own));
+        let members = self.mentions.iter().filter(|&(_, &of)| of.is_some() && of == entity);
+        members.map(|(&own, _)| own).filter(|own| !own.overlaps(span)).collect()
+    }
+
     /// Makes a span a mention of this entity, in place of all that it overlaps.
     pub(super) fn put(&mut self, span: Span, entity: Option<EntityId>) {
         self.mentions.retain(|own, _| !own.overlaps(span));
@@ -225,11 +232,10 @@ impl Draft {
         self.links(entity).contains(&region)
     }
 
-    /// The others that have this box, and are neither its subsets nor its supersets.
+    /// The unrelated entities whose only box this is. One that has several is a group, which may well share it.
     pub(super) fn rivals(&self, entity: EntityId, region: RegionIndex) -> Vec<EntityId> {
-        self.all(|other| {
-            self.has_link(other, region) && !self.is_within(entity, other) && !self.is_within(other, entity)
-        })
+        let is_related = |other| self.is_within(entity, other) || self.is_within(other, entity);
+        self.all(|other| self.links(other).iter().eq([&region]) && !is_related(other))
     }
 
     /// Its supersets gain the box too, or its subsets lose it.

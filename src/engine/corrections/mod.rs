@@ -50,6 +50,9 @@ pub(crate) enum Edit {
     },
     Merge {
         mentions: Vec<MentionKey>,
+        /// All the mentions of their entities, as the person saw those. Format 1 has none, here or below.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        entity: Vec<MentionKey>,
     },
     Split {
         mention: MentionKey,
@@ -59,7 +62,6 @@ pub(crate) enum Edit {
         part: MentionKey,
         whole: MentionKey,
         holds: bool,
-        /// The mentions of each one's entity, as the person saw it. Format 1 has none.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         part_entity: Vec<MentionKey>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -27,7 +27,7 @@ impl Edit {
         match self.clone() {
             Self::Span { to, .. } => to.into_iter().collect(),
             Self::Visual { mention, .. } | Self::Link { mention, .. } => vec![mention],
-            Self::Merge { mentions } => mentions,
+            Self::Merge { mentions, .. } => mentions,
             Self::Split { mention, from } => [vec![mention], from].concat(),
             Self::Subset { part, whole, .. } => vec![part, whole],
             Self::Accept(scene) => {

@@ -15,14 +15,14 @@ impl Edit {
         };
         let others = |key: &MentionKey| chain(key).into_iter().filter(|other| other != key).collect();
         match self {
-            Self::Merge { mentions } => {
+            Self::Merge { mentions, .. } => {
                 let mut all = Vec::new();
                 for key in &mentions {
                     if !all.contains(key) {
                         all.extend(chain(key));
                     }
                 }
-                Self::Merge { mentions: all }
+                Self::Merge { mentions, entity: all }
             }
             Self::Split { mention, .. } => Self::Split { from: others(&mention), mention },
             // Within one entity, it can only mean that this mention is a subset of the rest.
@@ -39,15 +39,27 @@ impl Edit {
         }
     }
 
+    /// The reverse: about whatever entities its mentions have when its turn comes.
+    pub fn without_entities(mut self) -> Self {
+        match &mut self {
+            Self::Merge { entity, .. } | Self::Link { entity, .. } | Self::Split { from: entity, .. } => entity.clear(),
+            Self::Subset { part_entity, whole_entity, .. } => {
+                part_entity.clear();
+                whole_entity.clear();
+            }
+            Self::Span { .. } | Self::Visual { .. } | Self::Accept(_) | Self::Undo { .. } | Self::Redo { .. } => {}
+        }
+        self
+    }
+
     /// The mentions that it is about, of those that the scene has captions for.
     pub fn subjects(&self, scene: &Scene) -> Vec<Span> {
         let keys: Vec<&MentionKey> = match self {
             Self::Span { from, to } => from.iter().chain(to).collect(),
             Self::Visual { mention, .. } => vec![mention],
-            Self::Merge { mentions } => mentions.iter().collect(),
             Self::Split { mention, from } => from.iter().chain([mention]).collect(),
             Self::Subset { part_entity, whole_entity, .. } => part_entity.iter().chain(whole_entity).collect(),
-            Self::Link { entity, .. } => entity.iter().collect(),
+            Self::Merge { entity, .. } | Self::Link { entity, .. } => entity.iter().collect(),
             Self::Accept(_) | Self::Undo { .. } | Self::Redo { .. } => Vec::new(),
         };
         keys.into_iter().filter_map(|key| key.find(scene)).collect()

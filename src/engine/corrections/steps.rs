@@ -29,7 +29,7 @@ impl Draft {
         let taken = match &correction.edit {
             Edit::Span { from, to } => step.set_span(from.as_ref(), to.as_ref()),
             Edit::Visual { mention, visual } => step.set_visual(mention, *visual),
-            Edit::Merge { mentions } => step.merge(mentions),
+            Edit::Merge { mentions, entity } => step.merge(if entity.is_empty() { mentions } else { entity }),
             Edit::Split { mention, from } => step.split(mention, from),
             Edit::Subset { part, whole, holds, part_entity, whole_entity } => {
                 step.set_subset(&or_alone(part_entity, part), &or_alone(whole_entity, whole), *holds)
@@ -46,7 +46,7 @@ impl Draft {
     }
 }
 
-/// A line of format 1 names no entity.
+/// A line of format 1 names no entity, and nor does one that follows an undone one.
 fn or_alone(entity: &[MentionKey], mention: &MentionKey) -> Vec<MentionKey> {
     if entity.is_empty() { vec![mention.clone()] } else { entity.to_vec() }
 }
@@ -142,7 +142,8 @@ impl Step<'_> {
     fn split(&mut self, mention: &MentionKey, from: &[MentionKey]) -> Taken {
         let span = mention.find(self.scene).ok_or(NO_CAPTION)?;
         // If the others' captions are gone, it is apart from them.
-        if let Ok(others) = self.find(from) {
+        let others = if from.is_empty() { self.draft.partners(span) } else { self.find(from).unwrap_or_default() };
+        if !others.is_empty() {
             let [alone, _] = self.separate(&[span], &others);
             self.draft.say_chain(alone);
         }

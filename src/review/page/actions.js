@@ -2,10 +2,10 @@
 
 import { Refusal, submit } from "./api.js";
 import { draw } from "./draw.js";
-import { chain, describe, isLinked, keyOf, regionOfKey, takenBy } from "./edits.js";
+import { chain, isLinked, keyOf, regionOfKey, takenBy } from "./edits.js";
 import { markShown } from "./list.js";
 import { reloadScene } from "./navigation.js";
-import { clearNotice, messageOf, tell } from "./notice.js";
+import { messageOf, tell } from "./notice.js";
 import { loseSight } from "./queue.js";
 import { canEdit, isGoldShown, mentionAt, overlap, shownRow, state } from "./state.js";
 
@@ -13,6 +13,8 @@ import { canEdit, isGoldShown, mentionAt, overlap, shownRow, state } from "./sta
 
 /** @type {(reason: string) => never} */
 function refuse(reason) {
+  // The actions that are waiting counted on this one.
+  loseSight();
   throw new Error(`${reason}. Nothing was saved.`);
 }
 
@@ -33,13 +35,11 @@ async function save(scene, edit) {
   requireEditable(scene);
   try {
     const { changes, ...after } = await submit(scene, edit);
-    clearNotice();
     const selected = edit.kind === "accept" ? null : state.selected;
     Object.assign(state, { scene: after, changes, selected, awaiting: null });
     draw();
     markShown();
   } catch (error) {
-    // The actions that are waiting counted on this one.
     loseSight();
     const outcome = error instanceof Refusal ? "Nothing was saved." : "The list of corrections shows what is saved.";
     tell(`${messageOf(error).replace(/\.$/, "")}. ${outcome}`);
@@ -72,6 +72,7 @@ export async function pressMention(scene, span) {
 export async function pressBox(scene, region) {
   if (!canEdit() || mentionAt(scene.row, state.selected) === null) return;
   const mention = mentionOf(scene, state.selected);
+  if (state.awaiting) refuse("Click a mention and not a box, or press Esc");
   const linked = !isLinked(scene.row, mention, regionOfKey(scene, region));
   return save(scene, { kind: "link", mention: keyOf(scene.row, mention), region, linked });
 }
@@ -99,8 +100,7 @@ export async function undo(scene, number = scene.corrections.at(-1)?.number) {
   }
   await save(scene, { kind: "undo", undone: number });
   if (later.length > 0 && state.scene?.redo?.number === number && state.changes.length === 0) {
-    const undone = describe(scene, scene.corrections[place].edit);
-    tell(`Undid ${undone}, but the scene is the same: a later correction repeats it or replaces it`, "news");
+    tell("That is undone, and with the later corrections the labels come out the same", "news");
   }
 }
 

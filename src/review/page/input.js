@@ -38,7 +38,7 @@ function press(target) {
   if (correction !== null) return act((scene) => undo(scene, correction));
   if (superset !== null) return act((scene) => removeSubset(scene, chain(row, card)[0], chain(row, superset)[0]));
   // The click that ends a drag over some words.
-  if (selectedSpan()) return;
+  if (selectedSpan() && region === null) return;
   const span = mention === null ? chain(row, card)[0] : row.mentions[mention];
   const box = state.scene.region_keys[region ?? -1];
   if (span) act((scene) => pressMention(scene, span));
@@ -48,7 +48,7 @@ function press(target) {
 /** @type {(event: MouseEvent) => void} */
 function onClick({ target, detail }) {
   // The second click of a double click would undo another correction, or take the first one's link back.
-  if (!(target instanceof Element) || detail === 2) return;
+  if (!(target instanceof Element) || detail >= 2) return;
   const further = target.closest("[data-list]")?.getAttribute("data-list");
   if (!further) return press(target);
   refreshList(Number(further === "earlier"), Number(further === "later")).catch((error) => tell(messageOf(error)));

@@ -66,7 +66,7 @@ export async function find(view) {
   return found.whole || !view.order ? (found.scenes[0]?.image_id ?? null) : null;
 }
 
-/** @type {(view: View) => Promise<(string | null)[]>} Returns the ids before and after the view's scene. */
+/** @type {(view: View) => Promise<Found>} With the ids before and after the view's scene. */
 export async function showInList(view) {
   const found = await search(view, { around: view.id ?? "" });
   const isListed = list.key === listKey(view) && list.found?.scenes.some(({ image_id }) => image_id === view.id);
@@ -75,7 +75,7 @@ export async function showInList(view) {
     take(view, found);
     markShown();
   }
-  return found.neighbours;
+  return found;
 }
 
 /** @type {(earlier?: number, later?: number) => Promise<void>} Loads the same stretch again, or a longer one. */

@@ -1,28 +1,20 @@
 // Keeps the page showing what its address says, as the table has it now.
 
-import { currentView, listKey, setAddress } from "./address.js";
+import { currentView, setAddress } from "./address.js";
 import { Refusal, fetchAbout, fetchPicture, fetchScene } from "./api.js";
 import { byId } from "./dom.js";
 import { draw } from "./draw.js";
-import { find, isListWhole, markShown, refreshList, showFilters, showInList } from "./list.js";
+import { find, isListWhole, markShown, refreshList, showFilters } from "./list.js";
 import { messageOf, tell } from "./notice.js";
-import { depart, enqueue, isBusy, loseSight } from "./queue.js";
+import { depart, enqueue, isBusy, loseSight, pause } from "./queue.js";
 import { state } from "./state.js";
+import { arriveAt, chart, stepFrom } from "./trail.js";
 import { resetZoom } from "./zoom.js";
 
 /** @import { View } from "./address.js" */
 /** @import { Scene } from "./api.js" */
 
 const POLL_MILLISECONDS = 700;
-
-/**
- * The scenes that the arrow keys have passed, and one more each way. A correction moves its scene in the list, or out
- * of it, and the keys still have to go on from where it was.
- */
-const trail = { key: "", ids: /** @type {string[]} */ ([]), place: 0, charting: Promise.resolve() };
-
-/** @type {(milliseconds: number) => Promise<void>} */
-const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 
 /** @type {() => void} For when the browser has changed the address. */
 export function showAddress() {
@@ -39,45 +31,15 @@ export function go(view, how) {
 /** @type {(step: 1 | -1) => void} */
 export function move(step) {
   depart(async () => {
+    const asked = location.hash;
     const view = currentView();
-    const next = view.id === null ? null : await neighbour(view, step);
-    if (next === null) return tell(`The list has no ${step > 0 ? "later" : "earlier"} scene`, "news");
-    trail.place += step;
-    setAddress({ ...view, id: next.id }, "push");
-    await open(next.scene);
+    const next = view.id === null ? null : await stepFrom(view, step);
+    // The person has gone elsewhere meanwhile, and that address is next in the queue.
+    if (location.hash !== asked) return;
+    if (!next && state.scene) return tell(`The list has no ${step > 0 ? "later" : "earlier"} scene`, "news");
+    setAddress({ ...view, id: next?.id ?? null }, "push");
+    await open(next?.scene);
   });
-}
-
-/** @type {(view: View, step: 1 | -1) => Promise<{ id: string, scene?: Scene } | null>} */
-async function neighbour(view, step) {
-  await trail.charting;
-  for (;;) {
-    const id = trail.ids[trail.place + step];
-    if (id === undefined && isListWhole()) return null;
-    if (id === undefined) await pause(200);
-    else {
-      try {
-        return { id, scene: await fetchScene(id) };
-      } catch (error) {
-        if (!(error instanceof Refusal)) return { id };
-        // An update has deleted it.
-        trail.ids.splice(trail.place + step, 1);
-        trail.place += Math.min(step, 0);
-      }
-    }
-    await chart(view);
-  }
-}
-
-/** @type {(view: View) => Promise<void>} Shows a scene's place in the list, and adds its neighbours to the trail. */
-async function chart(view) {
-  const [previous, next] = await showInList(view);
-  if (trail.key !== listKey(view) || trail.ids[trail.place] !== view.id) return;
-  if (next !== null && trail.place === trail.ids.length - 1) trail.ids.push(next);
-  if (previous !== null && trail.place === 0) {
-    trail.ids.unshift(previous);
-    trail.place = 1;
-  }
 }
 
 /** @type {(fetched?: Scene) => Promise<void>} */
@@ -90,10 +52,9 @@ async function open(fetched) {
     if (location.hash !== asked) return;
     if (view.id === null) return showAbsence(isListWhole() ? "No scene matches." : "Reading the table…");
     setAddress(view, "replace");
-    if (trail.key !== listKey(view) || trail.ids[trail.place] !== view.id) {
-      Object.assign(trail, { key: listKey(view), ids: [view.id], place: 0 });
-    }
-    trail.charting = chart(view).catch((error) => tell(messageOf(error)));
+    arriveAt(view, view.id);
+    // Whatever stops this stops the scene too, which says so.
+    chart(view).catch(() => {});
     if (view.id !== state.scene?.row.image_id) await showScene(fetched ?? (await fetchScene(view.id)));
   } catch (error) {
     showAbsence(`${view.id === null ? "The list" : `Scene ${view.id}`} cannot be opened: ${messageOf(error)}`);
@@ -141,20 +102,32 @@ export async function reloadScene() {
 
 /** @type {() => Promise<void>} Looks for updates, and for corrections from elsewhere, for as long as the page is open. */
 export async function followTable() {
+  /** @type {string | null} That of the table as the page shows it. */
+  let shown = state.about.revision;
   for (;;) {
     await pause(POLL_MILLISECONDS);
     const about = await fetchAbout().catch(() => null);
     document.body.classList.toggle("cut-off", about === null);
-    if (about === null || isBusy() || (about.revision === state.about.revision && isListWhole())) continue;
-    await enqueue(async () => {
-      state.about = about;
-      if (!state.scene) await open();
-      else if (await reloadScene())
-        tell("This scene has been changed from elsewhere, and is shown as it is now", "news");
-    });
-    // The folder may be in the middle of being overwritten, and then its revision changes again.
-    await refreshList()
-      .then(() => chart(currentView()))
-      .catch(() => {});
+    if (about === null) shown = null;
+    if (about === null || isBusy() || (about.revision === shown && isListWhole())) continue;
+    state.about = about;
+    // It fails while the folder is being overwritten, and is then tried again.
+    shown = await showChanges().then(
+      () => about.revision,
+      () => null,
+    );
   }
+}
+
+/** @type {() => Promise<void>} */
+async function showChanges() {
+  /** @type {unknown} */
+  let failure = null;
+  await enqueue(async () => {
+    const hasChanged = await (state.scene ? reloadScene() : open()).catch((error) => void (failure = error));
+    if (hasChanged) tell("This scene has been changed from elsewhere, and is shown as it is now", "news");
+  });
+  if (failure) throw failure;
+  await refreshList();
+  await chart(currentView());
 }

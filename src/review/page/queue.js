@@ -1,6 +1,6 @@
 // Actions run one at a time, in the order that they were asked for, and only on the scene that was on the screen then.
 
-import { messageOf, tell } from "./notice.js";
+import { clearOldNotices, messageOf, tell } from "./notice.js";
 import { state } from "./state.js";
 
 /** @import { Scene } from "./api.js" */
@@ -12,6 +12,9 @@ let unfinished = 0;
 let departures = 0;
 /** Rises whenever the scene is replaced by one that the person has not asked for by correcting it. */
 let sight = 0;
+
+/** @type {(milliseconds: number) => Promise<void>} */
+export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 
 /** @type {() => boolean} */
 export const isBusy = () => unfinished > 0;
@@ -28,6 +31,7 @@ export function enqueue(task) {
 
 /** @type {(task: () => Promise<void>) => Promise<void>} Until it is done, no action is taken. */
 export function depart(task) {
+  clearOldNotices();
   departures += 1;
   document.body.classList.add("leaving");
   return enqueue(() => task().finally(() => document.body.classList.toggle("leaving", --departures > 0)));
@@ -40,7 +44,8 @@ export function loseSight() {
 
 /** @type {(action: (scene: Scene) => void | Promise<void>) => void} */
 export function act(action) {
-  if (departures > 0 || !state.scene) return tell(UNSEEN);
+  clearOldNotices();
+  if (departures > 0 || !state.scene) return tell(UNSEEN, "dropped");
   const seen = sight;
-  enqueue(() => (seen === sight && state.scene ? action(state.scene) : tell(UNSEEN)));
+  enqueue(() => (seen === sight && state.scene ? action(state.scene) : tell(UNSEEN, "dropped")));
 }

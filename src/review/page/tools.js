@@ -18,9 +18,11 @@ export function drawTools() {
   const span = selectedSpan();
   const mention = row?.mentions[selectedMention() ?? -1];
   const invitation = html("p", { class: "faint" }, "Click a mention to correct it, or select words to set a span.");
+  const scrolled = document.querySelector("#tools .boxes")?.scrollTop ?? 0;
   if (!row || !canEdit()) fill(byId("tools"));
   else if (span) fill(byId("tools"), spanTool(row, span));
   else fill(byId("tools"), ...(mention ? mentionTools(row, mention) : [invitation]));
+  document.querySelector("#tools .boxes")?.scrollTo(0, scrolled);
 }
 
 /** @type {(row: Row, span: Span) => HTMLElement} */

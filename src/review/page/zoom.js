@@ -9,7 +9,7 @@ import { shownRow, state } from "./state.js";
 const LARGEST_SCALE = 16;
 const STEP = 1.6;
 /** A press that moves further is a drag, and no click. */
-const DRAG_PIXELS = 4;
+const DRAG_PIXELS = 6;
 
 /** The middle of the view, as shares of the picture's width and height. */
 const view = { scale: 1, across: 0.5, down: 0.5 };
@@ -75,7 +75,7 @@ export function listenToZoom() {
   });
   picture.addEventListener("pointerdown", ({ x, y }) => (press = { x, y, isDrag: false }));
   picture.addEventListener("pointermove", ({ x, y, buttons }) => {
-    if (!press || buttons !== 1 || view.scale === 1 || !state.scene) return;
+    if (!press || buttons !== 1 || !state.scene) return;
     if (!press.isDrag && Math.hypot(x - press.x, y - press.y) < DRAG_PIXELS) return;
     const { width, height } = frameOf(shownRow(state.scene), state.picture);
     const [from, to] = [inPicture(press.x, press.y), inPicture(x, y)];
