@@ -14,6 +14,8 @@ const PAGE = 100;
 const list = { key: null, found: null };
 /** What is drawn. Drawing the same again would take a link away between its press and its release. */
 let drawn = "";
+/** The view whose scene the list was last brought to. It does not follow that scene to the end of a queue. */
+let located = "";
 
 /** @type {(name: Filter) => HTMLInputElement | HTMLSelectElement} */
 const control = (name) => /** @type {HTMLInputElement} */ (byId(name));
@@ -70,8 +72,9 @@ export async function find(view) {
 export async function showInList(view) {
   const found = await search(view, { around: view.id ?? "" });
   const isListed = list.key === listKey(view) && list.found?.scenes.some(({ image_id }) => image_id === view.id);
-  const isStill = view.id === currentView().id;
-  if (isStill && !(isListed && isListWhole())) {
+  const isDue = addressOf(view) === addressOf(currentView()) && addressOf(view) !== located;
+  if (isDue && found.whole) located = addressOf(view);
+  if (isDue && !(isListed && isListWhole())) {
     take(view, found);
     markShown();
   }
