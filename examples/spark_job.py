@@ -23,9 +23,9 @@ def start_local_spark(workers: int) -> SparkSession:
     """It listens on loopback only."""
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     os.environ["PYSPARK_PYTHON"] = sys.executable
-    settings = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1", "spark.ui.enabled": False}
+    settings = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1", "spark.ui.enabled": "false"}
     # A local Spark tries a task only once, unless its master says otherwise.
-    return SparkSession.builder.master(f"local[{workers},4]").config(map=dict(settings)).getOrCreate()
+    return SparkSession.builder.master(f"local[{workers},4]").config(map={**settings}).getOrCreate()
 
 
 if __name__ == "__main__":
