@@ -235,3 +235,19 @@ def test_a_drag_or_a_box_in_place_of_a_mention_stores_no_link(review, page, tmp_
         page.locator(".region[data-region='2'] rect").click()
         expect(page.locator("#notice")).to_contain_text("Click a mention and not a box")
     assert stored(tmp_path) == []
+
+
+def test_a_click_that_spans_the_end_of_a_save_is_not_lost(review, page, tmp_path):
+    held = []
+    with review():
+        mention(page, "a park").click()
+        page.route("**/api/correct", lambda route: held.append(route), times=1)
+        with page.expect_request("**/api/correct"):
+            page.locator(".region[data-region='0'] rect").click()
+        page.locator(".region[data-region='2'] rect").hover()
+        response = held[0].fetch(headers=held[0].request.all_headers() | {"origin": page.url.split("/#")[0]})
+        page.mouse.down()
+        held[0].fulfill(response=response)
+        page.wait_for_timeout(100)
+        page.mouse.up()
+        await_corrections(page, 2)

@@ -6,7 +6,7 @@ import { chain, isLinked, keyOf, regionOfKey, takenBy } from "./edits.js";
 import { markShown } from "./list.js";
 import { reloadScene } from "./navigation.js";
 import { messageOf, tell } from "./notice.js";
-import { loseSight } from "./queue.js";
+import { loseSight, pointerLifted } from "./queue.js";
 import { canEdit, isGoldShown, mentionAt, overlap, shownRow, state } from "./state.js";
 
 /** @import { Edit, Mention, RegionKey, Scene, Span } from "./api.js" */
@@ -35,6 +35,7 @@ async function save(scene, edit) {
   requireEditable(scene);
   try {
     const { changes, ...after } = await submit(scene, edit);
+    await pointerLifted();
     const selected = edit.kind === "accept" ? null : state.selected;
     Object.assign(state, { scene: after, changes, selected, awaiting: null });
     draw();

@@ -6,6 +6,7 @@ import { state } from "./state.js";
 /** @import { Scene } from "./api.js" */
 
 const UNSEEN = "An action was not carried out, as its scene was not the one on the screen";
+const LONGEST_PRESS_MILLISECONDS = 1000;
 
 let last = Promise.resolve();
 let unfinished = 0;
@@ -15,6 +16,19 @@ let sight = 0;
 
 /** @type {(milliseconds: number) => Promise<void>} */
 export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+
+/** @type {Promise<unknown>} */
+let release = Promise.resolve();
+addEventListener("pointerdown", () => {
+  const lifted = ["pointerup", "pointercancel"].map(
+    (name) => new Promise((resume) => addEventListener(name, resume, { once: true })),
+  );
+  // The click comes after the release. A menu that the press opens may swallow that.
+  release = Promise.race([Promise.race(lifted).then(() => pause(0)), pause(LONGEST_PRESS_MILLISECONDS)]);
+});
+
+/** @type {() => Promise<unknown>} A click is lost if what was pressed is drawn anew before its release. */
+export const pointerLifted = () => release;
 
 /** @type {() => boolean} */
 export const isBusy = () => unfinished > 0;
